@@ -1,0 +1,67 @@
+cmake_minimum_required(VERSION 3.29)
+project(Tailrace VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT CMAKE_BUILD_TYPE)
+  # Optimised, with enough debug information for a profile or a backtrace.
+  add_compile_options(-O2 -g1)
+endif()
+# Copying two fields as one vector just after each was written stalls the processor, on every row.
+add_compile_options(-fno-tree-slp-vectorize)
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
+
+find_package(Arrow REQUIRED)
+find_package(Boost REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(Parquet REQUIRED)
+find_package(RocksDB REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(mimalloc REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(prometheus-cpp REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
+
+
+
+
+# With CMAKE_UNITY_BUILD, the files of one folder compile as one unit, in a third of the time. So
+# their private names must differ.
+function(tailrace_group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in/${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# Makes the current folder the library tailrace_<name>. A target sees the headers of the folders
+# that it links and no others, so an include against the layering does not compile.
+function(tailrace_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(include_root ${PROJECT_BINARY_DIR}/layers/${name})
+  file(MAKE_DIRECTORY ${include_root})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${include_root}/${name} SYMBOLIC)
+  add_library(tailrace_${name} STATIC ${arg_SOURCES})
+  tailrace_group_by_folder(tailrace_${name} ${arg_SOURCES})
+  target_include_directories(tailrace_${name} PUBLIC ${include_root})
+  target_link_libraries(tailrace_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+add_subdirectory(common)
+add_subdirectory(state)
+add_subdirectory(engine)
+add_subdirectory(connectors)
+add_subdirectory(config)
+add_subdirectory(daemon)
+add_subdirectory(examples)
+add_subdirectory(tests)
