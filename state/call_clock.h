@@ -1,0 +1,26 @@
+#pragma once
+
+#include "common/clock.h"
+
+namespace tailrace {
+
+/// Reads the wall clock at most once for a handler's call, and not at all if nothing asks.
+class CallClock {
+ public:
+  explicit CallClock(const WallClock& clock) : clock_(clock) {}
+
+  /// From the next call on, the clock reads `time`.
+  void Fix(Micros time) { fixed_ = time; }
+  void Reset() { now_ = fixed_; }
+  Micros Now() {
+    if (now_ == kNoTime) now_ = clock_.Now();
+    return now_;
+  }
+
+ private:
+  const WallClock& clock_;
+  Micros fixed_ = kNoTime;
+  Micros now_ = kNoTime;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "common/tuple.h"
+
+namespace tailrace {
+
+/// Bytes that take no allocation up to a size, and only four more than that to hold.
+template <size_t kInlineSize>
+class InlineBytes {
+ public:
+  InlineBytes() = default;
+  explicit InlineBytes(std::string_view bytes) { CopyBytes(bytes, Replace(bytes.size())); }
+  InlineBytes(InlineBytes&& other) noexcept
+      : size_(std::exchange(other.size_, 0)), bytes_(other.bytes_) {}
+  InlineBytes& operator=(InlineBytes&& other) noexcept {
+    Free();
+    size_ = std::exchange(other.size_, 0);
+    bytes_ = other.bytes_;
+    return *this;
+  }
+  ~InlineBytes() { Free(); }
+
+  /// Drops the content, and returns `size` bytes to fill.
+  char* Replace(size_t size) {
+    Free();
+    size_ = static_cast<uint32_t>(size);
+    if (size <= kInlineSize) return bytes_.data();
+    char* heap = new char[size];
+    std::memcpy(bytes_.data(), static_cast<const void*>(&heap), sizeof heap);
+    return heap;
+  }
+
+  std::string_view View() const { return {size_ <= kInlineSize ? bytes_.data() : Heap(), size_}; }
+  size_t HeapBytes() const { return size_ <= kInlineSize ? 0 : size_; }
+
+ private:
+  char* Heap() const {
+    char* heap = nullptr;
+    std::memcpy(static_cast<void*>(&heap), bytes_.data(), sizeof heap);
+    return heap;
+  }
+  void Free() {
+    if (size_ > kInlineSize) delete[] Heap();
+  }
+
+  uint32_t size_ = 0;
+  /// The bytes, or where they are.
+  std::array<char, kInlineSize> bytes_{};
+};
+
+/// One stored entry, as the cache has it.
+struct Cell {
+  InlineBytes<32> value;
+  /// False until it has been read or written.
+  bool known = false;
+  bool present = false;
+  /// Changed in the open batch.
+  bool dirty = false;
+  /// Whether the store may have it, once the frozen batch is applied. If not, a removal costs
+  /// nothing.
+  bool stored = true;
+
+  static Cell KnownAbsent() { return {.known = true, .stored = false}; }
+  std::string_view View() const { return value.View(); }
+  size_t HeapBytes() const { return value.HeapBytes(); }
+};
+
+/// Always inlined, or the compiler drops the call as having no effect.
+[[gnu::always_inline]] inline void PrefetchBytes(const void* start, size_t size) {
+  constexpr size_t kCacheLine = 64;
+  const char* bytes = static_cast<const char*>(start);
+  for (size_t at = 0; at < size; at += kCacheLine) __builtin_prefetch(bytes + at);
+  __builtin_prefetch(bytes + size - 1);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,70 @@
+#include "state/change_order.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include <boost/sort/pdqsort/pdqsort.hpp>
+
+#include "common/short_bytes.h"
+
+namespace tailrace {
+namespace {
+
+// Keys lie all over memory and start alike, so they are sorted by eight bytes at a time, which are
+// copied next to the pointer.
+struct SortKey {
+  uint64_t word;
+  const char* change;
+};
+
+std::string_view KeyAt(const SortKey& sorted) { return ChangeAt(sorted.change).key; }
+
+uint64_t WordAt(std::string_view key, size_t offset) {
+  if (offset + sizeof(uint64_t) <= key.size())
+    return std::byteswap(LoadBytes<uint64_t>(&key[offset]));
+  uint64_t word = 0;
+  for (size_t at = offset; at < offset + sizeof word; ++at) {
+    word = (word << 8) | (at < key.size() ? static_cast<uint8_t>(key[at]) : 0);
+  }
+  return word;
+}
+
+// The keys are alike before the offset, and their words are those from there.
+void SortFrom(std::span<SortKey> keys, size_t offset) {
+  constexpr size_t kFew = 8;
+  constexpr size_t kDeepest = 64;
+  boost::sort::pdqsort_branchless(keys.begin(), keys.end(),
+                                  [](SortKey a, SortKey b) { return a.word < b.word; });
+  offset += sizeof(uint64_t);
+  while (!keys.empty()) {
+    const auto end =
+        std::ranges::find_if(keys, [&](SortKey key) { return key.word != keys[0].word; });
+    const std::span<SortKey> alike(keys.begin(), end);
+    keys = {end, keys.end()};
+    if (alike.size() <= kFew || offset == kDeepest) {
+      std::ranges::sort(alike, BytesLess(), KeyAt);
+      continue;
+    }
+    for (SortKey& key : alike) key.word = WordAt(KeyAt(key), offset);
+    SortFrom(alike, offset);
+  }
+}
+
+}  // namespace
+
+std::vector<Change> SortChanges(std::span<const std::string_view> runs) {
+  std::vector<SortKey> keys;
+  for (std::string_view run : runs) {
+    while (!run.empty()) {
+      const char* start = &run.front();
+      keys.emplace_back(WordAt(TakeChange(run).key, 0), start);
+    }
+  }
+  SortFrom(keys, 0);
+  std::vector<Change> sorted;
+  sorted.reserve(keys.size());
+  for (const SortKey& key : keys) sorted.push_back(ChangeAt(key.change));
+  return sorted;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,138 @@
+#include "state/key_codec.h"
+
+#include <cmath>
+#include <limits>
+#include <string>
+
+namespace tailrace {
+namespace {
+
+constexpr char kNull = 0;
+constexpr char kPresent = 1;
+// In text, a zero byte is followed by one of these.
+constexpr char kEndOfText = 0;
+constexpr char kZeroInText = 1;
+
+// Its own inverse. Negative doubles sort backwards as integers, so their other bits are flipped.
+int64_t FlipNegative(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
+
+double Canonical(double value) {
+  if (std::isnan(value)) return std::numeric_limits<double>::quiet_NaN();
+  return value == 0 ? 0.0 : value;
+}
+
+// For a key's short text this is quicker than a call of memchr.
+bool HasZero(std::string_view text) {
+  if (text.size() < sizeof(uint64_t)) return text.contains('\0');
+  const auto zeros_at = [&](size_t at) {
+    const auto word = LoadBytes<uint64_t>(&text[at]);
+    return (word - 0x0101010101010101U) & ~word & 0x8080808080808080U;
+  };
+  const size_t last = text.size() - sizeof(uint64_t);
+  uint64_t zeros = zeros_at(last);
+  for (size_t at = 0; at < last; at += sizeof(uint64_t)) zeros |= zeros_at(at);
+  return zeros != 0;
+}
+
+// Returns what follows the last zero.
+[[gnu::noinline]] std::string_view EncodeZeros(std::string_view text, ByteBuffer& out) {
+  for (size_t zero = text.find('\0'); zero != std::string_view::npos; zero = text.find('\0')) {
+    out.Append(text.substr(0, zero + 1));
+    out.Append(kZeroInText);
+    text.remove_prefix(zero + 1);
+  }
+  return text;
+}
+
+void EncodeText(std::string_view text, ByteBuffer& out) {
+  if (HasZero(text)) text = EncodeZeros(text, out);
+  char* start = out.Extend(text.size() + 2);
+  CopyBytes(text, start);
+  start[text.size()] = '\0';
+  start[text.size() + 1] = kEndOfText;
+}
+
+std::string DecodeText(const char*& at) {
+  std::string text;
+  while (true) {
+    const std::string_view run(at);
+    text += run;
+    at += run.size() + 2;
+    if (at[-1] == kEndOfText) return text;
+    text += '\0';
+  }
+}
+
+bool EncodeField(TupleView row, size_t field, TypeKind kind, ByteBuffer& out) {
+  if (row.IsNull(field)) {
+    out.Append(kNull);
+    return false;
+  }
+  out.Append(kPresent);
+  if (kind == TypeKind::kString || kind == TypeKind::kBinary) {
+    EncodeText(row.Text(field), out);
+  } else if (kind == TypeKind::kFloat || kind == TypeKind::kDouble) {
+    out.AppendRaw(ToOrdered(FlipNegative(std::bit_cast<int64_t>(Canonical(row.Real(field))))));
+  } else if (kind == TypeKind::kDecimal) {
+    out.AppendRaw(ToOrdered(static_cast<int64_t>(row.Unscaled(field) >> 64)));
+    out.AppendRaw(std::byteswap(static_cast<uint64_t>(row.Unscaled(field))));
+  } else {
+    out.AppendRaw(ToOrdered(row.Int(field)));
+  }
+  return true;
+}
+
+}  // namespace
+
+Result<KeyCodec> KeyCodec::For(Schema schema) {
+  for (const Field& field : schema) {
+    if (field.type.IsNested()) {
+      return Invalid("'{}' is a {}, which cannot be part of a key. Use a column of a simple type",
+                     field.name, ToString(field.type));
+    }
+  }
+  KeyCodec codec;
+  codec.schema_ = std::move(schema);
+  return codec;
+}
+
+[[gnu::flatten]] bool KeyCodec::Encode(TupleView row, std::span<const size_t> fields,
+                                       ByteBuffer& out) const {
+  bool complete = true;
+  for (size_t i = 0; i < fields.size(); ++i) {
+    complete &= EncodeField(row, fields[i], schema_[i].type.kind, out);
+  }
+  return complete;
+}
+
+bool KeyCodec::Encode(TupleView key, ByteBuffer& out) const {
+  bool complete = true;
+  for (size_t i = 0; i < schema_.size(); ++i)
+    complete &= EncodeField(key, i, schema_[i].type.kind, out);
+  return complete;
+}
+
+TupleView KeyCodec::Decode(std::string_view key, TupleWriter& out) const {
+  out.Reset(schema_.size());
+  const char* at = key.begin();
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    if (*at++ == kNull) continue;
+    const TypeKind kind = schema_[i].type.kind;
+    if (kind == TypeKind::kString || kind == TypeKind::kBinary) {
+      out.SetText(i, DecodeText(at));
+      continue;
+    }
+    const int64_t number = FromOrdered(at);
+    at += sizeof number;
+    if (kind == TypeKind::kDecimal) {
+      out.SetUnscaled(i, (Int128{number} << 64) | std::byteswap(LoadBytes<uint64_t>(at)));
+      at += sizeof(uint64_t);
+    } else {
+      out.SetInt(
+          i, kind == TypeKind::kFloat || kind == TypeKind::kDouble ? FlipNegative(number) : number);
+    }
+  }
+  return out.View();
+}
+
+}  // namespace tailrace

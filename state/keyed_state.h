@@ -1,0 +1,79 @@
+#pragma once
+
+#include <string_view>
+
+#include "state/call_clock.h"
+#include "state/due_queue.h"
+#include "state/key_cache.h"
+#include "state/timers.h"
+#include "state/variables.h"
+
+namespace tailrace {
+
+struct KeyedStateOptions {
+  StateLayout layout;
+  size_t worker = 0;
+  size_t workers = 1;
+  size_t memory_bytes = 0;
+};
+
+/// All state of one operator, for the key groups of one worker. Not thread-safe.
+class KeyedState {
+ public:
+  KeyedState(const Store& store, const WallClock& clock, const KeyedStateOptions& options);
+  KeyedState(const KeyedState&) = delete;
+  KeyedState& operator=(const KeyedState&) = delete;
+
+  void Expect(std::span<const HashedKey> keys) { cache_.Expect(keys); }
+
+  /// Starts a handler's call. Its changes all stand after Commit, and none does after Rollback.
+  void Begin(std::string_view key, uint64_t hash) {
+    clock_.Reset();
+    cache_.Enter(key, hash);
+  }
+  void Commit() {
+    variables_.Commit();
+    timers_.Commit();
+    cache_.Commit();
+  }
+  void Rollback();
+
+  Variables& GetVariables() { return variables_; }
+  Timers& GetTimers() { return timers_; }
+  /// The wall clock, fixed for the call.
+  Micros Now() { return clock_.Now(); }
+  /// Later calls see this time, instead of the wall clock's.
+  void FixClock(Micros time) { clock_.Fix(time); }
+
+  /// Nothing expires before this. kNever when nothing does.
+  Micros NextExpiry() { return expiries_.NextTime(); }
+  /// Between calls: removes what has expired, in about `steps` steps at most. Returns how many.
+  size_t Sweep(Micros now, size_t steps);
+
+  /// Ends the open batch and returns its net changes. Release must come before the next Freeze.
+  ByteBuffer Freeze();
+  /// The frozen changes are in the store.
+  void Release();
+
+  /// Whether the open batch's changes have outgrown their share of memory.
+  bool IsFull() const;
+  size_t CachedBytes() const { return cache_.Bytes(); }
+  StoreReader::Reads TakeStoreReads() { return store_.TakeReads(); }
+  /// After a failed read of the store, no result since can be trusted.
+  const Status& StoreOutcome() const { return store_.Outcome(); }
+
+ private:
+  size_t memory_bytes_;
+  /// Of the last batch's changes.
+  size_t frozen_bytes_ = 0;
+  StoreReader store_;
+  CallClock clock_;
+  KeyCache cache_;
+  DueQueue processing_timers_;
+  DueQueue event_timers_;
+  ExpiryIndex expiries_;
+  Variables variables_;
+  Timers timers_;
+};
+
+}  // namespace tailrace

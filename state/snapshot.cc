@@ -1,0 +1,97 @@
+#include "state/snapshot.h"
+
+#include <atomic>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <future>
+#include <system_error>
+
+#include "common/crash_points.h"
+#include "common/hash.h"
+#include "common/units.h"
+
+namespace tailrace {
+namespace {
+
+std::unexpected<Error> LocalFailure(std::string_view verb, const std::string& path, int error) {
+  return Failed("cannot {} {}: {}. Check that disk, or set `state_dir` to another", verb, path,
+                std::generic_category().message(error));
+}
+
+Status ReadLocal(const Store& store, const StoreFile& file, const Storage::ChunkVisitor& visit) {
+  if (!file.content.empty()) return visit(file.content);
+  const std::string path = store.Folder() + "/" + file.name;
+  std::ifstream stream(path, std::ios::binary);
+  std::string chunk;
+  for (uint64_t left = file.size; left > 0; left -= chunk.size()) {
+    chunk.resize(std::min(left, kMiB));
+    if (!stream.read(chunk.data(), std::ssize(chunk))) {
+      return stream.eof() ? store.MarkDamaged(file.name + " is too short")
+                          : LocalFailure("read", path, errno);
+    }
+    TRY(visit(chunk));
+  }
+  return {};
+}
+
+Status Download(const FileRef& ref, Storage& storage, const std::string& root,
+                const std::string& path) {
+  std::ofstream file(path, std::ios::binary);
+  TRY(ReadVerified(storage, root, ref, [&](std::string_view chunk) {
+    return file.write(chunk.begin(), std::ssize(chunk)) ? Status()
+                                                        : LocalFailure("write", path, errno);
+  }));
+  return file.flush() ? Status() : LocalFailure("write", path, errno);
+}
+
+}  // namespace
+
+Result<SnapshotFiles> UploadSnapshot(const Store& store, const HeldFiles& held, Storage& storage,
+                                     const std::string& root, const std::string& prefix,
+                                     const SnapshotFiles& previous) {
+  SnapshotFiles files;
+  for (const StoreFile& file : held.files) {
+    // A name alone proves nothing: a store restored from an older snapshot uses names again.
+    const auto known = previous.find(file.name);
+    if (known != previous.end() && known->second.checksum == file.checksum) {
+      files.insert(*known);
+      continue;
+    }
+    // Copied, never linked: harm to the local folder must not reach the checkpoint.
+    const std::string path = prefix + file.name;
+    const std::unique_ptr<NewFile> copy = TRY(storage.Begin(fmt::format("{}/{}", root, path)));
+    Checksum checksum;
+    TRY(ReadLocal(store, file, [&](std::string_view chunk) {
+      checksum.Add(chunk);
+      return copy->Append(chunk);
+    }));
+    if (!file.checksum.empty() && checksum.Hex() != file.checksum) {
+      return store.MarkDamaged("the checksum of " + file.name + " does not match");
+    }
+    TRY(copy->Publish());
+    storage.Shelve(fmt::format("{}/{}", root, path));
+    CrashPoint("snapshot-file-written");
+    files[file.name] = {path, file.size, checksum.Hex()};
+  }
+  return files;
+}
+
+Status DownloadSnapshot(const SnapshotFiles& files, Storage& storage, const std::string& root,
+                        const std::string& folder) {
+  constexpr size_t kMostAtOnce = 4;
+  const std::vector<std::pair<std::string, FileRef>> all(files.begin(), files.end());
+  std::atomic<size_t> next = 0;
+  const auto download_some = [&]() -> Status {
+    for (size_t i = next++; i < all.size(); i = next++) {
+      TRY(Download(all[i].second, storage, root, std::filesystem::path(folder) / all[i].first));
+    }
+    return {};
+  };
+  std::vector<std::future<Status>> downloads(std::min(kMostAtOnce, all.size()));
+  for (auto& download : downloads) download = std::async(std::launch::async, download_some);
+  for (auto& download : downloads) TRY(download.get());
+  return {};
+}
+
+}  // namespace tailrace

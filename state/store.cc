@@ -1,0 +1,331 @@
+#include "state/store.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include <rocksdb/db.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/write_batch.h>
+
+#include "common/hash.h"
+#include "common/units.h"
+#include "state/change_order.h"
+#include "state/store_options.h"
+
+namespace tailrace {
+namespace {
+
+constexpr StoredPrefix kStampKey{.space = 0, .group = 0, .key = "stamp"};
+constexpr const char* kDamageFlag = "/DAMAGED";
+
+constexpr const char* kIncomingFile = "/incoming.tmp";
+
+// From so many changes on, a file of their own costs less than the memtable and its flush.
+constexpr size_t kFewestChangesToIngest = 8192;
+// A write is copied twice and cannot be flushed in the middle, so its size is paid in memory.
+constexpr size_t kLargestWriteBytes = 2 * kMiB;
+
+// It follows the value of each entry.
+using RowChecksum = uint32_t;
+
+RowChecksum ChecksumOfRow(std::string_view key, std::string_view value) {
+  return static_cast<RowChecksum>(Hash(value, Hash(key)));
+}
+
+bool IsWhole(std::string_view key, std::string_view stored) {
+  if (stored.size() < sizeof(RowChecksum)) return false;
+  const std::string_view value = stored.substr(0, stored.size() - sizeof(RowChecksum));
+  return LoadBytes<RowChecksum>(value.end()) == ChecksumOfRow(key, value);
+}
+
+std::string_view WithChecksum(std::string_view key, std::string_view value, ByteBuffer& stored) {
+  stored.Clear();
+  stored.Append(value);
+  stored.AppendRaw(ChecksumOfRow(key, value));
+  return stored.View();
+}
+
+// A WriteBatch or an SstFileWriter.
+rocksdb::Status PutStamp(int64_t batch, std::string_view commit, auto& writer) {
+  ByteBuffer key;
+  kStampKey.AppendTo(key);
+  ByteBuffer value;
+  value.AppendRaw(batch);
+  value.Append(commit);
+  ByteBuffer stored;
+  return writer.Put(key.View(), WithChecksum(key.View(), value.View(), stored));
+}
+
+std::unexpected<Error> StoreFailure(const std::string& folder, std::string_view how) {
+  return Failed(
+      "the local state copy {} failed: {}. Check that disk, or set `state_dir` to another. The "
+      "folder may be deleted: it is rebuilt from the checkpoint",
+      folder, how);
+}
+
+ByteBuffer KeyOf(const StoredPrefix& prefix, std::string_view subkey) {
+  ByteBuffer key;
+  key.Reserve(prefix.Size() + subkey.size());
+  prefix.AppendTo(key);
+  key.Append(subkey);
+  return key;
+}
+
+// The smallest key after all those of the space that `key` is in.
+std::string EndOfSpace(std::string_view key) { return std::string(key.substr(0, 2)) + '\xFF'; }
+
+}  // namespace
+
+struct StoreCursor::Parts {
+  const Store* store;
+  std::string end;
+  rocksdb::Slice end_slice;
+  std::unique_ptr<rocksdb::Iterator> iterator;
+  bool met_damage = false;
+};
+
+StoreCursor::StoreCursor(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) { Verify(); }
+StoreCursor::StoreCursor(StoreCursor&& other) noexcept = default;
+StoreCursor::~StoreCursor() = default;
+
+bool StoreCursor::Valid() const { return parts_->iterator->Valid() && !parts_->met_damage; }
+
+void StoreCursor::Next() {
+  parts_->iterator->Next();
+  Verify();
+}
+
+void StoreCursor::Verify() {
+  parts_->met_damage = Valid() && !IsWhole(StoredKey(), parts_->iterator->value().ToStringView());
+}
+
+std::string_view StoreCursor::StoredKey() const { return parts_->iterator->key().ToStringView(); }
+
+std::string_view StoreCursor::Subkey() const {
+  return StoredKey().substr(StoredPrefix::SizeIn(StoredKey()));
+}
+
+std::string_view StoreCursor::Value() const {
+  const rocksdb::Slice stored = parts_->iterator->value();
+  return {stored.data(), stored.size() - sizeof(RowChecksum)};
+}
+
+Status StoreCursor::Outcome() const {
+  if (parts_->met_damage) return parts_->store->MarkDamaged("a row's checksum does not match");
+  return parts_->store->Check(parts_->iterator->status());
+}
+
+Result<std::unique_ptr<Store>> Store::Open(const std::string& folder, size_t memory_bytes) {
+  if (std::error_code ignored; std::filesystem::exists(folder + kDamageFlag, ignored)) {
+    return StoreFailure(folder, "it was found damaged");
+  }
+  // After a crash it may be a second name of a live file, which must not be written through.
+  std::error_code ignored;
+  std::filesystem::remove(folder + kIncomingFile, ignored);
+  std::unique_ptr<rocksdb::DB> db;
+  const rocksdb::Status opened = rocksdb::DB::Open(StoreOptionsFor(memory_bytes), folder, &db);
+  if (!opened.ok()) return StoreFailure(folder, opened.ToString());
+  return std::unique_ptr<Store>(new Store(folder, std::move(db)));
+}
+
+Store::Store(std::string folder, std::unique_ptr<rocksdb::DB> db)
+    : folder_(std::move(folder)), db_(std::move(db)) {}
+
+Store::~Store() = default;
+
+Status Store::Check(const rocksdb::Status& status) const {
+  if (status.ok()) return {};
+  return status.IsCorruption() ? MarkDamaged(status.ToString())
+                               : StoreFailure(folder_, status.ToString());
+}
+
+std::unexpected<Error> Store::MarkDamaged(std::string_view how) const {
+  is_damaged_ = true;
+  std::ofstream(folder_ + kDamageFlag) << how << '\n';
+  return Failed(
+      "the local state copy {} is damaged: {}. Nothing is lost: the next run rebuilds it from the "
+      "checkpoint. Check that disk",
+      folder_, how);
+}
+
+Result<bool> Store::Get(const StoredPrefix& prefix, std::string_view subkey,
+                        std::string& value) const {
+  const ByteBuffer key = KeyOf(prefix, subkey);
+  const rocksdb::Status status = db_->Get(rocksdb::ReadOptions(), key.View(), &value);
+  if (status.IsNotFound()) return false;
+  TRY(Check(status));
+  if (!IsWhole(key.View(), value)) return MarkDamaged("a row's checksum does not match");
+  value.resize(value.size() - sizeof(RowChecksum));
+  return true;
+}
+
+Status Store::GetMany(std::span<const StoredPrefix> prefixes, ValueVisitor visit) const {
+  ByteBuffer bytes;
+  for (const StoredPrefix& prefix : prefixes) prefix.AppendTo(bytes);
+  std::vector<rocksdb::Slice> keys;
+  keys.reserve(prefixes.size());
+  for (size_t at = 0; const StoredPrefix& prefix : prefixes) {
+    at += keys.emplace_back(bytes.Data() + at, prefix.Size()).size();
+  }
+  std::vector<rocksdb::PinnableSlice> values(keys.size());
+  std::vector<rocksdb::Status> statuses(keys.size());
+  rocksdb::ReadOptions options;
+  options.value_size_soft_limit = 256 * kKiB;
+  db_->MultiGet(options, db_->DefaultColumnFamily(), keys.size(), keys.data(), values.data(),
+                statuses.data());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (statuses[i].IsNotFound()) visit(i, std::nullopt);
+    if (statuses[i].IsNotFound() || statuses[i].IsAborted()) continue;
+    TRY(Check(statuses[i]));
+    const std::string_view stored = values[i].ToStringView();
+    if (!IsWhole(keys[i].ToStringView(), stored))
+      return MarkDamaged("a row's checksum does not match");
+    visit(i, stored.substr(0, stored.size() - sizeof(RowChecksum)));
+  }
+  return {};
+}
+
+StoreCursor Store::Seek(const StoredPrefix& prefix, std::string_view from) const {
+  rocksdb::ReadOptions options;
+  options.prefix_same_as_start = true;
+  auto parts = std::make_unique<StoreCursor::Parts>(this);
+  parts->iterator.reset(db_->NewIterator(options));
+  parts->iterator->Seek(KeyOf(prefix, from).View());
+  return StoreCursor(std::move(parts));
+}
+
+StoreCursor Store::SeekSpace(SpaceId space) const {
+  const ByteBuffer start = KeyOf({.space = space}, {});
+  auto parts = std::make_unique<StoreCursor::Parts>(this, EndOfSpace(start.View()));
+  parts->end_slice = parts->end;
+  rocksdb::ReadOptions options;
+  options.total_order_seek = true;
+  options.iterate_upper_bound = &parts->end_slice;
+  parts->iterator.reset(db_->NewIterator(options));
+  parts->iterator->Seek(start.View());
+  return StoreCursor(std::move(parts));
+}
+
+Status Store::Apply(std::span<const std::string_view> changes, const Stamp& stamp) {
+  if (is_damaged_) return MarkDamaged("one of its files is not as it was written");
+  TRY(ChooseFilters());
+  const std::vector<Change> sorted = SortChanges(changes);
+  return ShouldIngest(sorted) ? Ingest(sorted, stamp) : Write(sorted, stamp);
+}
+
+// A whole filter answers several times sooner than one in parts, but never leaves memory.
+Status Store::ChooseFilters() {
+  uint64_t capacity = 0;
+  uint64_t pinned = 0;
+  db_->GetIntProperty("rocksdb.block-cache-capacity", &capacity);
+  db_->GetIntProperty("rocksdb.block-cache-pinned-usage", &pinned);
+  const bool splits = pinned > capacity / 10 * (splits_filters_ ? 6 : 7);
+  if (std::exchange(splits_filters_, splits) == splits) return {};
+  return Check(db_->SetOptions(
+      {{"block_based_table_factory", fmt::format("{{partition_filters={}}}", splits)}}));
+}
+
+bool Store::ShouldIngest(std::span<const Change> sorted) const {
+  if (sorted.size() < kFewestChangesToIngest ||
+      std::ranges::contains(sorted, ChangeKind::kDropSpace, &Change::kind)) {
+    return false;
+  }
+  // Only ordinary writes wait for a compaction that has fallen behind.
+  std::string newest_files;
+  return db_->GetProperty("rocksdb.num-files-at-level0", &newest_files) &&
+         std::stoi(newest_files) < db_->GetOptions().level0_slowdown_writes_trigger;
+}
+
+// The file holds the stamp, so RocksDB first flushes the writes before it, which hold one too.
+Status Store::Ingest(std::span<const Change> sorted, const Stamp& stamp) {
+  constexpr size_t kLookAhead = 8;
+  const rocksdb::Options options = IngestedFileOptions(db_->GetOptions());
+  rocksdb::SstFileWriter file(rocksdb::EnvOptions(), options, nullptr,
+                              /*invalidate_page_cache=*/false);
+  TRY(Check(file.Open(folder_ + kIncomingFile)));
+  TRY(Check(PutStamp(stamp.batch, stamp.commit, file)));
+  ByteBuffer stored;
+  for (size_t i = 0; i < sorted.size(); ++i) {
+    if (i + kLookAhead < sorted.size()) {
+      __builtin_prefetch(sorted[i + kLookAhead].key.data());
+      __builtin_prefetch(sorted[i + kLookAhead].value.end());
+    }
+    const auto& [kind, key, value] = sorted[i];
+    const rocksdb::Status added = kind == ChangeKind::kPut
+                                      ? file.Put(key, WithChecksum(key, value, stored))
+                                      : file.Delete(key);
+    if (!added.ok()) return Check(added);
+  }
+  rocksdb::ExternalSstFileInfo written;
+  TRY(Check(file.Finish(&written)));
+  return Check(db_->IngestExternalFiles({{
+      .column_family = db_->DefaultColumnFamily(),
+      .external_files = {written.file_path},
+      .options = {.move_files = true, .verify_file_checksum = false},
+      .files_checksums = {written.file_checksum},
+      .files_checksum_func_names = {written.file_checksum_func_name},
+  }}));
+}
+
+// In key order, each insert into the memtable starts where the last one ended.
+Status Store::Write(std::span<const Change> sorted, const Stamp& stamp) {
+  rocksdb::WriteBatch batch;
+  ByteBuffer stored;
+  const auto write = [&](int64_t stamped_batch) -> Status {
+    TRY(Check(PutStamp(stamped_batch, stamp.commit, batch)));
+    rocksdb::WriteOptions options;
+    options.disableWAL = true;
+    TRY(Check(db_->Write(options, &batch)));
+    batch.Clear();
+    return {};
+  };
+  for (const auto& [kind, key, value] : sorted) {
+    if (batch.GetDataSize() >= kLargestWriteBytes) TRY(write(stamp.batch - 1));
+    if (kind == ChangeKind::kPut) {
+      TRY(Check(batch.Put(key, WithChecksum(key, value, stored))));
+    } else if (kind == ChangeKind::kDelete) {
+      TRY(Check(batch.Delete(key)));
+    } else {
+      TRY(Check(batch.DeleteRange(key, EndOfSpace(key))));
+    }
+  }
+  return write(stamp.batch);
+}
+
+Status Store::SetReplaying(bool is_replaying) {
+  return Check(db_->SetOptions({{"disable_auto_compactions", is_replaying ? "true" : "false"}}));
+}
+
+Result<std::optional<Stamp>> Store::ReadStamp() const {
+  std::string value;
+  if (!TRY(Get(kStampKey, {}, value))) return std::nullopt;
+  return Stamp{LoadBytes<int64_t>(value.data()), value.substr(sizeof(int64_t))};
+}
+
+Result<HeldFiles> Store::HoldFiles() const {
+  TRY(Check(db_->DisableFileDeletions()));
+  HeldFiles held{.hold = std::shared_ptr<rocksdb::DB>(
+                     db_.get(), [](rocksdb::DB* db) { std::ignore = db->EnableFileDeletions(); })};
+  std::vector<rocksdb::LiveFileStorageInfo> live;
+  TRY(Check(db_->GetLiveFilesStorageInfo({.include_checksum_info = true}, &live)));
+  for (const rocksdb::LiveFileStorageInfo& file : live) {
+    // The log is never written, and options are given at each opening.
+    if (file.file_type == rocksdb::kWalFile || file.file_type == rocksdb::kOptionsFile) continue;
+    held.files.push_back({file.relative_filename, file.size,
+                          file.file_type == rocksdb::kTableFile ? file.file_checksum : "",
+                          file.replacement_contents});
+  }
+  return held;
+}
+
+size_t Store::MemoryBytes() const {
+  size_t total = 0;
+  for (const char* property : {"rocksdb.block-cache-usage", "rocksdb.estimate-table-readers-mem"}) {
+    if (uint64_t bytes = 0; db_->GetIntProperty(property, &bytes)) total += bytes;
+  }
+  return total;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "state/store.h"
+
+namespace tailrace {
+
+/// Reads a store for code that runs under a handler's call, where an error must not be the
+/// handler's to catch. A failed read looks like an absent entry, and the first error is kept.
+class StoreReader {
+ public:
+  struct Reads {
+    uint64_t gets = 0;
+    uint64_t seeks = 0;
+  };
+
+  explicit StoreReader(const Store& store) : store_(store) {}
+
+  bool Get(const StoredPrefix& prefix, std::string_view subkey, std::string& value) {
+    ++reads_.gets;
+    const Result<bool> found = store_.Get(prefix, subkey, value);
+    if (!found) Keep(std::unexpected(found.error()));
+    return found.value_or(false);
+  }
+
+  void GetMany(std::span<const StoredPrefix> prefixes, Store::ValueVisitor visit) {
+    reads_.gets += prefixes.size();
+    Keep(store_.GetMany(prefixes, visit));
+  }
+
+  /// Pass the cursor to Finish when done with it.
+  StoreCursor Seek(const StoredPrefix& prefix, std::string_view from) {
+    ++reads_.seeks;
+    return store_.Seek(prefix, from);
+  }
+  void Finish(const StoreCursor& cursor) { Keep(cursor.Outcome()); }
+
+  bool IsEmpty(SpaceId space) {
+    const StoreCursor cursor = store_.SeekSpace(space);
+    Finish(cursor);
+    return !cursor.Valid();
+  }
+
+  const Status& Outcome() const { return outcome_; }
+  /// Since the last call.
+  Reads TakeReads() { return std::exchange(reads_, {}); }
+
+ private:
+  void Keep(Status status) {
+    if (outcome_) outcome_ = std::move(status);
+  }
+
+  const Store& store_;
+  Status outcome_;
+  Reads reads_;
+};
+
+}  // namespace tailrace

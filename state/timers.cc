@@ -1,0 +1,201 @@
+#include "state/timers.h"
+
+#include <algorithm>
+
+#include "common/hash.h"
+#include "state/key_codec.h"
+
+namespace tailrace {
+namespace {
+
+// The items of a key's timer collection:
+//   kIndexed | clock              ->  the time of the key's index entry
+//   kTag | tag                    ->  clock | time | the time at which it is listed
+//   kTimer | clock | time | tag   ->  nothing
+constexpr char kIndexed = 'i';
+constexpr char kTag = 'n';
+constexpr char kTimer = 't';
+
+std::string IndexedSubkey(TimerClock clock) { return {kIndexed, static_cast<char>(clock)}; }
+
+StoredTimer DecodeTimer(std::string_view subkey) {
+  return {static_cast<TimerClock>(subkey[1]), FromOrdered(&subkey[2]),
+          std::string(subkey.substr(2 + sizeof(Micros)))};
+}
+
+}  // namespace
+
+std::optional<StoredTimer> StoredTimer::Of(std::string_view subkey, std::string_view value) {
+  if (subkey.starts_with(kTag)) {
+    const auto tagged =
+        value.empty() ? Timers::Tagged{.time = kNoTime} : Timers::Tagged::Unpack(value);
+    return StoredTimer{tagged.clock, tagged.time, std::string(subkey.substr(1))};
+  }
+  const bool is_untagged = subkey.starts_with(kTimer) && subkey.size() == 2 + sizeof(Micros);
+  return is_untagged ? std::optional(DecodeTimer(subkey)) : std::nullopt;
+}
+
+Timers::Tagged Timers::Tagged::Unpack(std::string_view value) {
+  return {static_cast<TimerClock>(value[0]), LoadBytes<Micros>(&value[1]),
+          LoadBytes<Micros>(&value[1 + sizeof(Micros)])};
+}
+
+Timers::Timers(const StateLayout& layout, KeyCache& cache, DueQueue& processing, DueQueue& event)
+    : cache_(cache),
+      slot_(cache.AddSlot(layout.TimerSpace(), true)),
+      clocks_{{{&processing}, {&event}}} {}
+
+std::string_view Timers::TimerSubkey(TimerClock clock, Micros time, std::string_view tag) {
+  subkey_.Clear();
+  subkey_.Append(kTimer);
+  subkey_.AppendRaw(clock);
+  subkey_.AppendRaw(ToOrdered(time));
+  subkey_.Append(tag);
+  return subkey_.View();
+}
+
+std::string_view Timers::TagSubkey(std::string_view tag) {
+  subkey_.Clear();
+  subkey_.Append(kTag);
+  subkey_.Append(tag);
+  return subkey_.View();
+}
+
+std::optional<Timers::Tagged> Timers::FindTagged(std::string_view tag) {
+  return cache_.Get(slot_, TagSubkey(tag)).transform(Tagged::Unpack);
+}
+
+[[gnu::flatten]] void Timers::PutTagged(std::string_view tag, const Tagged& timer) {
+  char* value = cache_.Put(slot_, TagSubkey(tag), 1 + (2 * sizeof(Micros)));
+  value[0] = static_cast<char>(timer.clock);
+  std::memcpy(value + 1, &timer.time, sizeof(Micros));
+  std::memcpy(value + 1 + sizeof(Micros), &timer.listed_at, sizeof(Micros));
+}
+
+void Timers::Set(TimerClock clock, Micros time, std::string_view tag) {
+  cache_.LoadIfSmall(slot_);
+  time = std::min(time, kNever - 1);
+  if (!tag.empty()) {
+    const std::optional<Tagged> last = FindTagged(tag);
+    if (last && last->clock == clock && last->listed_at <= time) {
+      return PutTagged(tag, {clock, time, last->listed_at});
+    }
+    if (last) Erase(last->clock, last->listed_at, tag);
+    PutTagged(tag, {clock, time, time});
+  }
+  cache_.Put(slot_, TimerSubkey(clock, time, tag), 0);
+  PerClock& changed = OnClock(clock);
+  changed.earliest_set = std::min(changed.earliest_set, time);
+  changed.may_be_empty = false;
+  touched_ = true;
+}
+
+void Timers::Erase(TimerClock clock, Micros time, std::string_view tag) {
+  cache_.Remove(slot_, TimerSubkey(clock, time, tag));
+  OnClock(clock).may_be_empty = true;
+  touched_ = true;
+}
+
+void Timers::Delete(TimerClock clock, Micros time) { Erase(clock, std::min(time, kNever - 1), {}); }
+
+void Timers::DeleteTagged(std::string_view tag) {
+  const std::optional<Tagged> last = FindTagged(tag);
+  if (!last) return;
+  Erase(last->clock, last->listed_at, tag);
+  cache_.Remove(slot_, TagSubkey(tag));
+}
+
+std::vector<StoredTimer> Timers::List() {
+  std::vector<StoredTimer> timers;
+  cache_.Scan(slot_, {&kTag, 1}, [&](std::string_view subkey, std::string_view value) {
+    if (auto timer = StoredTimer::Of(subkey, value)) timers.push_back(*std::move(timer));
+    return true;
+  });
+  std::ranges::sort(timers);
+  return timers;
+}
+
+// As it is listed. Starting at `from` steps over the remains of the timers that have fired.
+std::optional<StoredTimer> Timers::First(TimerClock clock, Micros from) {
+  std::optional<StoredTimer> first;
+  cache_.Scan(slot_, TimerSubkey(clock, from, {}), [&](std::string_view subkey, std::string_view) {
+    if (static_cast<TimerClock>(subkey[1]) == clock) first = DecodeTimer(subkey);
+    return false;
+  });
+  return first;
+}
+
+Micros Timers::IndexedAt(TimerClock clock) {
+  const std::optional<std::string_view> time = cache_.Get(slot_, IndexedSubkey(clock));
+  return time ? LoadBytes<Micros>(time->begin()) : kNever;
+}
+
+// kNever stands for no entry.
+void Timers::MoveIndexEntry(TimerClock clock, Micros from, Micros to) {
+  if (from == to) return;
+  DueQueue::Entry entry{from, cache_.Group(), std::string(cache_.Key())};
+  if (from != kNever) OnClock(clock).index->Erase(entry);
+  if (to == kNever) return cache_.Remove(slot_, IndexedSubkey(clock));
+  entry.time = to;
+  OnClock(clock).index->Insert(entry);
+  std::memcpy(cache_.Put(slot_, IndexedSubkey(clock), sizeof to), &to, sizeof to);
+}
+
+void Timers::UpdateIndexes() {
+  for (const TimerClock clock : {TimerClock::kProcessing, TimerClock::kEvent}) {
+    const PerClock& changed = OnClock(clock);
+    if (changed.earliest_set == kNever && !changed.may_be_empty) continue;
+    const Micros indexed_at = IndexedAt(clock);
+    const Micros bound = std::min(indexed_at, changed.earliest_set);
+    MoveIndexEntry(clock, indexed_at,
+                   changed.may_be_empty && !First(clock, bound) ? kNever : bound);
+  }
+  Rollback();
+}
+
+void Timers::Rollback() {
+  for (PerClock& clock : clocks_) clock = {clock.index};
+  touched_ = false;
+}
+
+// Removes a timer whose listed time has come, or lists it at its own if that is later.
+std::optional<StoredTimer> Timers::Take(StoredTimer listed) {
+  cache_.Remove(slot_, TimerSubkey(listed.clock, listed.time, listed.tag));
+  const std::optional<Tagged> tagged = listed.tag.empty() ? std::nullopt : FindTagged(listed.tag);
+  if (tagged && tagged->time > listed.time) {
+    PutTagged(listed.tag, {listed.clock, tagged->time, tagged->time});
+    cache_.Put(slot_, TimerSubkey(listed.clock, tagged->time, listed.tag), 0);
+    return std::nullopt;
+  }
+  if (tagged) cache_.Remove(slot_, TagSubkey(listed.tag));
+  return listed;
+}
+
+std::optional<StoredTimer> Timers::TakeNext(TimerClock clock, std::string& key) {
+  DueQueue::Entry due = OnClock(clock).index->Front();
+  key = std::move(due.payload);
+  cache_.Enter(key, Hash(key));
+  std::optional<StoredTimer> next = First(clock, due.time);
+  std::optional<StoredTimer> taken;
+  if (next && next->time == due.time) {
+    taken = Take(*std::move(next));
+    next = First(clock, due.time);
+  }
+  MoveIndexEntry(clock, due.time, next ? next->time : kNever);
+  cache_.Commit();
+  return taken;
+}
+
+Result<Micros> Timers::LatestStored(const Store& store, const StateLayout& layout,
+                                    TimerClock clock) {
+  Micros latest = kNoTime;
+  StoreCursor cursor = store.SeekSpace(layout.TimerSpace());
+  for (; cursor.Valid(); cursor.Next()) {
+    const std::optional<StoredTimer> timer = StoredTimer::Of(cursor.Subkey(), cursor.Value());
+    if (timer && timer->clock == clock) latest = std::max(latest, timer->time);
+  }
+  TRY(cursor.Outcome());
+  return latest;
+}
+
+}  // namespace tailrace
