@@ -1,0 +1,206 @@
+#include "engine/checkpoint/checkpoint_log.h"
+
+#include <algorithm>
+
+#include "common/crash_points.h"
+#include "common/hash.h"
+#include "state/key_codec.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::string_view kIdentityFile = "checkpoint";
+// An earlier owner commits at most once after our epoch exists, so this is ample.
+constexpr int kFenceAttempts = 100;
+
+std::string CommitPath(int64_t batch) { return "commits/" + NumberName(batch); }
+
+}  // namespace
+
+CheckpointLog::CheckpointLog(Storage& storage, std::string path)
+    : storage_(&storage), path_(std::move(path)), root_(path_ + "/shard-0") {}
+
+Result<CheckpointLog> CheckpointLog::Open(Storage& storage, std::string path,
+                                          std::string pipeline) {
+  CheckpointLog log(storage, std::move(path));
+  TRY(log.ReadIdentity());
+  if (log.Id().empty()) {
+    log.identity_ = {.pipeline = std::move(pipeline), .key_groups = kKeyGroups};
+  } else if (log.Pipeline() != pipeline) {
+    return Invalid(
+        "the checkpoint {} belongs to the pipeline '{}', not '{}'. Give each pipeline its own "
+        "`checkpoint`, or put the old `name` back",
+        log.path_, log.Pipeline(), pipeline);
+  }
+  return log;
+}
+
+Result<CheckpointLog> CheckpointLog::OpenExisting(Storage& storage, std::string path) {
+  CheckpointLog log(storage, std::move(path));
+  TRY(log.ReadIdentity());
+  if (!log.Id().empty()) return log;
+  return Invalid(
+      "there is no checkpoint at {}. Give the folder that a pipeline's `checkpoint` names",
+      log.path_);
+}
+
+// Leaves the identity empty where there is no checkpoint.
+Status CheckpointLog::ReadIdentity() {
+  // In this order, since another daemon may be creating the checkpoint just now.
+  const bool was_owned = TRY(NewestEpoch()) > 0;
+  const std::string path = fmt::format("{}/{}", path_, kIdentityFile);
+  auto stored = ReadRecord<CheckpointIdentity>(*storage_, path);
+  if (FailedWith(stored, ErrorKind::kNotFound))
+    return was_owned ? Damaged(path, "it is missing") : Status();
+  identity_ = TRY(std::move(stored));
+  return {};
+}
+
+Result<int64_t> CheckpointLog::NewestEpoch() const {
+  const std::vector<int64_t> epochs = TRY(ListNumbers(*storage_, root_ + "/epochs"));
+  return epochs.empty() ? 0 : epochs.back();
+}
+
+// Each epoch has its own lock, so that an owner that took over is as well guarded as the first.
+std::string CheckpointLog::LockPath(int64_t epoch) const {
+  return root_ + "/locks/" + NumberName(epoch);
+}
+
+std::unexpected<Error> CheckpointLog::InUse() const {
+  return Invalid(
+      "the checkpoint {} is in use by another daemon. Stop that one first, or run with --take-over "
+      "to replace it",
+      path_);
+}
+
+std::unexpected<Error> CheckpointLog::Fenced() const {
+  return Fail(
+      ErrorKind::kFenced,
+      "another daemon has taken over the checkpoint {}, and goes on from its last batch. This "
+      "one stops; do not restart it",
+      path_);
+}
+
+Status CheckpointLog::CheckUnowned() const {
+  const int64_t epoch = TRY(NewestEpoch());
+  if (epoch == 0) return {};
+  auto probe = storage_->TryLock(LockPath(epoch));
+  if (FailedWith(probe, ErrorKind::kAlreadyExists)) return InUse();
+  TRY(std::move(probe));
+  return {};
+}
+
+Status CheckpointLog::CreateEpoch(bool take_over) {
+  const int64_t epoch = TRY(NewestEpoch()) + 1;
+  if (!take_over) TRY(CheckUnowned());
+  auto lock = storage_->TryLock(LockPath(epoch));
+  if (FailedWith(lock, ErrorKind::kAlreadyExists)) return InUse();
+  lock_ = TRY(std::move(lock));
+  // The random body tells our own lost reply from a rival's file.
+  const auto created = CreateSealed(*storage_, root_, "epochs/" + NumberName(epoch), kEpochFormat,
+                                    RandomUuid() + '\n');
+  if (FailedWith(created, ErrorKind::kAlreadyExists)) return InUse();
+  TRY(created);
+  epoch_ = epoch;
+  CrashPoint("epoch-created");
+  return storage_->Delete(LockPath(epoch - 1));
+}
+
+Result<Commit> CheckpointLog::Acquire(bool take_over, Micros now) {
+  if (identity_.id.empty()) {
+    identity_.id = RandomUuid();
+    const auto created = CreateRecord(*storage_, path_, std::string(kIdentityFile), identity_);
+    if (FailedWith(created, ErrorKind::kAlreadyExists)) return InUse();
+    TRY(created);
+    CrashPoint("checkpoint-created");
+  }
+  TRY(CreateEpoch(take_over));
+  for (int attempt = 0; attempt < kFenceAttempts; ++attempt) {
+    const std::optional<Commit> head = TRY(ReadHead());
+    TRY(CheckOwner());
+    Result<Commit> fence =
+        Create(head ? Successor(*head, now) : CommitRecord{.epoch = epoch_, .time = now});
+    if (FailedWith(fence, ErrorKind::kAlreadyExists)) continue;
+    TRY(fence);
+    CrashPoint("fence-committed");
+    TRY(CheckOwner());
+    return fence;
+  }
+  return InUse();
+}
+
+Status CheckpointLog::CheckOwner() const {
+  if (TRY(storage_->Exists(root_ + "/epochs/" + NumberName(epoch_ + 1)))) return Fenced();
+  return {};
+}
+
+Result<std::optional<Commit>> CheckpointLog::ReadHead() const {
+  const std::vector<int64_t> batches = TRY(ListNumbers(*storage_, root_ + "/commits"));
+  if (batches.empty()) return std::nullopt;
+  return TRY(Read(batches.back()));
+}
+
+Result<Commit> CheckpointLog::Read(int64_t batch) const {
+  const std::string path = root_ + "/" + CommitPath(batch);
+  SealedFile file = TRY(ReadSealed(*storage_, path, CommitRecord::kFormat));
+  Commit commit{TRY(Decode<CommitRecord>(path, file.body)), std::move(file.checksum)};
+  if (commit.batch != batch) return Damaged(path, fmt::format("it holds batch {}", commit.batch));
+  return commit;
+}
+
+Result<Progress> CheckpointLog::ReadProgress(const CommitRecord& record) const {
+  if (!record.offsets) return {};
+  return TRY(ReadRecord<OffsetsEntry>(*storage_, root_, *record.offsets));
+}
+
+Result<Topology> CheckpointLog::ReadTopology(const CommitRecord& record) const {
+  if (!record.operators) return {};
+  return ReadRecord<Topology>(*storage_, root_, *record.operators);
+}
+
+Result<std::vector<Commit>> CheckpointLog::ReadChain(int64_t first, const Commit& head) const {
+  std::vector<Commit> chain = {head};
+  for (int64_t batch = head.batch - 1; batch >= first; --batch) {
+    const std::string path = root_ + "/" + CommitPath(batch);
+    Result<Commit> parent = Read(batch);
+    if (FailedWith(parent, ErrorKind::kNotFound)) return Damaged(path, "it is missing");
+    if (TRY(parent).checksum != chain.back().parent) {
+      return Damaged(path, "it is not the record that the next one follows");
+    }
+    chain.push_back(*std::move(parent));
+  }
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+CommitRecord CheckpointLog::Successor(const Commit& parent, Micros now) const {
+  return {.batch = parent.batch + 1,
+          .epoch = epoch_,
+          .parent = parent.checksum,
+          .time = std::max(now, parent.time),
+          .offsets = parent.offsets,
+          .operators = parent.operators,
+          .snapshot = parent.snapshot,
+          .unpublished_from = parent.unpublished_from};
+}
+
+std::string CheckpointLog::AttemptPath(std::string_view folder, int64_t batch) const {
+  return fmt::format("{}/{}", folder, Attempt{batch, epoch_}.Name());
+}
+
+Result<Commit> CheckpointLog::Create(const CommitRecord& record) const {
+  return Commit{record,
+                TRY(CreateRecord(*storage_, root_, CommitPath(record.batch), record)).checksum};
+}
+
+Result<Commit> CheckpointLog::Append(const CommitRecord& record) const {
+  Result<Commit> commit = Create(record);
+  if (FailedWith(commit, ErrorKind::kAlreadyExists)) return Fenced();
+  TRY(commit);
+  CrashPoint("batch-committed");
+  // The name may have been free only because the new owner has cleaned it up.
+  TRY(CheckOwner());
+  return commit;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/checkpoint/file_names.h"
+#include "engine/checkpoint/records.h"
+
+namespace tailrace {
+
+/// A checkpoint's chain of commit records, and the right to add to it. The const methods are
+/// thread-safe.
+class CheckpointLog {
+ public:
+  /// Changes nothing. Errors: kInvalid for another pipeline's checkpoint.
+  static Result<CheckpointLog> Open(Storage& storage, std::string path, std::string pipeline);
+
+  /// For reading, whichever pipeline's it is. Errors: kInvalid if there is none.
+  static Result<CheckpointLog> OpenExisting(Storage& storage, std::string path);
+
+  const std::string& Pipeline() const { return identity_.pipeline; }
+  /// Empty until the checkpoint exists.
+  const std::string& Id() const { return identity_.id; }
+  const std::string& Path() const { return path_; }
+  /// The shard's folder, where every FileRef starts.
+  const std::string& Root() const { return root_; }
+  Storage& GetStorage() const { return *storage_; }
+
+  /// Errors: kInvalid while a daemon on this machine owns it.
+  Status CheckUnowned() const;
+  /// Creates the checkpoint if need be, and fences every earlier owner. Returns the empty record
+  /// that did so, which is the state to restore.
+  Result<Commit> Acquire(bool take_over, Micros now);
+  int64_t Epoch() const { return epoch_; }
+  /// Errors: kFenced. Call it before publishing or deleting anything.
+  Status CheckOwner() const;
+
+  Result<std::optional<Commit>> ReadHead() const;
+  /// Errors: kNotFound for a batch that is not, or no longer, there.
+  Result<Commit> Read(int64_t batch) const;
+  /// What a record names. One that names nothing gives an empty value.
+  Result<Progress> ReadProgress(const CommitRecord& record) const;
+  Result<Topology> ReadTopology(const CommitRecord& record) const;
+  /// The records from `first` up to `head`, each proved to be the parent of the next.
+  Result<std::vector<Commit>> ReadChain(int64_t first, const Commit& head) const;
+
+  /// A record that follows `parent` and changes nothing yet.
+  CommitRecord Successor(const Commit& parent, Micros now) const;
+  /// Where this owner puts a batch's file in `folder`.
+  std::string AttemptPath(std::string_view folder, int64_t batch) const;
+  /// Errors: kFenced if another owner has that batch, or has come since.
+  Result<Commit> Append(const CommitRecord& record) const;
+
+ private:
+  CheckpointLog(Storage& storage, std::string path);
+
+  Status ReadIdentity();
+  Result<int64_t> NewestEpoch() const;
+  Status CreateEpoch(bool take_over);
+  Result<Commit> Create(const CommitRecord& record) const;
+  std::string LockPath(int64_t epoch) const;
+  std::unexpected<Error> InUse() const;
+  std::unexpected<Error> Fenced() const;
+
+  Storage* storage_;
+  std::string path_;
+  std::string root_;
+  CheckpointIdentity identity_;
+  int64_t epoch_ = 0;
+  std::unique_ptr<StorageLock> lock_;
+};
+
+}  // namespace tailrace

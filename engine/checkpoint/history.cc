@@ -1,0 +1,109 @@
+#include "engine/checkpoint/history.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/crash_points.h"
+#include "common/names.h"
+#include "common/suggest.h"
+#include "engine/checkpoint/file_names.h"
+
+namespace tailrace {
+namespace {
+
+std::string KeptFromPath(int64_t batch) { return "kept-from/" + NumberName(batch); }
+
+std::unexpected<Error> NoSuchPin(const CheckpointLog& log, const std::string& name,
+                                 const std::map<std::string, int64_t>& pins) {
+  return Invalid("the checkpoint {} has no pin '{}'. {}", log.Path(), name,
+                 SuggestAmong(name, std::views::keys(pins) | std::ranges::to<std::vector>()));
+}
+
+Status CheckKept(const CheckpointLog& log, int64_t batch, const std::string& except_pin = {}) {
+  const int64_t kept_from = TRY(KeptFrom(log));
+  if (batch >= kept_from) return {};
+  for (const auto& [name, pinned] : TRY(ListPins(log))) {
+    if (pinned == batch && name != except_pin) return {};
+  }
+  return Invalid(
+      "batch {} of the checkpoint {} has expired. Choose batch {} or a later one; `retention` and "
+      "pins keep batches for longer",
+      batch, log.Path(), kept_from);
+}
+
+}  // namespace
+
+Result<int64_t> KeptFrom(const CheckpointLog& log) {
+  const std::vector<int64_t> announced =
+      TRY(ListNumbers(log.GetStorage(), log.Root() + "/kept-from"));
+  return announced.empty() ? 0 : announced.back();
+}
+
+Status AnnounceKeptFrom(const CheckpointLog& log, int64_t batch) {
+  TRY(log.CheckOwner());
+  TRY(CreateSealed(log.GetStorage(), log.Root(), KeptFromPath(batch), kKeptFromFormat,
+                   std::string_view()));
+  CrashPoint("expiry-announced");
+  // The one before stays, so that a listing that is under way cannot miss both.
+  const std::vector<int64_t> announced =
+      TRY(ListNumbers(log.GetStorage(), log.Root() + "/kept-from"));
+  for (size_t i = 0; i + 2 < announced.size(); ++i) {
+    TRY(log.GetStorage().Delete(log.Root() + "/" + KeptFromPath(announced[i])));
+  }
+  return {};
+}
+
+Result<std::map<std::string, int64_t>> ListPins(const CheckpointLog& log) {
+  std::map<std::string, int64_t> pins;
+  const std::string folder = log.Root() + "/pins/";
+  for (const std::string& name : TRY(log.GetStorage().List(folder))) {
+    if (!CheckName(name)) continue;
+    const Result<Pin> pin = ReadRecord<Pin>(log.GetStorage(), folder + name);
+    if (!FailedWith(pin, ErrorKind::kNotFound)) pins[name] = TRY(pin).batch;
+  }
+  return pins;
+}
+
+Status CreatePin(const CheckpointLog& log, const std::string& name, int64_t batch) {
+  TRY(CheckName(name));
+  if (ParseInteger(name))
+    return Invalid("the pin '{}' would read as a batch's number. Put a letter first", name);
+  const std::map<std::string, int64_t> pins = TRY(ListPins(log));
+  if (pins.contains(name) && pins.at(name) == batch) return {};
+  const auto created = CreateRecord(log.GetStorage(), log.Root(), "pins/" + name, Pin{batch});
+  if (FailedWith(created, ErrorKind::kAlreadyExists)) {
+    return Invalid("the pin '{}' holds another batch. Choose another name, or use --unpin first",
+                   name);
+  }
+  TRY(created);
+  Status kept = CheckKept(log, batch, name);
+  if (!kept) TRY(RemovePin(log, name));
+  return kept;
+}
+
+Status RemovePin(const CheckpointLog& log, const std::string& name) {
+  const std::string path = log.Root() + "/pins/" + name;
+  // A damaged pin must be removable, so it is not read.
+  if (CheckName(name) && TRY(log.GetStorage().Exists(path))) return log.GetStorage().Delete(path);
+  return NoSuchPin(log, name, TRY(ListPins(log)));
+}
+
+Result<Commit> FindBatch(const CheckpointLog& log, const std::string& batch) {
+  const std::vector<int64_t> batches = TRY(ListNumbers(log.GetStorage(), log.Root() + "/commits"));
+  if (batches.empty())
+    return Invalid("the checkpoint {} has no batch yet. Run its pipeline first", log.Path());
+  std::optional<int64_t> number = batch.empty() ? batches.back() : ParseInteger(batch);
+  if (!number) {
+    const std::map<std::string, int64_t> pins = TRY(ListPins(log));
+    if (!pins.contains(batch)) return NoSuchPin(log, batch, pins);
+    number = pins.at(batch);
+  }
+  if (*number < 0 || *number > batches.back()) {
+    return Invalid("the checkpoint {} has no batch {}. Its last is {}", log.Path(), *number,
+                   batches.back());
+  }
+  TRY(CheckKept(log, *number));
+  return log.Read(*number);
+}
+
+}  // namespace tailrace

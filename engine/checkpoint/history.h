@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "engine/checkpoint/checkpoint_log.h"
+
+// Which of a checkpoint's batches can still be restored. All of this is safe beside its owner, who
+// announces what expires before looking for pins, while a pin is made before the announcement is
+// read. So one of the two always sees the other.
+
+namespace tailrace {
+
+/// Earlier batches have expired, unless they are pinned.
+Result<int64_t> KeptFrom(const CheckpointLog& log);
+/// For the owner, before it deletes.
+Status AnnounceKeptFrom(const CheckpointLog& log, int64_t batch);
+
+Result<std::map<std::string, int64_t>> ListPins(const CheckpointLog& log);
+/// Errors: kInvalid for a name that is taken, or a batch that has expired.
+Status CreatePin(const CheckpointLog& log, const std::string& name, int64_t batch);
+Status RemovePin(const CheckpointLog& log, const std::string& name);
+
+/// By its number or the name of a pin; the last one if `batch` is empty.
+/// Errors: kInvalid if there is none, or it has expired.
+Result<Commit> FindBatch(const CheckpointLog& log, const std::string& batch);
+
+/// Runs `read`, which returns a Result, and again if it failed while batches expired.
+template <class Read>
+std::invoke_result_t<Read> DespiteExpiry(const CheckpointLog& log, Read read) {
+  constexpr int kAttempts = 20;
+  for (int attempt = 1;; ++attempt) {
+    const int64_t before = TRY(KeptFrom(log));
+    auto result = read();
+    if (result || attempt == kAttempts || TRY(KeptFrom(log)) == before) return result;
+  }
+}
+
+}  // namespace tailrace

@@ -1,0 +1,111 @@
+#include "engine/checkpoint/local_state.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/crash_points.h"
+#include "common/log.h"
+
+namespace tailrace {
+namespace {
+
+// A daemon that was taken over may still hold its folder, so there are a few to choose from.
+constexpr int kFolderChoices = 8;
+
+Status CheckLocal(const std::error_code& error, const std::string& path) {
+  if (!error) return {};
+  return Failed("cannot prepare {}: {}. Make it writable, or set `state_dir` to a folder that is",
+                path, error.message());
+}
+
+Status RemoveFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::remove_all(path, error);
+  return CheckLocal(error, path);
+}
+
+// The batch that a store holds, if that is one of `chain`.
+std::optional<int64_t> PlaceInChain(const Store& store, const std::vector<Commit>& chain) {
+  const std::optional<Stamp> stamp = store.ReadStamp().value_or(std::nullopt);
+  if (!stamp || !std::ranges::contains(chain, stamp->commit, &Commit::checksum))
+    return std::nullopt;
+  return stamp->batch;
+}
+
+}  // namespace
+
+Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& head,
+                                       const std::string& folder, size_t memory_bytes) {
+  LocalState local;
+  TRY(At("state_dir", local.Lock(log.GetStorage(), folder)));
+  const int64_t snapshot_batch = head.snapshot ? head.snapshot->batch : -1;
+  const std::vector<Commit> chain = TRY(log.ReadChain(std::max<int64_t>(snapshot_batch, 0), head));
+  local.changelog_since_ = chain.front().time;
+
+  std::optional<int64_t> holds;
+  if (auto opened = Store::Open(local.folder_ + "/db", memory_bytes)) {
+    local.store_ = *std::move(opened);
+    holds = PlaceInChain(*local.store_, chain);
+  }
+  if (!holds) {
+    if (head.offsets)
+      log::Info("rebuilding the local state in {} from batch {} of {}", local.folder_, head.batch,
+                log.Path());
+    TRY(local.Rebuild(log, head, memory_bytes));
+  }
+  TRY(local.store_->SetReplaying(true));
+  for (const Commit& commit : chain) {
+    if (!commit.changelog) continue;
+    if (commit.batch > snapshot_batch) local.changelog_bytes_ += commit.changelog->size;
+    if (commit.batch <= holds.value_or(snapshot_batch)) continue;
+    const std::string changes =
+        TRY(ReadSealed(log.GetStorage(), log.Root(), *commit.changelog, kChangelogFormat));
+    TRY(local.store_->Apply(std::array<std::string_view, 1>{changes},
+                            {commit.batch, commit.checksum}));
+  }
+  TRY(local.store_->Apply({}, {head.batch, head.checksum}));
+  TRY(local.store_->SetReplaying(false));
+  CrashPoint("state-restored");
+  return local;
+}
+
+Status LocalState::Lock(Storage& storage, const std::string& parent) {
+  for (int choice = 0; choice < kFolderChoices; ++choice) {
+    const std::string folder =
+        parent + "/shard-0" + (choice == 0 ? "" : fmt::format(".{}", choice));
+    // Once we have a folder, only look for spare ones to remove.
+    if (lock_ && !TRY(storage.Exists(folder))) continue;
+    auto lock = storage.TryLock(folder + ".lock");
+    if (FailedWith(lock, ErrorKind::kAlreadyExists)) continue;
+    if (!lock) return std::unexpected(lock.error());
+    if (lock_) {
+      TRY(RemoveFolder(folder));
+    } else {
+      lock_ = *std::move(lock);
+      folder_ = folder;
+    }
+  }
+  if (lock_) return {};
+  return Failed("{} daemons that were taken over still hold {}. Stop them", kFolderChoices, parent);
+}
+
+Status LocalState::Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes) {
+  store_.reset();
+  TRY(RemoveFolder(folder_));
+  // Filled under another name, so that a crash never leaves half a snapshot that opens.
+  const std::string scratch = folder_ + "/scratch";
+  std::error_code error;
+  std::filesystem::create_directories(scratch, error);
+  TRY(CheckLocal(error, scratch));
+  if (head.snapshot) {
+    const auto manifest =
+        TRY(ReadRecord<SnapshotManifest>(log.GetStorage(), log.Root(), head.snapshot->manifest));
+    TRY(DownloadSnapshot(manifest.files, log.GetStorage(), log.Root(), scratch));
+  }
+  std::filesystem::rename(scratch, folder_ + "/db", error);
+  TRY(CheckLocal(error, folder_));
+  store_ = TRY(Store::Open(folder_ + "/db", memory_bytes));
+  return {};
+}
+
+}  // namespace tailrace

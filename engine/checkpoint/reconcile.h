@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "engine/checkpoint/records.h"
+#include "engine/pipeline_spec.h"
+
+namespace tailrace {
+
+/// A batch's offsets entry and operator metadata.
+struct BatchMetadata {
+  Progress progress;
+  Topology topology;
+};
+
+/// What a pipeline makes of a stored batch. It has an entry for just its own sources, operators and
+/// variables.
+struct Reconciled : BatchMetadata {
+  /// The state of dropped operators and variables, as changes that remove it.
+  std::string drops;
+  /// By operator.
+  std::map<std::string, size_t> dropped_variables;
+  std::set<std::string> new_operators;
+  std::set<std::string> new_sources;
+};
+
+/// Checks a restart against a committed batch, and places the state. `unpublished` are the sinks
+/// with rows waiting. Errors: kInvalid if anything stored would be lost or misread.
+Result<Reconciled> Reconcile(BatchMetadata stored, Topology wanted, const PipelineSpec& spec,
+                             const std::set<std::string>& unpublished);
+
+}  // namespace tailrace

@@ -1,0 +1,162 @@
+#pragma once
+
+// What a checkpoint's files hold. docs/checkpoints.md describes the stored form.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/sealed_file.h"
+#include "common/sink.h"
+#include "engine/progress.h"
+#include "state/changes.h"
+#include "state/snapshot.h"
+
+namespace tailrace {
+
+constexpr FileFormat kChangelogFormat{"changelog", 1};
+constexpr FileFormat kOutputFormat{"output", 1};
+constexpr FileFormat kEpochFormat{"epoch", 1};
+constexpr FileFormat kKeptFromFormat{"kept-from", 1};
+constexpr FileFormat kPlanDoneFormat{"plan-done", 1};
+
+struct CheckpointIdentity {
+  static constexpr FileFormat kFormat{"checkpoint", 1};
+
+  std::string id;
+  std::string pipeline;
+  int shards = 1;
+  size_t key_groups = 0;
+};
+
+struct SnapshotRef {
+  /// It holds the state as of this batch.
+  int64_t batch = 0;
+  FileRef manifest;
+
+  bool operator==(const SnapshotRef&) const = default;
+};
+
+struct SnapshotManifest {
+  static constexpr FileFormat kFormat{"snapshot", 1};
+
+  SnapshotFiles files;
+};
+
+/// The one decision that makes a batch part of history. A record that brings no new offsets,
+/// metadata or snapshot names those of the one before.
+struct CommitRecord {
+  static constexpr FileFormat kFormat{"commit", 1};
+
+  int64_t batch = 0;
+  int64_t epoch = 0;
+  /// The checksum of the record before.
+  std::string parent;
+  Micros time = 0;
+  std::optional<FileRef> offsets;
+  std::optional<FileRef> operators;
+  std::optional<SnapshotRef> snapshot;
+  std::optional<FileRef> changelog;
+  /// By sink: this batch's rows.
+  std::map<std::string, FileRef> output;
+  /// By sink: the oldest batch whose rows the destination may not have yet.
+  std::map<std::string, int64_t> unpublished_from;
+};
+
+struct Commit : CommitRecord {
+  std::string checksum;
+};
+
+struct Pin {
+  static constexpr FileFormat kFormat{"pin", 1};
+  int64_t batch = 0;
+};
+
+struct OffsetsEntry : Progress {
+  static constexpr FileFormat kFormat{"offsets", 1};
+};
+
+struct StoredVariable {
+  std::string kind;
+  /// Empty unless it is a map.
+  std::string key;
+  std::string value;
+  /// The schemas that stored values may still have, oldest first, with today's names.
+  std::vector<std::string> earlier;
+  /// It has a TTL, or once had one.
+  bool may_expire = false;
+  SpaceId space = 0;
+
+  bool operator==(const StoredVariable&) const = default;
+};
+
+struct StoredOperator {
+  std::string key;
+  std::string time;
+  SpaceId base = 0;
+  std::map<std::string, StoredVariable> variables;
+  /// The batch that brought its state whole, in a snapshot and without a changelog.
+  std::optional<int64_t> seeded_in;
+
+  bool operator==(const StoredOperator&) const = default;
+};
+
+struct StoredSource {
+  /// A checksum, since the identity may hold a secret, and the identity without secrets.
+  std::string identity;
+  std::string shown;
+
+  bool operator==(const StoredSource&) const = default;
+};
+
+/// The operator metadata: what a restart is checked against, and where each variable is stored.
+struct Topology {
+  static constexpr FileFormat kFormat{"operators", 1};
+
+  std::map<std::string, StoredSource> sources;
+  std::map<std::string, StoredOperator> operators;
+  /// The columns of each sink that stages its rows.
+  std::map<std::string, std::string> destinations;
+  /// Spaces are never used twice.
+  SpaceId next_space = 1;
+  /// The `--from` that the checkpoint was started with, if any.
+  std::string origin;
+
+  bool operator==(const Topology&) const = default;
+};
+
+/// One change of a destination. A plan without files only carries the marker on.
+struct Plan {
+  static constexpr FileFormat kFormat{"plan", 1};
+
+  int64_t number = 0;
+  int64_t epoch = 0;
+  /// Its marker's batch is -1 while nothing has been published.
+  Delivery delivery;
+};
+
+/// For the types above that have a kFormat.
+template <class T>
+std::string Encode(const T& record);
+template <class T>
+Result<T> Decode(std::string_view path, std::string_view body);
+
+template <class T>
+Result<FileRef> CreateRecord(Storage& storage, const std::string& root, const std::string& path,
+                             const T& record) {
+  return CreateSealed(storage, root, path, T::kFormat, Encode(record));
+}
+
+template <class T>
+Result<T> ReadRecord(Storage& storage, const std::string& path) {
+  return Decode<T>(path, TRY(ReadSealed(storage, path, T::kFormat)).body);
+}
+
+template <class T>
+Result<T> ReadRecord(Storage& storage, const std::string& root, const FileRef& ref) {
+  return Decode<T>(root + "/" + ref.path, TRY(ReadSealed(storage, root, ref, T::kFormat)));
+}
+
+}  // namespace tailrace

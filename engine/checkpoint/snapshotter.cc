@@ -1,0 +1,89 @@
+#include "engine/checkpoint/snapshotter.h"
+
+#include <algorithm>
+
+#include "common/crash_points.h"
+#include "common/log.h"
+#include "engine/checkpoint/retention.h"
+
+namespace tailrace {
+namespace {
+
+// Replaying a byte of changelog costs about as much as copying this many of a snapshot.
+constexpr uint64_t kReplayCost = 4;
+// Below this, replaying the changelog is quick whatever the size of the state.
+constexpr uint64_t kLeastChangelogBytes = 128 * kMiB;
+
+void ReportFailure(const Error& error) {
+  if (error.kind == ErrorKind::kFenced) return;
+  log::Warn("a snapshot or clean-up of the checkpoint failed, and will be tried again: {}",
+            error.message);
+}
+
+}  // namespace
+
+Result<TakenSnapshot> WriteSnapshot(const CheckpointLog& log, const Store& store,
+                                    const HeldFiles& held, int64_t batch,
+                                    const std::optional<SnapshotRef>& before) {
+  Storage& storage = log.GetStorage();
+  SnapshotManifest previous;
+  if (before) previous = TRY(ReadRecord<SnapshotManifest>(storage, log.Root(), before->manifest));
+  const SnapshotManifest manifest{
+      TRY(UploadSnapshot(store, held, storage, log.Root(),
+                         log.AttemptPath("snapshot-files", batch) + "-", previous.files))};
+  TakenSnapshot taken{{batch, TRY(CreateRecord(storage, log.Root(),
+                                               log.AttemptPath("snapshots", batch), manifest))}};
+  CrashPoint("snapshot-written");
+  for (const auto& entry : manifest.files) taken.bytes += entry.second.size;
+  return taken;
+}
+
+Snapshotter::Snapshotter(const CheckpointLog& log, const LocalState& local,
+                         const PipelineSpec& spec)
+    : log_(log),
+      local_(local),
+      spec_(spec),
+      last_taken_(local.ChangelogSince()),
+      changelog_bytes_(local.ChangelogBytes()) {}
+
+void Snapshotter::AfterCommit(const Commit& head, bool has_news) {
+  if (head.changelog) changelog_bytes_ += head.changelog->size;
+  const bool is_due = head.time - last_taken_ >= spec_.snapshot_interval || IsChangelogLong();
+  if (!has_news || !is_due || under_way_.valid()) return;
+  last_taken_ = head.time;
+  changelog_bytes_ = 0;
+  if (const Status begun = Begin(head); !begun) ReportFailure(begun.error());
+}
+
+bool Snapshotter::IsChangelogLong() const {
+  return changelog_bytes_ >= std::max(kLeastChangelogBytes, snapshot_bytes_ / kReplayCost);
+}
+
+Status Snapshotter::Begin(const Commit& head) {
+  // An argument, so that the files are let go as soon as they are uploaded.
+  const auto upload = [this, head](HeldFiles&& given) {
+    const HeldFiles held = std::move(given);
+    if (const Status cleaned = DeleteExpired(log_, head, head.time - spec_.retention); !cleaned) {
+      ReportFailure(cleaned.error());
+    }
+    return WriteSnapshot(log_, local_.GetStore(), held, head.batch, head.snapshot);
+  };
+  under_way_ = std::async(std::launch::async, upload, TRY(local_.GetStore().HoldFiles()));
+  return {};
+}
+
+std::optional<SnapshotRef> Snapshotter::TakeFinished(bool wait) {
+  if (!under_way_.valid()) return std::nullopt;
+  if (!wait && !IsChangelogLong() &&
+      under_way_.wait_for(std::chrono::seconds(0)) != std::future_status::ready)
+    return std::nullopt;
+  const Result<TakenSnapshot> taken = under_way_.get();
+  if (!taken) {
+    ReportFailure(taken.error());
+    return std::nullopt;
+  }
+  snapshot_bytes_ = taken->bytes;
+  return taken->ref;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <future>
+#include <optional>
+
+#include "engine/checkpoint/local_state.h"
+#include "engine/pipeline_spec.h"
+
+namespace tailrace {
+
+struct TakenSnapshot {
+  SnapshotRef ref;
+  uint64_t bytes = 0;
+};
+
+/// Uploads a store's files as the state of `batch`, sharing what it can with the snapshot `before`.
+Result<TakenSnapshot> WriteSnapshot(const CheckpointLog& log, const Store& store,
+                                    const HeldFiles& held, int64_t batch,
+                                    const std::optional<SnapshotRef>& before);
+
+/// Keeps recovery short and the checkpoint bounded: now and then it deletes what has expired and
+/// uploads a snapshot, off the commit thread. A failure is logged and tried again later. Only the
+/// commit thread calls it.
+class Snapshotter {
+ public:
+  Snapshotter(const CheckpointLog& log, const LocalState& local, const PipelineSpec& spec);
+
+  /// `head` must be what the store holds.
+  void AfterCommit(const Commit& head, bool has_news);
+  /// A finished snapshot for the next record to name. It waits for one under way with `wait`, or
+  /// when the next is due by size, since the changelog could else grow without bound.
+  std::optional<SnapshotRef> TakeFinished(bool wait);
+
+ private:
+  Status Begin(const Commit& head);
+  bool IsChangelogLong() const;
+
+  const CheckpointLog& log_;
+  const LocalState& local_;
+  const PipelineSpec& spec_;
+  Micros last_taken_;
+  uint64_t changelog_bytes_;
+  uint64_t snapshot_bytes_ = 0;
+  std::future<Result<TakenSnapshot>> under_way_;
+};
+
+}  // namespace tailrace

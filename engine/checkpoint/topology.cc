@@ -1,0 +1,63 @@
+#include "engine/checkpoint/topology.h"
+
+#include <array>
+
+#include "common/hash.h"
+#include "common/log.h"
+
+namespace tailrace {
+
+Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<Source>> sources,
+                          std::span<const Sink> sinks) {
+  constexpr std::array kTimeModeNames = {"none", "processing", "event"};
+  Topology topology;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const std::string identity = sources[i]->Identity();
+    topology.sources[graph.sources[i].spec->name] = {Checksum::Of(identity),
+                                                     log::WithoutSecrets(identity)};
+  }
+  for (const OperatorNode& node : graph.operators) {
+    StoredOperator& op = topology.operators[node.spec->name];
+    op.key = ToString(node.inputs.key.Columns());
+    op.time = kTimeModeNames.at(static_cast<size_t>(node.spec->time));
+    for (const VariableDeclaration& variable : node.Declared().variables) {
+      op.variables[variable.name] = {
+          .kind = std::string(NameOf(variable.kind)),
+          .key = variable.map_key.empty() ? "" : ToString(variable.map_key),
+          .value = ToString(variable.value),
+          .may_expire = variable.ttl != 0};
+    }
+  }
+  for (size_t i = 0; i < sinks.size(); ++i) {
+    if (std::holds_alternative<std::unique_ptr<Destination>>(sinks[i])) {
+      topology.destinations[graph.sinks[i].spec->name] = ToString(graph.sinks[i].schema);
+    }
+  }
+  return topology;
+}
+
+Result<Schema> StoredSchema(const std::string& text) { return TRY(ParseType(text)).children; }
+
+Result<VariableLayout> LayoutOf(const StoredVariable& variable) {
+  VariableLayout layout{variable.space, VariableKind::kValue};
+  for (const VariableKind kind : {VariableKind::kList, VariableKind::kMap}) {
+    if (NameOf(kind) == variable.kind) layout.kind = kind;
+  }
+  const Schema current = TRY(StoredSchema(variable.value));
+  for (const std::string& earlier : variable.earlier) {
+    layout.upgrades.push_back(TRY(RowConverter::For(TRY(StoredSchema(earlier)), current)));
+  }
+  return layout;
+}
+
+Result<StateLayout> LayoutOf(const OperatorNode& node, const Topology& topology) {
+  const StoredOperator& op = topology.operators.at(node.spec->name);
+  StateLayout layout{.base = op.base};
+  for (const VariableDeclaration& variable : node.Declared().variables) {
+    layout.variables.push_back(TRY(LayoutOf(op.variables.at(variable.name))));
+    layout.variables.back().ttl = variable.ttl;
+  }
+  return layout;
+}
+
+}  // namespace tailrace

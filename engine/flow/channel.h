@@ -1,0 +1,107 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <optional>
+
+#include "common/source.h"
+#include "common/tuple.h"
+#include "common/waker.h"
+#include "engine/operator_time.h"
+
+namespace tailrace {
+
+/// What travels with a row.
+struct RowInfo {
+  Micros time = kNoTime;
+  /// The record that it came from. Null for what a timer emitted.
+  const Partition* partition = nullptr;
+  int64_t position = 0;
+  uint32_t source = 0;
+  bool is_tombstone = false;
+};
+
+/// In a block, each row is this header, its encoded key, and its tuple.
+struct RowHeader {
+  RowInfo info;
+  uint64_t key_hash;
+  /// Zero for a key that the operator cannot take.
+  uint16_t key_size;
+  uint16_t input;
+  uint32_t row_size;
+
+  size_t TotalSize() const { return sizeof *this + key_size + row_size; }
+
+  /// Field by field: wider copies would wait for the narrow writes that have just made them.
+  void StoreAt(char* start) const {
+    const auto store = [&]<class T>(const T& field) {
+      std::memcpy(
+          start + (reinterpret_cast<const char*>(&field) - reinterpret_cast<const char*>(this)),
+          static_cast<const void*>(&field), sizeof(T));
+    };
+    store(info.time), store(info.partition), store(info.position), store(info.source);
+    store(info.is_tombstone), store(key_hash), store(key_size), store(input), store(row_size);
+  }
+};
+
+/// A row in a block, which must outlive it.
+struct KeyedRow {
+  explicit KeyedRow(const char* start)
+      : header(LoadBytes<RowHeader>(start)),
+        key(start + sizeof header, header.key_size),
+        row({key.end(), header.row_size}) {}
+
+  RowHeader header;
+  std::string_view key;
+  TupleView row;
+};
+
+/// Either rows, or the end of a batch with the sender's bounds for the next.
+struct Block {
+  ByteBuffer rows;
+  std::optional<TimeBounds> barrier;
+};
+
+/// The queue from one worker's stream to one worker's operator. A push always succeeds, so a
+/// barrier needs no space; the bound holds because a stage does not run while a channel is full.
+class Channel {
+ public:
+  Channel(size_t capacity_bytes, Waker& sender, Waker& receiver)
+      : capacity_bytes_(capacity_bytes), sender_(sender), receiver_(receiver) {}
+
+  bool IsFull() const { return bytes_ >= capacity_bytes_; }
+
+  void Push(Block block) {
+    {
+      const std::scoped_lock lock(mutex_);
+      bytes_ += CostOf(block);
+      blocks_.push_back(std::move(block));
+    }
+    receiver_.Wake();
+  }
+
+  std::optional<Block> Pop() {
+    if (bytes_ == 0) return std::nullopt;
+    std::unique_lock lock(mutex_);
+    Block block = std::move(blocks_.front());
+    blocks_.pop_front();
+    const bool was_full = IsFull();
+    bytes_ -= CostOf(block);
+    lock.unlock();
+    if (was_full) sender_.Wake();
+    return block;
+  }
+
+ private:
+  static size_t CostOf(const Block& block) { return sizeof block + block.rows.Capacity(); }
+
+  size_t capacity_bytes_;
+  Waker& sender_;
+  Waker& receiver_;
+  std::mutex mutex_;
+  std::deque<Block> blocks_;
+  std::atomic<size_t> bytes_ = 0;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,180 @@
+#include "engine/flow/dataflow.h"
+
+#include <algorithm>
+
+#include <pthread.h>
+
+#include "engine/memory_plan.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kLargestBlock = 32 * kKiB;
+
+size_t QueueBytes(const Graph& graph) {
+  const PipelineSpec& spec = *graph.spec;
+  size_t queues = 1;
+  for (const Stream& stream : graph.streams)
+    queues += stream.operators.size() * spec.workers * spec.workers;
+  return spec.queue_bytes.value_or(std::min(MemoryPlan(spec.memory_bytes).queues / queues, kMiB));
+}
+
+bool IsDestination(const Sink& sink) {
+  return std::holds_alternative<std::unique_ptr<Destination>>(sink);
+}
+
+size_t StagingBytes(const Graph& graph, std::span<const Sink> sinks) {
+  size_t buffers = 0;
+  for (size_t sink = 0; sink < sinks.size(); ++sink) {
+    if (IsDestination(sinks[sink])) {
+      buffers += graph.sinks[sink].spec->inputs.size() * graph.spec->workers;
+    }
+  }
+  return MemoryPlan(graph.spec->memory_bytes).open_output / std::max<size_t>(buffers, 1);
+}
+
+}  // namespace
+
+Counter SinkRows(Metrics& metrics, const SinkNode& sink) {
+  return metrics.GetCounter("sink_rows", "Rows handed to a sink.", {{"sink", sink.spec->name}});
+}
+
+Dataflow::Dataflow(const Parts& parts, const Progress& progress)
+    : parts_(parts),
+      started_at_(parts.clock.Now()),
+      source_times_(parts.graph, progress, started_at_),
+      source_gates_(parts.graph),
+      control_(std::make_shared<BatchControl>(
+          parts.graph.spec->workers, parts.graph.sources.size() + parts.graph.operators.size(),
+          parts.commit_thread, [this](Boundary& boundary) { Resolve(boundary); })),
+      context_{parts.graph, parts.sources,       *control_,  parts.metrics,
+               parts.clock, parts.checkpoint_id, parts.epoch},
+      queue_bytes_(QueueBytes(parts.graph)),
+      staging_bytes_(StagingBytes(parts.graph, parts.sinks)),
+      inputs_(parts.graph.operators.size(),
+              std::vector<std::vector<Channel*>>(parts.graph.spec->workers)) {
+  for (size_t worker = 0; worker < parts.graph.spec->workers; ++worker)
+    workers_.emplace_back(worker, *control_);
+}
+
+Result<std::unique_ptr<Dataflow>> Dataflow::Create(const Parts& parts, const DataflowStart& start) {
+  std::unique_ptr<Dataflow> flow(new Dataflow(parts, start.progress));
+  for (const Sink& sink : parts.sinks) {
+    if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&sink)) {
+      (*direct)->WakeWith([control = flow->control_] { control->WakeWorkers(); });
+    }
+  }
+  for (size_t source = 0; source < parts.graph.sources.size(); ++source) {
+    TRY(At("source " + parts.graph.sources[source].spec->name,
+           flow->AddSourceStages(source, start)));
+  }
+  for (size_t op = 0; op < parts.graph.operators.size(); ++op) flow->AddOperatorStages(op, start);
+  return flow;
+}
+
+Dataflow::~Dataflow() { control_->Stop(); }
+
+void Dataflow::Start() {
+  for (Worker& worker : workers_) {
+    threads_.emplace_back([this, &worker] {
+      pthread_setname_np(pthread_self(), "worker");
+      if (Status ran = worker.Run(); !ran) control_->Fail(std::move(ran).error());
+    });
+  }
+}
+
+Status Dataflow::RunUntilIdle() {
+  for (bool progress = true; progress && !control_->IsStopped();) {
+    progress = false;
+    for (Worker& worker : workers_) {
+      const Result<bool> stepped = worker.Step();
+      if (!stepped) control_->Fail(stepped.error());
+      progress |= TRY(stepped);
+    }
+  }
+  return control_->Outcome();
+}
+
+Result<FrozenBatch> Dataflow::Cut(BarrierOrder order) {
+  control_->RequestCut(std::move(order));
+  if (threads_.empty()) TRY(RunUntilIdle());
+  return control_->AwaitCut();
+}
+
+void Dataflow::Resolve(Boundary& boundary) {
+  std::vector<std::vector<Partition*>> partitions;
+  partitions.reserve(parts_.sources.size());
+  for (const auto& source : parts_.sources) partitions.push_back(source->Partitions());
+  boundary.time = parts_.clock.Now();
+  source_times_.Resolve(partitions, boundary);
+  source_gates_.Resolve(partitions, boundary);
+}
+
+Status Dataflow::AddSourceStages(size_t source, const DataflowStart& start) {
+  const SourceNode& node = parts_.graph.sources[source];
+  const SourceProgress& progress = start.progress.sources.at(node.spec->name);
+  auto readers = TRY(parts_.sources[source]->Start({
+      .partitions = progress.partitions,
+      .readers = workers_.size(),
+      .bounded = start.bounded,
+      .memory_bytes = MemoryPlan(parts_.graph.spec->memory_bytes).sources / parts_.sources.size(),
+      .wake = [control = control_](size_t reader) { control->WakerOf(reader).Wake(); },
+  }));
+  SourceTally& tally = tallies_.emplace_back(parts_.metrics, node.spec->name);
+  for (size_t worker = 0; worker < workers_.size(); ++worker) {
+    workers_[worker].Add(std::make_unique<SourceStage>(
+        context_, source,
+        SourceStage::Start{std::move(readers[worker]), progress.time, start.progress.drained},
+        MakeOutlets({node.rows, node.rejected, node.late}, worker), tally));
+  }
+  return {};
+}
+
+void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
+  const OperatorNode& node = parts_.graph.operators[op];
+  std::vector<size_t> streams = node.outputs;
+  streams.push_back(node.failed);
+  const bool has_destinations = std::ranges::any_of(parts_.sinks, IsDestination);
+  const size_t memory_bytes =
+      MemoryPlan(parts_.graph.spec->memory_bytes).KeyedState(has_destinations) /
+      (parts_.graph.operators.size() * workers_.size());
+  for (size_t worker = 0; worker < workers_.size(); ++worker) {
+    const OperatorStage::Start stage_start{
+        .state = {start.layouts[op], worker, workers_.size(), memory_bytes},
+        .time = start.progress.operators.at(node.spec->name),
+        .inputs = inputs_[op][worker],
+        .started_at = started_at_};
+    workers_[worker].Add(std::make_unique<OperatorStage>(context_, op, parts_.store, stage_start,
+                                                         MakeOutlets(streams, worker)));
+  }
+}
+
+Outlets Dataflow::MakeOutlets(const std::vector<size_t>& streams, size_t worker) {
+  std::vector<Outlet> outlets;
+  for (const size_t index : streams) {
+    const Stream& stream = parts_.graph.streams[index];
+    Outlet& outlet = outlets.emplace_back(std::min(queue_bytes_ / 4, kLargestBlock));
+    for (const auto [op, input] : stream.operators) {
+      std::vector<Channel*> channels;
+      for (size_t receiver = 0; receiver < workers_.size(); ++receiver) {
+        channels.push_back(&channels_.emplace_back(queue_bytes_, control_->WakerOf(worker),
+                                                   control_->WakerOf(receiver)));
+        inputs_[op][receiver].push_back(channels.back());
+      }
+      const OperatorNode& node = parts_.graph.operators[op];
+      outlet.AddOperator(node, input, channels, OperatorMetrics::LateRows(parts_.metrics, node));
+    }
+    for (const size_t sink : stream.sinks) {
+      const Counter rows = SinkRows(parts_.metrics, parts_.graph.sinks[sink]);
+      if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
+        outlet.AddDirectSink((*direct)->NewWriter(), rows);
+      } else {
+        outlet.AddDestination(sink, *std::get<std::unique_ptr<Destination>>(parts_.sinks[sink]),
+                              *control_, staging_bytes_, rows);
+      }
+    }
+  }
+  return Outlets(std::move(outlets));
+}
+
+}  // namespace tailrace

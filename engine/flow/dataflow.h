@@ -1,0 +1,82 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "engine/flow/source_gates.h"
+#include "engine/flow/source_times.h"
+#include "engine/flow/worker.h"
+
+namespace tailrace {
+
+Counter SinkRows(Metrics& metrics, const SinkNode& sink);
+
+struct DataflowStart {
+  /// With an entry for each source and operator.
+  Progress progress;
+  /// By operator.
+  std::vector<StateLayout> layouts;
+
+  bool bounded = false;
+};
+
+/// The row path of a run: the workers, their stages, and the channels between them.
+class Dataflow {
+ public:
+  struct Parts {
+    const Graph& graph;
+    std::span<const std::unique_ptr<Source>> sources;
+    std::span<const Sink> sinks;
+    const Store& store;
+    Metrics& metrics;
+    const WallClock& clock;
+    Waker& commit_thread;
+    /// Must outlive it.
+    std::string_view checkpoint_id;
+    int64_t epoch;
+  };
+
+  /// No row flows yet.
+  static Result<std::unique_ptr<Dataflow>> Create(const Parts& parts, const DataflowStart& start);
+  /// Stops the workers, wherever they are.
+  ~Dataflow();
+
+  /// Gives each worker a thread.
+  void Start();
+  /// Without Start: steps the workers on this thread, until none has anything to do.
+  Status RunUntilIdle();
+  /// Sends a barrier through the pipeline and waits for it. The control's Release must precede the
+  /// next.
+  Result<FrozenBatch> Cut(BarrierOrder order);
+  BatchControl& Control() { return *control_; }
+  const SourceTally& TallyOf(size_t source) const { return tallies_[source]; }
+
+ private:
+  Dataflow(const Parts& parts, const Progress& progress);
+
+  void Resolve(Boundary& boundary);
+  Status AddSourceStages(size_t source, const DataflowStart& start);
+  void AddOperatorStages(size_t op, const DataflowStart& start);
+  Outlets MakeOutlets(const std::vector<size_t>& streams, size_t worker);
+
+  Parts parts_;
+  Micros started_at_;
+  SourceTimes source_times_;
+  SourceGates source_gates_;
+  /// Shared with the connectors' threads, which wake workers and may outlive this.
+  std::shared_ptr<BatchControl> control_;
+  FlowContext context_;
+  size_t queue_bytes_;
+  size_t staging_bytes_;
+  std::deque<SourceTally> tallies_;
+  std::deque<Channel> channels_;
+  /// By operator and worker.
+  std::vector<std::vector<std::vector<Channel*>>> inputs_;
+  std::deque<Worker> workers_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace tailrace

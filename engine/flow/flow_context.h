@@ -1,0 +1,23 @@
+#pragma once
+
+#include <span>
+
+#include "common/metrics.h"
+#include "common/source.h"
+#include "engine/flow/batch_control.h"
+#include "engine/graph.h"
+
+namespace tailrace {
+
+/// What every stage of a run shares.
+struct FlowContext {
+  const Graph& graph;
+  std::span<const std::unique_ptr<Source>> sources;
+  BatchControl& control;
+  Metrics& metrics;
+  const WallClock& clock;
+  std::string_view checkpoint_id;
+  int64_t epoch;
+};
+
+}  // namespace tailrace

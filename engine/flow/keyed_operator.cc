@@ -1,0 +1,225 @@
+#include "engine/flow/keyed_operator.h"
+
+#include "common/hash.h"
+#include "common/row_json.h"
+#include "common/text_values.h"
+#include "common/utf8.h"
+#include "engine/handler/abi_bytes.h"
+
+namespace tailrace {
+namespace {
+
+// Timers and the sweep work in slices, so that no amount of either holds up rows or a barrier.
+constexpr size_t kSliceAfterRow = 64;
+constexpr size_t kSlice = 1024;
+
+TailraceRow AbiRowOf(const KeyedRow& row) {
+  return {BytesOf(row.row.Encoded()), row.header.info.time, row.header.input,
+          row.header.info.is_tombstone ? 1 : 0};
+}
+
+}  // namespace
+
+KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& node,
+                             const Store& store, const KeyedStateOptions& options,
+                             OperatorTime time, Outlets& outlets)
+    : context_(context),
+      node_(node),
+      handler_(*node.handlers[options.worker]),
+      outlets_(outlets),
+      time_(time),
+      info_{.pipeline = BytesOf(context.graph.spec->name),
+            .operator_name = BytesOf(node.spec->name),
+            .checkpoint_id = BytesOf(context.checkpoint_id),
+            .run = context.epoch,
+            .worker = static_cast<int32_t>(options.worker),
+            .workers = static_cast<int32_t>(options.workers)},
+      state_(store, context.clock, options),
+      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, info_}),
+      metrics_(context.metrics, node, options.worker) {}
+
+Status KeyedOperator::HandleRow(const KeyedRow& row) {
+  const bool is_initial = context_.graph.loads_initial_state;
+  if (!is_initial) ++rows_;
+  if (row.key.empty()) return RouteUnkeyed(row);
+  const TailraceRow argument = AbiRowOf(row);
+  state_.Begin(row.key, row.header.key_hash);
+  calls_.Begin(row.key, argument);
+  if (is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument)) {
+    state_.Commit();
+    return SendHeldRows(row.header.info);
+  }
+  state_.Rollback();
+  return RouteFailure(handler_.Failure(), row.header.info, row.key, &row);
+}
+
+Status KeyedOperator::HandleRows(std::span<const KeyedRow> rows) {
+  const KeyedRow& last = rows.back();
+  if (!handler_.HasOnRows() || last.key.empty()) {
+    for (const KeyedRow& row : rows) TRY(HandleRow(row));
+    return {};
+  }
+  rows_ += rows.size();
+  abi_rows_.clear();
+  for (const KeyedRow& row : rows) abi_rows_.push_back(AbiRowOf(row));
+  state_.Begin(last.key, last.header.key_hash);
+  calls_.Begin(last.key, abi_rows_.back());
+  if (handler_.OnRows(calls_, abi_rows_)) {
+    state_.Commit();
+    return SendHeldRows(last.header.info);
+  }
+  state_.Rollback();
+  for (const KeyedRow& row : rows)
+    TRY(RouteFailure(handler_.Failure(), row.header.info, row.key, &row));
+  return {};
+}
+
+Status KeyedOperator::FireAfterRow() {
+  const bool needs_clock = state_.GetTimers().NextTime(TimerClock::kProcessing) != kNever;
+  const Micros now = needs_clock ? state_.Now() : kNoTime;
+  if (!HasDueTimers(now)) return {};
+  const Micros before = timer_time_;
+  TRY(Fire(TimerClock::kProcessing, now, kSliceAfterRow, true));
+  TRY(Fire(TimerClock::kEvent, time_.input.watermark, kSliceAfterRow, true));
+  time_between_rows_ += timer_time_ - before;
+  return {};
+}
+
+bool KeyedOperator::HasDueTimers(Micros now) {
+  const Micros watermark = time_.input.watermark;
+  return (now != kNoTime && state_.GetTimers().NextTime(TimerClock::kProcessing) <= now) ||
+         (watermark != kNoTime && state_.GetTimers().NextTime(TimerClock::kEvent) <= watermark);
+}
+
+Result<size_t> KeyedOperator::FireTimers(Micros now, bool stop_when_full) {
+  const size_t steps = TRY(Fire(TimerClock::kProcessing, now, kSlice, stop_when_full));
+  return steps + TRY(Fire(TimerClock::kEvent, time_.input.watermark, kSlice, stop_when_full));
+}
+
+[[gnu::noinline]] Result<size_t> KeyedOperator::Fire(TimerClock clock, Micros threshold,
+                                                     size_t steps, bool stop_when_full) {
+  const auto is_due = [&] { return state_.GetTimers().NextTime(clock) <= threshold; };
+  if (threshold == kNoTime || !is_due()) return 0;
+  const Micros started = SteadyNow();
+  size_t taken = 0;
+  do {
+    TRY(FireNext(clock));
+  } while (++taken < steps && is_due() && (!stop_when_full || !outlets_.AnyFull()));
+  timer_time_ += SteadyNow() - started;
+  return taken;
+}
+
+// The timer is removed before its callback, so it is consumed even if that fails.
+Status KeyedOperator::FireNext(TimerClock clock) {
+  const std::optional<StoredTimer> timer = state_.GetTimers().TakeNext(clock, timer_key_);
+  if (!timer) return state_.StoreOutcome();
+  ++timers_fired_;
+  state_.Begin(timer_key_, Hash(timer_key_));
+  calls_.Begin(timer_key_, *timer);
+  if (handler_.OnTimer(calls_, *timer)) {
+    state_.Commit();
+    return SendHeldRows({});
+  }
+  state_.Rollback();
+  return RouteFailure(handler_.Failure(), {.time = timer->time}, timer_key_, nullptr);
+}
+
+size_t KeyedOperator::Sweep(Micros now) {
+  if (state_.NextExpiry() > now) return 0;
+  const Micros started = SteadyNow();
+  metrics_.expired_values.Add(state_.Sweep(now, kSlice));
+  metrics_.sweep_time.AddTime(SteadyNow() - started);
+  return kSlice;
+}
+
+Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
+  // The handler may have seen a failed read as absent state.
+  if (!state_.StoreOutcome()) return state_.StoreOutcome();
+  for (const HeldRow& held : calls_.Held()) {
+    TRY(outlets_[held.output].Send(held.row.View(),
+                                   {held.time, cause.partition, cause.position, cause.source}));
+  }
+  return {};
+}
+
+[[gnu::noinline]] Status KeyedOperator::RouteUnkeyed(const KeyedRow& row) {
+  ByteBuffer unusable;
+  node_.inputs.key.Encode(row.row, node_.inputs.all[row.header.input].key_fields, unusable);
+  return RouteFailure(unusable.Size() > kMaxKeySize
+                          ? fmt::format("the key is longer than {} bytes", kMaxKeySize)
+                          : "the key is null (`null_keys: keep` would take it)",
+                      row.header.info, unusable.View(), &row);
+}
+
+// Without a row, it is the timer at `info.time` that failed.
+[[gnu::noinline]] Status KeyedOperator::RouteFailure(const std::string& reason, const RowInfo& info,
+                                                     std::string_view key, const KeyedRow* row) {
+  TRY(state_.StoreOutcome());
+  TupleWriter letter;
+  const KeyCodec& codec = node_.inputs.key;
+  const std::string key_json = RowJsonWriter(codec.Columns()).ToString(codec.Decode(key, letter));
+  const std::string& source = context_.graph.sources[info.source].spec->name;
+
+  if (!context_.graph.streams[node_.failed].IsRead()) {
+    std::string cause = row != nullptr ? "a row that a timer emitted"
+                                       : "the timer at " + FormatTimestamp(info.time);
+    if (info.partition != nullptr) {
+      cause = fmt::format("source {}, {}", source,
+                          context_.sources[info.source]->Describe(*info.partition, info.position));
+    }
+    const std::string other_remedy =
+        context_.graph.loads_initial_state
+            ? " or the row. The next run loads the initial state afresh"
+            : fmt::format(
+                  "; or, to set such calls aside and go on, add a sink with `input: {}.failed`",
+                  node_.spec->name);
+    return Failed("operator {} failed on {}, key {}: {}. Fix the handler{}", node_.spec->name,
+                  cause, Excerpt(key_json), reason, other_remedy);
+  }
+
+  metrics_.failed_calls.Add();
+  letter.Reset(dead_letter::kFailedFields);
+  if (row != nullptr) {
+    letter.SetText(dead_letter::kRaw,
+                   RowJsonWriter(node_.inputs.all[row->header.input].schema).ToString(row->row));
+  } else {
+    letter.SetInt(dead_letter::kTimer, info.time);
+  }
+  if (info.partition != nullptr) {
+    letter.SetText(dead_letter::kSource, source);
+    letter.SetText(dead_letter::kPartition, info.partition->name);
+    letter.SetInt(dead_letter::kOffset, info.position);
+  }
+  letter.SetText(dead_letter::kKey, key_json);
+  letter.SetText(dead_letter::kFailedReason, reason);
+  return outlets_[node_.outputs.size()].Send(letter.View(),
+                                             {kNoTime, info.partition, info.position, info.source});
+}
+
+ByteBuffer KeyedOperator::Freeze(const OperatorTime& time) {
+  time_ = time;
+  ++info_.batch;
+  const Micros started = SteadyNow();
+  ByteBuffer changes = state_.Freeze();
+  metrics_.freeze_time.AddTime(SteadyNow() - started);
+  metrics_.cache_bytes.Set(static_cast<double>(state_.CachedBytes()));
+  return changes;
+}
+
+void KeyedOperator::ReportMetrics(Micros row_time) {
+  const Variables::Activity variables = state_.GetVariables().TakeActivity();
+  const HandlerCalls::TimerActivity timers = calls_.TakeTimerActivity();
+  const StoreReader::Reads reads = state_.TakeStoreReads();
+  metrics_.rows.Add(std::exchange(rows_, 0));
+  metrics_.state_updates.Add(variables.updates);
+  metrics_.state_removals.Add(variables.removals);
+  metrics_.timers_set.Add(timers.set);
+  metrics_.timers_deleted.Add(timers.deleted + timers_fired_);
+  metrics_.timers_fired.Add(std::exchange(timers_fired_, 0));
+  metrics_.store_gets.Add(reads.gets);
+  metrics_.store_seeks.Add(reads.seeks);
+  metrics_.row_time.AddTime(row_time - std::exchange(time_between_rows_, 0));
+  metrics_.timer_time.AddTime(std::exchange(timer_time_, 0));
+}
+
+}  // namespace tailrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "engine/flow/channel.h"
+
+namespace tailrace {
+
+/// Collects one operator's rows until the batch ends, and then hands them out key by key. A key's
+/// rows keep the order in which they came.
+class MicroBatch {
+ public:
+  void Add(ByteBuffer block);
+  size_t Bytes() const { return bytes_; }
+  size_t Rows() const { return order_.size(); }
+
+  /// Empty after the last key. Nothing may be added between the first call and Clear.
+  std::span<const KeyedRow> NextKey();
+  void Clear() { *this = {}; }
+
+ private:
+  struct Place {
+    uint64_t key_hash;
+    const char* start;
+  };
+
+  std::vector<ByteBuffer> blocks_;
+  std::vector<Place> order_;
+  size_t bytes_ = 0;
+  size_t next_ = 0;
+  std::vector<KeyedRow> key_rows_;
+};
+
+}  // namespace tailrace

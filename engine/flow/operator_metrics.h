@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+
+#include "common/metrics.h"
+#include "engine/graph.h"
+
+namespace tailrace {
+
+/// What one worker reports of one operator.
+struct OperatorMetrics {
+  OperatorMetrics(Metrics& metrics, const OperatorNode& node, size_t worker);
+
+  static Counter LateRows(Metrics& metrics, const OperatorNode& node);
+
+  Counter rows;
+  Counter failed_calls;
+  Counter state_updates;
+  Counter state_removals;
+  Counter expired_values;
+  Counter timers_set;
+  Counter timers_deleted;
+  Counter timers_fired;
+  Counter store_gets;
+  Counter store_seeks;
+  Counter row_time;
+  Counter timer_time;
+  Counter sweep_time;
+  Counter freeze_time;
+  Gauge cache_bytes;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,216 @@
+#include "engine/flow/operator_stage.h"
+
+#include <algorithm>
+
+#include "engine/watermarks.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kKeysPerStep = 1024;
+
+// The timers and expiries that end a micro-batch: enough to keep up with what its rows bring, and
+// many more while there is memory for them. What is left makes the next batch start at once.
+constexpr size_t kClosingStepsPerRow = 4;
+constexpr size_t kSpareClosingSteps = size_t{1} << 18;
+
+}  // namespace
+
+OperatorStage::OperatorStage(const FlowContext& context, size_t index, const Store& store,
+                             const Start& start, Outlets outlets)
+    : context_(context),
+      index_(index),
+      node_(context.graph.operators[index]),
+      is_micro_batch_(context.graph.spec->mode == BatchMode::kMicroBatch &&
+                      !context.graph.loads_initial_state),
+      is_real_time_(!is_micro_batch_ && !context.graph.loads_initial_state),
+      outlets_(std::move(outlets)),
+      operator_(context, node_, store, start.state, start.time, outlets_),
+      pressure_(context.control),
+      // A row's changes to the state tend to take a few times its own size.
+      micro_batch_capacity_(start.state.memory_bytes / 16) {
+  for (Channel* channel : start.inputs) inputs_.emplace_back(channel);
+  if (context.graph.loads_initial_state) operator_.State().FixClock(start.started_at);
+}
+
+Result<bool> OperatorStage::Step(bool after_input) {
+  if (has_ended_) return false;
+  bool progress = false;
+  // Starting elsewhere each time, so that one input cannot take all the room downstream.
+  first_input_ = (first_input_ + 1) % inputs_.size();
+  for (size_t i = 0; i < inputs_.size() && !outlets_.AnyBlocked(); ++i) {
+    progress |= TRY(Consume(inputs_[(first_input_ + i) % inputs_.size()]));
+    TRY(outlets_.Flush());
+  }
+  if (released_batches_ < frozen_batches_ && context_.control.Released() == frozen_batches_) {
+    operator_.State().Release();
+    ++released_batches_;
+  }
+  if (std::ranges::all_of(inputs_,
+                          [](const Input& input) { return input.block.barrier.has_value(); })) {
+    progress |= TRY(ReachBarrier());
+  } else if (MayDoIdleWork() && (progress || after_input || context_.control.AllowsIdleWork())) {
+    progress |= TRY(DoIdleWork());
+  }
+  TRY(EndStep());
+  return progress;
+}
+
+Status OperatorStage::EndStep() {
+  TRY(operator_.State().StoreOutcome());
+  operator_.ReportMetrics(std::exchange(row_time_, 0));
+  pressure_.Set(operator_.State().IsFull() || micro_batch_.Bytes() > micro_batch_capacity_);
+  return outlets_.Flush();
+}
+
+// An input that has brought its barrier waits for the others.
+Result<bool> OperatorStage::Consume(Input& input) {
+  if (input.block.barrier) return false;
+  if (input.consumed == input.block.rows.Size()) {
+    input.consumed = 0;
+    input.block = input.channel->Pop().value_or(Block());
+    if (input.block.rows.Empty()) return input.block.barrier.has_value();
+  }
+  if (is_micro_batch_) {
+    micro_batch_.Add(std::exchange(input.block.rows, {}));
+    return true;
+  }
+  const Micros started = SteadyNow();
+  TRY(HandleBlock(input));
+  row_time_ += SteadyNow() - started;
+  return true;
+}
+
+// Tells the state of the first rows' keys. Returns the size of those rows.
+[[gnu::noinline]] size_t OperatorStage::ExpectKeys(std::string_view rows) {
+  // The rows may still be in another core's cache.
+  constexpr size_t kReadAhead = 1024;
+  KeyCache::OnePerKey<HashedKey> keys;
+  size_t size = 0;
+  while (keys.size() < KeyCache::kMostExpected && size < rows.size()) {
+    PrefetchBytes(&rows[size] + kReadAhead, 2 * sizeof(RowHeader));
+    const KeyedRow row(&rows[size]);
+    keys.push_back({row.key, row.header.key_hash});
+    size += row.header.TotalSize();
+  }
+  operator_.State().Expect(keys);
+  return size;
+}
+
+[[gnu::flatten]] Status OperatorStage::HandleBlock(Input& input) {
+  const bool has_timers = is_real_time_ && node_.spec->time != TimeMode::kNone;
+  const std::string_view rows = input.block.rows.View();
+  size_t expected = input.consumed;
+  do {
+    if (expected == input.consumed) expected += ExpectKeys(rows.substr(expected));
+    const KeyedRow row(&rows[input.consumed]);
+    TRY(operator_.HandleRow(row));
+    if (has_timers) TRY(operator_.FireAfterRow());
+    input.consumed += row.header.TotalSize();
+  } while (input.consumed < rows.size() && !outlets_.AnyFull());
+  return {};
+}
+
+bool OperatorStage::MayDoIdleWork() const {
+  return is_real_time_ && !has_ended_ && !context_.control.IsPaused() && !outlets_.AnyBlocked();
+}
+
+Result<bool> OperatorStage::DoIdleWork() {
+  const Micros now = context_.clock.Now();
+  const bool has_fired = TRY(operator_.FireTimers(now, true)) > 0;
+  if (sweeping_to_ == kNoTime) {
+    if (now < next_sweep_ || operator_.State().NextExpiry() > now) return has_fired;
+    sweeping_to_ = now;
+  }
+  operator_.Sweep(std::min(sweeping_to_, now));
+  if (operator_.State().NextExpiry() > std::min(sweeping_to_, now)) {
+    next_sweep_ = std::exchange(sweeping_to_, kNoTime) + context_.graph.spec->ttl_eviction_interval;
+  }
+  return true;
+}
+
+Micros OperatorStage::TimeToNextTask() {
+  if (!MayDoIdleWork()) return kNever;
+  KeyedState& state = operator_.State();
+  const Micros next = std::min(state.GetTimers().NextTime(TimerClock::kProcessing),
+                               std::max(state.NextExpiry(), next_sweep_));
+  if (next == kNever) return kNever;
+  // At most a second, in case the wall clock is set forward.
+  const Micros now = context_.clock.Now();
+  return next <= now ? 0 : std::min(next - now, kSecond);
+}
+
+Result<bool> OperatorStage::ReachBarrier() {
+  const Micros now =
+      is_micro_batch_ ? context_.control.CurrentBoundary().time : context_.clock.Now();
+  if (is_micro_batch_) {
+    if (outlets_.AnyBlocked()) return false;
+    if (TRY(WorkOffMicroBatch(now))) return true;
+    micro_batch_.Clear();
+    closing_steps_ = 0;
+  }
+  if (!context_.graph.loads_initial_state) {
+    TRY(operator_.FireTimers(now, false));
+    operator_.Sweep(now);
+  }
+  TRY(PassBarrier(now));
+  return true;
+}
+
+// One step of it: first the rows, then the timers and the sweep. Returns whether it took one.
+Result<bool> OperatorStage::WorkOffMicroBatch(Micros now) {
+  operator_.State().FixClock(now);
+  const Micros started = SteadyNow();
+  size_t keys = 0;
+  for (; keys < kKeysPerStep && !outlets_.AnyFull(); ++keys) {
+    const std::span<const KeyedRow> rows = micro_batch_.NextKey();
+    if (rows.empty()) break;
+    TRY(operator_.HandleRows(rows));
+  }
+  if (keys > 0) {
+    row_time_ += SteadyNow() - started;
+    return true;
+  }
+
+  const size_t spare = operator_.State().IsFull() ? 0 : kSpareClosingSteps;
+  if (closing_steps_ >= (kClosingStepsPerRow * micro_batch_.Rows()) + spare) return false;
+  size_t steps = TRY(operator_.FireTimers(now, true));
+  steps += operator_.Sweep(now);
+  closing_steps_ += steps;
+  return steps > 0;
+}
+
+Status OperatorStage::PassBarrier(Micros now) {
+  KeyedState& state = operator_.State();
+  const Boundary& boundary = context_.control.CurrentBoundary();
+  OperatorAdvance advance{.offered = boundary.offered[index_],
+                          .next_timer = state.GetTimers().NextTime(TimerClock::kEvent)};
+  if (const auto& output_time = node_.spec->event_time) advance.output_delay = output_time->delay;
+  if (boundary.order.drain_to.contains(index_))
+    advance.drain_to = boundary.order.drain_to.at(index_);
+  for (Input& input : inputs_) {
+    const TimeBounds sent = std::exchange(input.block.barrier, std::nullopt).value_or(kUnbounded);
+    advance.senders = {std::min(advance.senders.watermark, sent.watermark),
+                       std::min(advance.senders.late_before, sent.late_before)};
+  }
+  has_ended_ = boundary.order.last;
+
+  const bool has_work_left =
+      is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);
+  const OperatorTime time = AdvanceOperator(operator_.Time(), advance);
+  StageReport report{
+      .op = OperatorReport{index_, operator_.Freeze(time), state.GetVariables().TakeRowsGained(),
+                           time, advance.next_timer,
+                           state.GetTimers().NextTime(TimerClock::kProcessing), has_work_left}};
+  ++frozen_batches_;
+  TRY(EndStep());
+  for (size_t output = 0; output <= node_.outputs.size(); ++output) {
+    const bool is_timed =
+        output < node_.outputs.size() && node_.Declared().outputs[output].time_field;
+    TRY(outlets_[output].PassBarrier(is_timed ? time.output : kUnbounded, report));
+  }
+  context_.control.Report(std::move(report));
+  return {};
+}
+
+}  // namespace tailrace

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/flow/keyed_operator.h"
+#include "engine/flow/micro_batch.h"
+
+namespace tailrace {
+
+/// One worker's share of an operator: decides when its rows, timers and sweeps get their turn, and
+/// passes the barrier on.
+class OperatorStage {
+ public:
+  struct Start {
+    KeyedStateOptions state;
+    OperatorTime time;
+    /// One for each input stream and worker.
+    std::vector<Channel*> inputs;
+    /// What handlers see as the time while the initial state loads.
+    Micros started_at = 0;
+  };
+
+  /// `outlets` are the handler's outputs in order, then `.failed`.
+  OperatorStage(const FlowContext& context, size_t index, const Store& store, const Start& start,
+                Outlets outlets);
+
+  /// `after_input` says that this worker's sources have just read something. Returns whether it
+  /// did anything.
+  Result<bool> Step(bool after_input);
+  /// How long it may sleep if no input comes.
+  Micros TimeToNextTask();
+
+ private:
+  struct Input {
+    Channel* channel;
+    Block block;
+    size_t consumed = 0;
+  };
+
+  Result<bool> Consume(Input& input);
+  size_t ExpectKeys(std::string_view rows);
+  Status HandleBlock(Input& input);
+  Result<bool> WorkOffMicroBatch(Micros now);
+  Result<bool> DoIdleWork();
+  bool MayDoIdleWork() const;
+  Result<bool> ReachBarrier();
+  Status PassBarrier(Micros now);
+  Status EndStep();
+
+  FlowContext context_;
+  size_t index_;
+  const OperatorNode& node_;
+  bool is_micro_batch_;
+  /// Whether timers and the sweep run between barriers.
+  bool is_real_time_;
+  std::vector<Input> inputs_;
+  Outlets outlets_;
+  KeyedOperator operator_;
+  Pressure pressure_;
+
+  MicroBatch micro_batch_;
+  size_t micro_batch_capacity_;
+  size_t closing_steps_ = 0;
+
+  size_t first_input_ = 0;
+  uint64_t frozen_batches_ = 0;
+  uint64_t released_batches_ = 0;
+  bool has_ended_ = false;
+  Micros next_sweep_ = kNoTime;
+  /// When the sweep that is under way began. It leaves what has expired since to the next.
+  Micros sweeping_to_ = kNoTime;
+  Micros row_time_ = 0;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "common/metrics.h"
+#include "common/sink.h"
+#include "engine/flow/batch_control.h"
+#include "engine/flow/channel.h"
+#include "engine/graph.h"
+
+namespace tailrace {
+
+/// Where one worker's rows of one stream go: to the key's owner in each operator that reads the
+/// stream, and to each sink.
+class Outlet {
+ public:
+  /// A block leaves at `block_bytes`, or when its stage flushes.
+  explicit Outlet(size_t block_bytes) : block_bytes_(block_bytes) {}
+
+  /// `channels` has one for each worker.
+  void AddOperator(const OperatorNode& node, size_t input, const std::vector<Channel*>& channels,
+                   Counter late_rows);
+  void AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows);
+  /// Rows wait for the barrier, and press for it past `capacity_bytes`.
+  void AddDestination(size_t sink, const Destination& destination, BatchControl& control,
+                      size_t capacity_bytes, Counter rows);
+
+  /// A late row skips the operators that use event time.
+  Status Send(TupleView row, const RowInfo& info, bool is_late = false);
+  /// Whether a block is ready, so that the stage should end its step and flush.
+  bool IsFull() const { return is_full_; }
+  Status Flush();
+  /// While true, the stage must not run. It is woken when that changes.
+  bool IsBlocked() const;
+  Status PassBarrier(TimeBounds bounds, StageReport& report);
+
+ private:
+  struct Lane {
+    Channel* channel;
+    ByteBuffer pending;
+    size_t last_size = 0;
+  };
+  struct KeyedEdge {
+    const OperatorNode* node;
+    size_t input;
+    Counter late_rows;
+    std::vector<Lane> lanes;
+  };
+  struct StagingEdge {
+    size_t sink;
+    const Destination* destination;
+    size_t capacity_bytes;
+    Pressure pressure;
+    ByteBuffer rows;
+  };
+
+  void Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info);
+
+  size_t block_bytes_;
+  std::vector<KeyedEdge> operators_;
+  std::vector<std::unique_ptr<SinkWriter>> writers_;
+  std::vector<StagingEdge> destinations_;
+  std::vector<Counter> sink_rows_;
+  uint64_t unflushed_rows_ = 0;
+  bool is_full_ = false;
+  ByteBuffer key_;
+};
+
+/// The outlets of one stage.
+class Outlets {
+ public:
+  explicit Outlets(std::vector<Outlet> outlets) : outlets_(std::move(outlets)) {}
+
+  Outlet& operator[](size_t index) { return outlets_[index]; }
+  bool AnyFull() const {
+    bool is_full = false;
+    for (const Outlet& outlet : outlets_) is_full |= outlet.IsFull();
+    return is_full;
+  }
+  bool AnyBlocked() const { return std::ranges::any_of(outlets_, &Outlet::IsBlocked); }
+  Status Flush() {
+    for (Outlet& outlet : outlets_) TRY(outlet.Flush());
+    return {};
+  }
+
+ private:
+  std::vector<Outlet> outlets_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,83 @@
+#include "engine/flow/source_gates.h"
+
+#include <algorithm>
+
+namespace tailrace {
+
+void Alignment::Align(std::span<Partition* const> partitions, bool was_early) {
+  const Partition* last = nullptr;
+  Micros slowest = kNever;
+  Micros second_slowest = kNever;
+  for (const Partition* partition : partitions) {
+    if (partition->phase != PartitionPhase::kBehind) continue;
+    second_slowest = std::min(second_slowest, std::max(slowest, partition->newest_time));
+    if (partition->newest_time >= slowest) continue;
+    slowest = partition->newest_time;
+    last = partition;
+  }
+
+  const auto is_time = [](Micros time) { return time != kNoTime && time != kNever; };
+  const Micros covered =
+      is_time(slowest) && is_time(slowest_before_) ? slowest - slowest_before_ : 0;
+  slowest_before_ = slowest;
+  // A batch that ran out of input says nothing against the lead that it had.
+  lead_ = std::max({least_lead_, 2 * covered, was_early ? lead_ : lead_ / 2});
+
+  for (Partition* partition : partitions) {
+    Micros others = partition == last ? second_slowest : slowest;
+    if (partition->phase == PartitionPhase::kEnded) others = kNever;
+    // While one has shown no time yet, the others stop at their first row.
+    partition->pause_after = is_time(others) ? others + lead_ : others;
+  }
+}
+
+SourceGates::SourceGates(const Graph& graph) : graph_(graph), loading_(graph.sources.size()) {
+  std::vector<std::set<size_t>> joined;
+  for (const OperatorNode& op : graph.operators) {
+    if (op.timed_by.empty()) continue;
+    std::set<size_t> sources = op.timed_by;
+    std::erase_if(joined, [&](const std::set<size_t>& other) {
+      if (std::ranges::find_first_of(other, op.timed_by) == other.end()) return false;
+      sources.insert(other.begin(), other.end());
+      return true;
+    });
+    joined.push_back(std::move(sources));
+  }
+  for (const std::set<size_t>& sources : joined) {
+    Micros lead = 0;
+    for (const size_t source : sources) {
+      lead = std::max(lead,
+                      graph.sources[source].spec->event_time.value_or(EventTimeSpec()).max_drift);
+    }
+    groups_.push_back({sources, Alignment(lead)});
+  }
+}
+
+bool SourceGates::HasLoaded(size_t source, const std::vector<Partition*>& partitions) {
+  std::optional<std::vector<Partition*>>& loading = loading_[source];
+  if (!loading) loading = partitions;
+  std::erase_if(*loading, [](const Partition* partition) {
+    return partition->phase != PartitionPhase::kBehind;
+  });
+  return loading->empty();
+}
+
+void SourceGates::Resolve(std::span<const std::vector<Partition*>> partitions, Boundary& boundary) {
+  for (const SourceNode& node : graph_.sources) {
+    bool is_held = false;
+    for (const size_t first : node.waits_for) is_held |= !HasLoaded(first, partitions[first]);
+    boundary.held.push_back(is_held);
+    boundary.has_waiting_input |= is_held;
+  }
+  for (Group& group : groups_) {
+    std::vector<Partition*> running;
+    for (const size_t source : group.sources) {
+      if (boundary.held[source]) continue;
+      running.insert(running.end(), partitions[source].begin(), partitions[source].end());
+    }
+    group.alignment.Align(running, boundary.order.is_early);
+    boundary.has_waiting_input |= std::ranges::any_of(running, &Partition::IsPaused);
+  }
+}
+
+}  // namespace tailrace

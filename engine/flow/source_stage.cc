@@ -1,0 +1,191 @@
+#include "engine/flow/source_stage.h"
+
+#include "common/log.h"
+#include "common/text_values.h"
+#include "common/utf8.h"
+
+namespace tailrace {
+namespace {
+
+// How long a barrier or the operators of this worker can be kept waiting.
+constexpr size_t kRecordsPerStep = 2048;
+constexpr size_t kRowsToSample = 1000;
+
+}  // namespace
+
+SourceStage::SourceStage(const FlowContext& context, size_t index, Start start, Outlets outlets,
+                         SourceTally& tally)
+    : context_(context),
+      index_(index),
+      node_(context.graph.sources[index]),
+      reader_(std::move(start.reader)),
+      time_(start.time),
+      refuses_input_(start.refuses_input),
+      outlets_(std::move(outlets)),
+      tally_(tally),
+      is_held_(!node_.waits_for.empty()),
+      seen_columns_(node_.spec->schema.size()) {
+  for (const InputRef reader : context.graph.streams[node_.rows].operators) {
+    const OperatorNode& op = context.graph.operators[reader.op];
+    if (op.spec->keep_null_keys) continue;
+    for (const size_t field : op.inputs.all[reader.input].key_fields) {
+      key_columns_.emplace_back(field, op.spec);
+    }
+  }
+}
+
+Result<bool> SourceStage::Step() {
+  if (is_exhausted_ || is_held_ || outlets_.AnyBlocked()) return false;
+  step_time_ = context_.clock.Now();
+  const ReadOutcome outcome = TRY(At("source " + node_.spec->name, reader_->Read(*this)));
+  TRY(outlets_.Flush());
+  const size_t records = std::exchange(step_records_, 0);
+  tally_.records.Add(records);
+  tally_.late.Add(std::exchange(step_late_rows_, 0));
+  is_exhausted_ = outcome == ReadOutcome::kExhausted;
+  if (is_exhausted_ && sampled_rows_ > 0 && sampled_rows_ < kRowsToSample) WarnOfAbsentColumns();
+  return records > 0 || outcome != ReadOutcome::kWaiting;
+}
+
+Status SourceStage::PassBarrier() {
+  const Boundary& boundary = context_.control.CurrentBoundary();
+  time_ = boundary.sources[index_].time;
+  is_held_ = boundary.held[index_];
+  StageReport report;
+  // The watermark reaches operators as their offer, which leaves out idle partitions of any source.
+  TRY(outlets_[kRows].PassBarrier({kNever, node_.spec->event_time ? time_.late_before : kNever},
+                                  report));
+  TRY(outlets_[kRejected].PassBarrier(kUnbounded, report));
+  TRY(outlets_[kLate].PassBarrier(kUnbounded, report));
+  context_.control.Report(std::move(report));
+  return {};
+}
+
+RowInfo SourceStage::InfoOf(const Record& record, Micros time) const {
+  return {time, record.partition, record.position, static_cast<uint32_t>(index_),
+          record.is_tombstone};
+}
+
+bool SourceStage::WantsMore() const {
+  return step_records_ < kRecordsPerStep && !outlets_.AnyFull();
+}
+
+Status SourceStage::CountRecord(const Record& record) {
+  ++step_records_;
+  record.partition->quiet_since = kNever;
+  return refuses_input_ ? RefuseInput(record) : Status();
+}
+
+[[gnu::noinline]] Status SourceStage::RefuseInput(const Record& record) const {
+  return Invalid(
+      "{} came after the checkpoint was drained, and its timers have fired early. Run with "
+      "--after-drain to go on from the largest event time seen, or use a new checkpoint",
+      context_.sources[index_]->Describe(*record.partition, record.position));
+}
+
+[[gnu::noinline]] Status SourceStage::RejectUnkeyed(const Record& record, size_t field,
+                                                    const OperatorSpec& op) {
+  return Reject(record, {node_.spec->schema[field].name,
+                         fmt::format("the key of operator {} is null or missing (`null_keys: keep` "
+                                     "would take it)",
+                                     op.name)});
+}
+
+[[gnu::flatten]] Result<bool> SourceStage::OnRow(const Record& record, TupleView row) {
+  TRY(CountRecord(record));
+  if (sampled_rows_ < kRowsToSample && !record.is_tombstone) SampleColumns(row);
+  for (const auto& [field, op] : key_columns_) {
+    if (!row.IsNull(field)) continue;
+    TRY(RejectUnkeyed(record, field, *op));
+    return WantsMore();
+  }
+  if (const auto& event_time = node_.spec->event_time) {
+    TRY(SendTimed(record, row, *event_time));
+  } else {
+    TRY(outlets_[kRows].Send(row, InfoOf(record)));
+  }
+  return WantsMore();
+}
+
+Result<bool> SourceStage::OnRejected(const Record& record, const Rejection& rejection) {
+  TRY(CountRecord(record));
+  TRY(Reject(record, rejection));
+  return WantsMore();
+}
+
+[[gnu::noinline]] Status SourceStage::SendTimed(const Record& record, TupleView row,
+                                                const EventTimeSpec& spec) {
+  Micros& newest = record.partition->newest_time;
+  // It has no time of its own, and a deletion must not get lost for being late.
+  if (record.is_tombstone) {
+    return outlets_[kRows].Send(row, InfoOf(record, std::max(newest, time_.late_before)));
+  }
+  if (row.IsNull(node_.time_field))
+    return Reject(record, {spec.column, "the event time is null or missing"});
+  const Micros time = row.Int(node_.time_field);
+  if (time > step_time_ + spec.max_ahead && time > context_.clock.Now() + spec.max_ahead) {
+    return Reject(
+        record, {spec.column, fmt::format("{} is ahead of the clock by more than "
+                                          "`event_time.max_ahead` ({})",
+                                          FormatTimestamp(time), FormatDuration(spec.max_ahead))});
+  }
+  Micros late_before = time_.late_before;
+  if (spec.late == LateRule::kPartition)
+    late_before = std::max(late_before, Earlier(newest, spec.delay));
+  newest = std::max(newest, time);
+
+  if (record.partition->IsPaused()) context_.control.NoteWaitingInput();
+  const RowInfo info = InfoOf(record, time);
+  const bool is_late = time < late_before;
+  if (is_late) {
+    ++step_late_rows_;
+    tally_.NoteLateness(late_before - time);
+    TRY(outlets_[kLate].Send(row, info));
+  }
+  return outlets_[kRows].Send(row, info, is_late);
+}
+
+Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
+  const std::string& source = node_.spec->name;
+  if (!context_.graph.streams[node_.rejected].IsRead()) {
+    return Failed(
+        "{}{}: {}.{} {}", context_.sources[index_]->Describe(*record.partition, record.position),
+        rejection.field.empty() ? "" : ", field " + rejection.field, rejection.reason,
+        record.raw.empty() ? "" : " The record is: " + Excerpt(record.raw) + ".",
+        context_.graph.loads_initial_state
+            ? "Correct it: the next run loads the initial state afresh"
+            : fmt::format(
+                  "To set such records aside and go on, add a sink with `input: {}.rejected`",
+                  source));
+  }
+  tally_.rejected.Add();
+  reject_.Reset(dead_letter::kRejectedFields);
+  reject_.SetText(dead_letter::kRaw, AsUtf8(record.raw));
+  reject_.SetText(dead_letter::kSource, source);
+  reject_.SetText(dead_letter::kPartition, record.partition->name);
+  reject_.SetInt(dead_letter::kOffset, record.position);
+  if (!rejection.field.empty()) reject_.SetText(dead_letter::kField, rejection.field);
+  reject_.SetText(dead_letter::kRejectedReason, AsUtf8(rejection.reason));
+  return outlets_[kRejected].Send(
+      reject_.View(), {kNoTime, record.partition, record.position, static_cast<uint32_t>(index_)});
+}
+
+[[gnu::noinline]] void SourceStage::SampleColumns(TupleView row) {
+  for (size_t i = 0; i < seen_columns_.size(); ++i) {
+    if (!row.IsNull(i)) seen_columns_[i] = true;
+  }
+  if (++sampled_rows_ == kRowsToSample) WarnOfAbsentColumns();
+}
+
+void SourceStage::WarnOfAbsentColumns() {
+  if (tally_.warned_of_absent_columns.exchange(true)) return;
+  for (size_t i = 0; i < seen_columns_.size(); ++i) {
+    if (seen_columns_[i]) continue;
+    log::Warn(
+        "source {}: the column '{}' is null or missing in all of the first {} records. Check its "
+        "name",
+        node_.spec->name, node_.spec->schema[i].name, sampled_rows_);
+  }
+}
+
+}  // namespace tailrace

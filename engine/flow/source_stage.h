@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/flow/flow_context.h"
+#include "engine/flow/outlet.h"
+#include "engine/flow/source_tally.h"
+
+namespace tailrace {
+
+/// One worker's share of a source: sorts its records into rows, late rows and rejects.
+class SourceStage : private RecordConsumer {
+ public:
+  enum Port : uint8_t { kRows, kRejected, kLate };
+
+  struct Start {
+    std::unique_ptr<SourceReader> reader;
+    TimeBounds time;
+    /// The checkpoint was drained, so any record is an error.
+    bool refuses_input = false;
+  };
+
+  SourceStage(const FlowContext& context, size_t index, Start start, Outlets outlets,
+              SourceTally& tally);
+
+  /// Returns whether it did anything.
+  Result<bool> Step();
+  Status PassBarrier();
+  bool IsExhausted() const { return is_exhausted_; }
+
+ private:
+  Result<bool> OnRow(const Record& record, TupleView row) override;
+  Result<bool> OnRejected(const Record& record, const Rejection& rejection) override;
+  Status CountRecord(const Record& record);
+  Status Reject(const Record& record, const Rejection& rejection);
+  Status RefuseInput(const Record& record) const;
+  Status RejectUnkeyed(const Record& record, size_t field, const OperatorSpec& op);
+  Status SendTimed(const Record& record, TupleView row, const EventTimeSpec& spec);
+  RowInfo InfoOf(const Record& record, Micros time = kNoTime) const;
+  bool WantsMore() const;
+  void SampleColumns(TupleView row);
+  void WarnOfAbsentColumns();
+
+  FlowContext context_;
+  size_t index_;
+  const SourceNode& node_;
+  std::unique_ptr<SourceReader> reader_;
+  TimeBounds time_;
+  bool refuses_input_;
+  Outlets outlets_;
+  SourceTally& tally_;
+  /// Columns that may not be null, since they key an operator.
+  std::vector<std::pair<size_t, const OperatorSpec*>> key_columns_;
+
+  bool is_held_;
+  bool is_exhausted_ = false;
+  size_t step_records_ = 0;
+  size_t step_late_rows_ = 0;
+  Micros step_time_ = 0;
+  size_t sampled_rows_ = 0;
+  std::vector<bool> seen_columns_;
+  TupleWriter reject_;
+};
+
+}  // namespace tailrace

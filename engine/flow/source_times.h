@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "engine/flow/batch_control.h"
+#include "engine/graph.h"
+#include "engine/watermarks.h"
+
+namespace tailrace {
+
+/// Takes the sources' offsets at each barrier, and moves their event time on.
+class SourceTimes {
+ public:
+  SourceTimes(const Graph& graph, const Progress& start, Micros now);
+
+  /// `partitions` are by source. Every reader must be standing still.
+  void Resolve(std::span<const std::vector<Partition*>> partitions, Boundary& boundary);
+
+ private:
+  struct Tracked {
+    TimeBounds time;
+    Micros advanced_at;
+    bool stall_reported = false;
+  };
+
+  void ReportStall(size_t source, const SourceProgress& progress, std::span<const Offer> offers,
+                   Micros now);
+
+  const Graph& graph_;
+
+  std::vector<Tracked> tracked_;
+};
+
+}  // namespace tailrace

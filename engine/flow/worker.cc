@@ -1,0 +1,51 @@
+#include "engine/flow/worker.h"
+
+#include <algorithm>
+
+namespace tailrace {
+
+Result<bool> Worker::Step() {
+  const bool is_at_barrier = control_.Requested() > passed_;
+  bool progress = TRY(is_at_barrier ? PassBarrier() : StepSources());
+  const bool after_input = progress && !is_at_barrier;
+  for (const auto& stage : operators_) progress |= TRY(stage->Step(after_input));
+  return progress;
+}
+
+Status Worker::Run() {
+  while (!control_.IsStopped()) {
+    if (TRY(Step())) continue;
+    Micros timeout = kNever;
+    for (const auto& stage : operators_) timeout = std::min(timeout, stage->TimeToNextTask());
+    control_.Idle(index_, timeout);
+  }
+  return {};
+}
+
+Result<bool> Worker::StepSources() {
+  if (sources_done_ || control_.IsPaused()) return false;
+  bool progress = false;
+  ++first_source_;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    progress |= TRY(sources_[(first_source_ + i) % sources_.size()]->Step());
+  }
+  sources_done_ = std::ranges::all_of(sources_, &SourceStage::IsExhausted);
+  if (sources_done_) control_.NoteExhausted();
+  return progress;
+}
+
+// Sources stand still until all workers' have, since the next watermark decides which rows are
+// late.
+Result<bool> Worker::PassBarrier() {
+  if (arrived_at_ == passed_) {
+    ++arrived_at_;
+    control_.Arrive();
+  }
+  if (control_.Resolved() < arrived_at_) return false;
+  sources_done_ |= control_.CurrentBoundary().order.last;
+  for (const auto& stage : sources_) TRY(stage->PassBarrier());
+  ++passed_;
+  return true;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/flow/operator_stage.h"
+#include "engine/flow/source_stage.h"
+
+namespace tailrace {
+
+/// One thread's stages, served in turn. No stage ever waits inside a step: one with a full channel
+/// is passed over while those after it go on, which is what keeps workers from deadlock.
+class Worker {
+ public:
+  Worker(size_t index, BatchControl& control) : index_(index), control_(control) {}
+
+  void Add(std::unique_ptr<SourceStage> stage) { sources_.push_back(std::move(stage)); }
+  void Add(std::unique_ptr<OperatorStage> stage) { operators_.push_back(std::move(stage)); }
+
+  /// Gives each stage one turn. Returns whether any did anything.
+  Result<bool> Step();
+  /// Steps and sleeps, until the control is stopped.
+  Status Run();
+
+ private:
+  Result<bool> StepSources();
+  Result<bool> PassBarrier();
+
+  size_t index_;
+  BatchControl& control_;
+  std::vector<std::unique_ptr<SourceStage>> sources_;
+  std::vector<std::unique_ptr<OperatorStage>> operators_;
+  uint64_t arrived_at_ = 0;
+  uint64_t passed_ = 0;
+  size_t first_source_ = 0;
+  bool sources_done_ = false;
+};
+
+}  // namespace tailrace

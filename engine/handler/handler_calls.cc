@@ -1,0 +1,207 @@
+#include "engine/handler/handler_calls.h"
+
+#include <algorithm>
+
+#include "common/text_values.h"
+#include "common/utf8.h"
+#include "engine/handler/abi_bytes.h"
+
+namespace tailrace {
+namespace {
+
+// What table and JSON readers would choke on, long after the handler has returned.
+const char* FlawOf(TupleView tuple, size_t field, const Type& type) {
+  if (tuple.IsNull(field)) return nullptr;
+  if (type.kind == TypeKind::kString) {
+    return IsUtf8(tuple.Text(field)) ? nullptr
+                                     : "text that is not UTF-8. Use tailrace::Binary for bytes";
+  }
+  if (!type.IsNested()) return nullptr;
+  const TupleView nested = tuple.Nested(field);
+  for (size_t i = 0; i < nested.Count(); ++i) {
+    if (type.kind == TypeKind::kMap && i % 2 == 0 && nested.IsNull(i))
+      return "a map with a null key";
+    if (const char* flaw = FlawOf(nested, i, type.TypeAt(i))) return flaw;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+HandlerCalls::HandlerCalls(const Parts& parts)
+    : spec_(parts.spec),
+      inputs_(parts.inputs),
+      declared_(parts.declared),
+      state_(parts.state),
+      time_(parts.time),
+      info_(parts.info) {
+  for (const VariableDeclaration& variable : declared_.variables) {
+    map_keys_.push_back(KeyCodec::For(variable.map_key).value());
+  }
+  for (const OutputDeclaration& output : declared_.outputs) {
+    needs_check_.push_back(!std::ranges::all_of(
+        std::span(output.schema).subspan(output.key_columns), &Type::FitsSlot, &Field::type));
+  }
+}
+
+[[gnu::noinline]] TupleView HandlerCalls::KeyTuple() {
+  if (!decoded_key_) decoded_key_ = inputs_.key.Decode(key_, key_tuple_);
+  return *decoded_key_;
+}
+
+std::string_view HandlerCalls::Subkey(int32_t variable, TailraceBytes key) {
+  subkey_.Clear();
+  if (key.size > 0) map_keys_[variable].Encode(TupleView(ViewOf(key)), subkey_);
+  return subkey_.View();
+}
+
+Result<int32_t> HandlerCalls::ReadInfo(const TailraceInfo** info) const {
+  *info = &info_;
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::CurrentKey(TailraceBytes* key) {
+  *key = BytesOf(KeyTuple().Encoded());
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
+  if (which == TAILRACE_NOW) {
+    *time = state_.Now();
+  } else {
+    *time = which == TAILRACE_WATERMARK ? time_.input.watermark : time_.input.late_before;
+  }
+  return 0;
+}
+
+[[gnu::flatten]] Result<int32_t> HandlerCalls::Emit(int32_t output, TailraceBytes tuple) {
+  if (row_ != nullptr && row_->input == std::ssize(spec_.inputs)) [[unlikely]] {
+    return Invalid("OnInitialState may not emit. Set a timer that does");
+  }
+  const OutputDeclaration& declared = declared_.outputs[output];
+  const TupleView values(ViewOf(tuple));
+  if (needs_check_[output] != 0) TRY(CheckOutputValues(declared, values));
+  if (held_count_ == held_.size()) [[unlikely]]
+    held_.emplace_back();
+  HeldRow& held = held_[held_count_];
+  held.output = output;
+  held.time = kNoTime;
+  const std::span<const Field> columns = declared.schema;
+  const size_t key_columns = declared.key_columns;
+  held.row.Reset(columns.size());
+
+  const TupleView key = row_ != nullptr ? TupleView(ViewOf(row_->tuple)) : KeyTuple();
+  for (size_t i = 0; i < key_columns; ++i) {
+    CopyField(key, row_ != nullptr ? inputs_.all[row_->input].key_fields[i] : i, columns[i].type,
+              held.row, i);
+  }
+  for (size_t i = key_columns; i < columns.size(); ++i) {
+    CopyField(values, i - key_columns, columns[i].type, held.row, i);
+  }
+  if (declared.time_field) TRY(CheckOutputTime(declared, held));
+  ++held_count_;
+  return 0;
+}
+
+[[gnu::noinline]] Status HandlerCalls::CheckOutputValues(const OutputDeclaration& output,
+                                                         TupleView values) {
+  for (size_t i = output.key_columns; i < output.schema.size(); ++i) {
+    const auto& [name, type] = output.schema[i];
+    if (const char* flaw = FlawOf(values, i - output.key_columns, type)) {
+      return Invalid("the output column '{}' holds {}", name, flaw);
+    }
+  }
+  return {};
+}
+
+[[gnu::noinline]] Status HandlerCalls::CheckOutputTime(const OutputDeclaration& output,
+                                                       HeldRow& held) const {
+  const size_t field = output.time_field.value_or(0);
+  const std::string& name = output.schema[field].name;
+  if (held.row.View().IsNull(field)) return Invalid("the output's event time '{}' is null", name);
+  held.time = held.row.View().Int(field);
+  if (held.time >= time_.output.late_before) return {};
+  return Invalid(
+      "the output's event time '{}' is {}, but later operators were promised nothing before {}. "
+      "Emit "
+      "a later time, or raise the operator's `event_time.delay`",
+      name, FormatTimestamp(held.time), FormatTimestamp(time_.output.late_before));
+}
+
+Result<int32_t> HandlerCalls::Get(int32_t variable, TailraceBytes key, TailraceBytes* value) {
+  const auto found = state_.GetVariables().Get(variable, Subkey(variable, key));
+  if (!found) return 0;
+  *value = BytesOf(*found);
+  return 1;
+}
+
+Result<int32_t> HandlerCalls::Put(int32_t variable, TailraceBytes key, TailraceBytes value) {
+  if (declared_.variables[variable].kind == VariableKind::kList) {
+    state_.GetVariables().Append(variable, ViewOf(value));
+  } else {
+    state_.GetVariables().Put(variable, Subkey(variable, key), ViewOf(value));
+  }
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::Remove(int32_t variable, TailraceBytes key) {
+  state_.GetVariables().Remove(variable, Subkey(variable, key));
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::Clear(int32_t variable) {
+  state_.GetVariables().Clear(variable);
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::Scan(int32_t variable, TailraceBytes after, TailraceItemVisitor visit,
+                                   void* user) {
+  const bool is_map = declared_.variables[variable].kind == VariableKind::kMap;
+  Subkey(variable, after);
+  if (after.size > 0) subkey_.Append('\0');
+  state_.GetVariables().Scan(
+      variable, subkey_.View(), [&](std::string_view subkey, std::string_view value) {
+        const TupleView key =
+            is_map ? map_keys_[variable].Decode(subkey, map_key_tuple_) : TupleView();
+        return visit(user, BytesOf(key.Encoded()), BytesOf(value)) != 0;
+      });
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::SetTimer(const TailraceTimer* timer) {
+  const std::string_view tag = ViewOf(timer->tag);
+  state_.GetTimers().Set(TRY(ResolveClock(spec_.time, timer->clock)), timer->time, tag);
+  if (firing_ != nullptr && !tag.empty() && firing_->tag == tag) firing_ = nullptr;
+  ++timer_activity_.set;
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::DeleteTimer(const TailraceTimer* timer) {
+  const TimerClock clock = TRY(ResolveClock(spec_.time, timer->clock));
+  const std::string_view tag = ViewOf(timer->tag);
+  if (tag.empty()) {
+    state_.GetTimers().Delete(clock, timer->time);
+  } else {
+    state_.GetTimers().DeleteTagged(tag);
+  }
+  if (firing_ != nullptr && firing_->tag == tag &&
+      (!tag.empty() || (firing_->clock == clock && firing_->time == timer->time))) {
+    firing_ = nullptr;
+  }
+  ++timer_activity_.deleted;
+  return 0;
+}
+
+Result<int32_t> HandlerCalls::ListTimers(TailraceTimerVisitor visit, void* user) {
+  std::vector<StoredTimer> timers = state_.GetTimers().List();
+  if (firing_ != nullptr && !std::ranges::binary_search(timers, *firing_)) {
+    timers.insert(std::ranges::lower_bound(timers, *firing_), *firing_);
+  }
+  for (const StoredTimer& stored : timers) {
+    const TailraceTimer timer{stored.time, static_cast<int32_t>(stored.clock), BytesOf(stored.tag)};
+    if (visit(user, &timer) == 0) break;
+  }
+  return 0;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/handler/handler_setup.h"
+#include "engine/operator_time.h"
+#include "state/keyed_state.h"
+
+namespace tailrace {
+
+struct HeldRow {
+  size_t output = 0;
+  Micros time = kNoTime;
+  TupleWriter row;
+};
+
+/// Answers a handler while it handles a row or a timer, and holds back what it emits. The methods
+/// that return an int32_t are those of TailraceHost.
+class HandlerCalls {
+ public:
+  struct Parts {
+    const OperatorSpec& spec;
+    const OperatorInputs& inputs;
+    const Declarations& declared;
+    KeyedState& state;
+    const OperatorTime& time;
+    const TailraceInfo& info;
+  };
+  struct TimerActivity {
+    uint64_t set = 0;
+    uint64_t deleted = 0;
+  };
+
+  explicit HandlerCalls(const Parts& parts);
+
+  /// The arguments of these two must last until the call is over. Any of the key's rows will do.
+  void Begin(std::string_view key, const TailraceRow& row) {
+    Reset(key);
+    row_ = &row;
+  }
+  void Begin(std::string_view key, const StoredTimer& timer) {
+    Reset(key);
+    firing_ = &timer;
+  }
+  std::span<const HeldRow> Held() const { return {held_.data(), held_count_}; }
+  /// Since the last call.
+  TimerActivity TakeTimerActivity() { return std::exchange(timer_activity_, {}); }
+
+  Result<int32_t> ReadInfo(const TailraceInfo** info) const;
+
+  Result<int32_t> CurrentKey(TailraceBytes* key);
+  Result<int32_t> ReadTime(int32_t which, int64_t* time);
+  Result<int32_t> Emit(int32_t output, TailraceBytes tuple);
+  Result<int32_t> Get(int32_t variable, TailraceBytes key, TailraceBytes* value);
+  Result<int32_t> Put(int32_t variable, TailraceBytes key, TailraceBytes value);
+  Result<int32_t> Remove(int32_t variable, TailraceBytes key);
+  Result<int32_t> Clear(int32_t variable);
+  Result<int32_t> Scan(int32_t variable, TailraceBytes after, TailraceItemVisitor visit,
+                       void* user);
+  Result<int32_t> SetTimer(const TailraceTimer* timer);
+  Result<int32_t> DeleteTimer(const TailraceTimer* timer);
+  Result<int32_t> ListTimers(TailraceTimerVisitor visit, void* user);
+
+ private:
+  void Reset(std::string_view key) {
+    key_ = key;
+    row_ = nullptr;
+    firing_ = nullptr;
+    decoded_key_.reset();
+    held_count_ = 0;
+  }
+  TupleView KeyTuple();
+  std::string_view Subkey(int32_t variable, TailraceBytes key);
+  static Status CheckOutputValues(const OutputDeclaration& output, TupleView values);
+  Status CheckOutputTime(const OutputDeclaration& output, HeldRow& held) const;
+
+  const OperatorSpec& spec_;
+  const OperatorInputs& inputs_;
+  const Declarations& declared_;
+  KeyedState& state_;
+  const OperatorTime& time_;
+  const TailraceInfo& info_;
+  std::vector<KeyCodec> map_keys_;
+  /// By output: whether the handler's columns have any that Emit must check.
+  std::vector<uint8_t> needs_check_;
+  TimerActivity timer_activity_;
+
+  std::string_view key_;
+  const TailraceRow* row_ = nullptr;
+  /// It has left the state already, but is listed until the handler deletes or replaces it.
+  const StoredTimer* firing_ = nullptr;
+  std::optional<TupleView> decoded_key_;
+  /// Only the first `held_count_` are in use; the rest keep their buffers.
+  std::vector<HeldRow> held_;
+  size_t held_count_ = 0;
+  TupleWriter key_tuple_;
+  TupleWriter map_key_tuple_;
+  ByteBuffer subkey_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,126 @@
+#include "engine/handler/handler_host.h"
+
+#include "common/log.h"
+#include "common/utf8.h"
+#include "engine/handler/abi_bytes.h"
+
+namespace tailrace {
+
+// Routes the handler's calls to whichever phase it is in.
+struct HostFunctions {
+  static HandlerHost& HostOf(TailraceSession* session) {
+    return *reinterpret_cast<HandlerHost*>(session);
+  }
+
+  [[gnu::cold, gnu::noinline]] static int32_t Refuse(HandlerHost& host, const Error& error) {
+    host.refusal_ = error.message;
+    return -1;
+  }
+
+  [[gnu::cold, gnu::noinline]] static int32_t RefuseOutsideCall(HandlerHost& host) {
+    return Refuse(
+        host, Invalid("state, timers and outputs may be used only in the On... callbacks").error());
+  }
+
+  static int32_t Answer(HandlerHost& host, const Result<int32_t>& result) {
+    return result ? *result : Refuse(host, result.error());
+  }
+
+  template <auto kMethod, class... Args>
+  static int32_t InSetup(TailraceSession* session, Args... args) noexcept {
+    HandlerHost& host = HostOf(session);
+    if (host.setup_ != nullptr) return Answer(host, (host.setup_->*kMethod)(args...));
+    return Answer(host, Invalid("Setup may be used only in the handler's constructor"));
+  }
+
+  template <auto kMethod, class... Args>
+  [[gnu::flatten]] static int32_t InCall(TailraceSession* session, Args... args) noexcept {
+    HandlerHost& host = HostOf(session);
+    if (host.calls_ == nullptr) return RefuseOutsideCall(host);
+    return Answer(host, (host.calls_->*kMethod)(args...));
+  }
+
+  static TailraceBytes LastError(TailraceSession* session) noexcept {
+    return BytesOf(HostOf(session).refusal_);
+  }
+
+  static void NoteFailure(TailraceSession* session, TailraceBytes reason) noexcept {
+    HostOf(session).failure_ = AsUtf8(ViewOf(reason));
+  }
+
+  static constexpr TailraceHost kTable = {
+      .size = sizeof(TailraceHost),
+      .last_error = LastError,
+      .fail = NoteFailure,
+      .param = InSetup<&HandlerSetup::Param>,
+      .input = InSetup<&HandlerSetup::Input>,
+      .initial_state = InSetup<&HandlerSetup::InitialState>,
+      .column = InSetup<&HandlerSetup::Column>,
+      .key_column = InSetup<&HandlerSetup::KeyColumn>,
+      .require_clock = InSetup<&HandlerSetup::RequireClock>,
+      .declare_state = InSetup<&HandlerSetup::DeclareState>,
+      .declare_output = InSetup<&HandlerSetup::DeclareOutput>,
+      .declare_output_like = InSetup<&HandlerSetup::DeclareOutputLike>,
+      .read_info = InCall<&HandlerCalls::ReadInfo>,
+      .current_key = InCall<&HandlerCalls::CurrentKey>,
+      .read_time = InCall<&HandlerCalls::ReadTime>,
+      .emit = InCall<&HandlerCalls::Emit>,
+      .get = InCall<&HandlerCalls::Get>,
+      .put = InCall<&HandlerCalls::Put>,
+      .remove = InCall<&HandlerCalls::Remove>,
+      .clear = InCall<&HandlerCalls::Clear>,
+      .scan = InCall<&HandlerCalls::Scan>,
+      .set_timer = InCall<&HandlerCalls::SetTimer>,
+      .delete_timer = InCall<&HandlerCalls::DeleteTimer>,
+      .list_timers = InCall<&HandlerCalls::ListTimers>,
+  };
+};
+
+Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerType& type,
+                                                         const OperatorSpec& spec,
+                                                         const OperatorInputs& inputs) {
+  if (spec.initial_state && type.on_initial_state == nullptr) {
+    return Invalid(
+        "the handler '{}' takes no initial state. Give it an OnInitialState, or remove "
+        "`initial_state`",
+        type.name);
+  }
+  std::unique_ptr<HandlerHost> host(new HandlerHost(type));
+  HandlerSetup setup(spec, inputs);
+  host->setup_ = &setup;
+  host->handler_ =
+      type.create(&HostFunctions::kTable, reinterpret_cast<TailraceSession*>(host.get()));
+  host->setup_ = nullptr;
+  if (host->handler_ == nullptr) {
+    return Invalid("the handler '{}' cannot start: {}", type.name, host->failure_);
+  }
+  host->declared_ = TRY(setup.Finish());
+  return host;
+}
+
+HandlerHost::~HandlerHost() {
+  if (handler_ != nullptr && type_.destroy(handler_) < 0) {
+    log::Warn("the handler '{}' failed as it closed: {}", type_.name, failure_);
+  }
+}
+
+bool HandlerHost::OnRow(HandlerCalls& calls, const TailraceRow& row) {
+  return Call(calls, type_.on_row, &row);
+}
+
+bool HandlerHost::OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows) {
+  row_pointers_.clear();
+  for (const TailraceRow& row : rows) row_pointers_.push_back(&row);
+  return Call(calls, type_.on_rows, std::as_const(row_pointers_).data(), rows.size());
+}
+
+bool HandlerHost::OnInitialState(HandlerCalls& calls, const TailraceRow& row) {
+  return Call(calls, type_.on_initial_state, &row);
+}
+
+bool HandlerHost::OnTimer(HandlerCalls& calls, const StoredTimer& timer) {
+  const TailraceTimer argument{timer.time, static_cast<int32_t>(timer.clock), BytesOf(timer.tag)};
+  return Call(calls, type_.on_timer, &argument);
+}
+
+}  // namespace tailrace

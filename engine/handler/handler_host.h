@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/handler/handler_calls.h"
+#include "engine/handler/handler_setup.h"
+
+namespace tailrace {
+
+/// One instance of a user's handler, behind the C ABI. Not thread-safe.
+class HandlerHost {
+ public:
+  /// Runs the handler's constructor. Errors: kInvalid.
+  static Result<std::unique_ptr<HandlerHost>> Create(const TailraceHandlerType& type,
+                                                     const OperatorSpec& spec,
+                                                     const OperatorInputs& inputs);
+  HandlerHost(const HandlerHost&) = delete;
+  HandlerHost& operator=(const HandlerHost&) = delete;
+  /// Closes the handler.
+  ~HandlerHost();
+
+  const Declarations& Declared() const { return declared_; }
+
+  bool HasOnRows() const { return type_.on_rows != nullptr; }
+
+  /// These return false if the handler threw, and Failure then says what.
+  bool OnRow(HandlerCalls& calls, const TailraceRow& row);
+  bool OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows);
+  bool OnInitialState(HandlerCalls& calls, const TailraceRow& row);
+  bool OnTimer(HandlerCalls& calls, const StoredTimer& timer);
+  const std::string& Failure() const { return failure_; }
+
+ private:
+  friend struct HostFunctions;
+
+  explicit HandlerHost(const TailraceHandlerType& type) : type_(type) {}
+
+  template <class... Args>
+  bool Call(HandlerCalls& calls, int32_t (*callback)(void*, Args...), Args... args) {
+    calls_ = &calls;
+    const int32_t result = callback(handler_, args...);
+    calls_ = nullptr;
+    return result >= 0;
+  }
+
+  const TailraceHandlerType& type_;
+  void* handler_ = nullptr;
+  Declarations declared_;
+  /// At most one is set, while the handler runs.
+  HandlerSetup* setup_ = nullptr;
+  HandlerCalls* calls_ = nullptr;
+  std::vector<const TailraceRow*> row_pointers_;
+  std::string refusal_;
+  std::string failure_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "engine/checkpoint/checkpoint_log.h"
+
+// A checkpoint as its operator sees it. All of this is safe beside a running daemon.
+
+namespace tailrace {
+
+/// One line of JSON: the checkpoint, its pins, and the batch's offsets and operators.
+Result<std::string> DescribeBatch(const CheckpointLog& log, const Commit& commit);
+/// A line of JSON for each batch that can be restored.
+Result<std::string> ListBatches(const CheckpointLog& log);
+
+}  // namespace tailrace

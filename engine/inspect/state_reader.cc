@@ -1,0 +1,208 @@
+#include "engine/inspect/state_reader.h"
+
+#include "common/hash.h"
+#include "common/scratch_folder.h"
+#include "common/units.h"
+#include "engine/checkpoint/history.h"
+#include "engine/checkpoint/local_state.h"
+#include "engine/inspect/state_rows.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kStoreMemory = 64 * kMiB;
+
+// What a query asks for, in the terms of one batch.
+struct Selection {
+  Commit commit;
+  StateRowDecoder decoder;
+  /// Empty for all keys.
+  std::string key;
+  std::optional<int64_t> seeded_in;
+};
+
+Result<Selection> Select(const CheckpointLog& log, const StateQuery& query, bool is_feed) {
+  Commit commit = TRY(FindBatch(log, query.batch));
+  const Topology topology = TRY(log.ReadTopology(commit));
+  const std::string place = fmt::format("batch {} of {}", commit.batch, log.Path());
+  StateRowDecoder decoder =
+      TRY(At(place, StateRowDecoder::For(topology, query.op, query.variable, is_feed)));
+  std::string key = query.key.empty() ? "" : TRY(decoder.EncodeKey(query.key));
+  return Selection{std::move(commit), std::move(decoder), std::move(key),
+                   topology.operators.at(query.op).seeded_in};
+}
+
+// The selected entries of a restored batch.
+class StoredEntries {
+ public:
+  static Result<std::unique_ptr<StoredEntries>> Open(const CheckpointLog& log, const Commit& commit,
+                                                     const Selection& selection,
+                                                     const std::string& scratch) {
+    auto folder = scratch.empty() ? std::make_unique<ScratchFolder>()
+                                  : std::make_unique<ScratchFolder>(scratch);
+    LocalState local = TRY(LocalState::Restore(log, commit, *folder / "state", kStoreMemory));
+    const Store& store = local.GetStore();
+    const SpaceId space = selection.decoder.Space();
+    StoreCursor cursor = selection.key.empty()
+                             ? store.SeekSpace(space)
+                             : store.Seek({space, GroupOf(Hash(selection.key)), selection.key}, {});
+    return std::make_unique<StoredEntries>(std::move(folder), std::move(local), std::move(cursor));
+  }
+
+  StoredEntries(std::unique_ptr<ScratchFolder> folder, LocalState local, StoreCursor cursor)
+      : folder_(std::move(folder)), local_(std::move(local)), cursor_(std::move(cursor)) {}
+
+  Result<std::optional<TupleView>> NextRow(StateRowDecoder& decoder, int64_t batch, Micros now) {
+    while (cursor_.Valid()) {
+      const auto row =
+          decoder.Decode({ChangeKind::kPut, cursor_.StoredKey(), cursor_.Value()}, batch, now);
+      cursor_.Next();
+      if (row) return row;
+    }
+    TRY(cursor_.Outcome());
+    return std::nullopt;
+  }
+
+ private:
+  std::unique_ptr<ScratchFolder> folder_;
+  LocalState local_;
+  StoreCursor cursor_;
+};
+
+class StateCursor : public RowCursor {
+ public:
+  StateCursor(Selection selection, std::unique_ptr<StoredEntries> entries)
+      : selection_(std::move(selection)), entries_(std::move(entries)) {}
+
+  const Schema& Columns() const override { return selection_.decoder.Columns(); }
+  Result<std::optional<TupleView>> Next() override {
+    return entries_->NextRow(selection_.decoder, selection_.commit.batch, selection_.commit.time);
+  }
+
+ private:
+  Selection selection_;
+  std::unique_ptr<StoredEntries> entries_;
+};
+
+class ChangeCursor : public RowCursor {
+ public:
+  ChangeCursor(CheckpointLog log, Selection selection, int64_t first)
+      : log_(std::move(log)), selection_(std::move(selection)), batch_(first - 1) {}
+
+  const Schema& Columns() const override { return selection_.decoder.Columns(); }
+
+  Result<std::optional<TupleView>> Next() override {
+    while (true) {
+      if (const auto row =
+              seeded_ ? TRY(seeded_->NextRow(selection_.decoder, batch_, kNoTime)) : NextChange()) {
+        return row;
+      }
+      if (batch_ == selection_.commit.batch) return std::nullopt;
+      const Status loaded = Load(++batch_);
+      // If it has expired meanwhile, that is the better explanation.
+      if (!loaded) TRY(FindBatch(log_, std::to_string(batch_)));
+      TRY(loaded);
+    }
+  }
+
+ private:
+  Status Load(int64_t batch) {
+    const Commit commit = TRY(log_.Read(batch));
+    seeded_.reset();
+    if (selection_.seeded_in == batch) {
+      seeded_ = TRY(StoredEntries::Open(log_, commit, selection_, ""));
+    } else if (commit.changelog) {
+      changelog_ =
+          TRY(ReadSealed(log_.GetStorage(), log_.Root(), *commit.changelog, kChangelogFormat));
+      unread_ = changelog_;
+    }
+    return {};
+  }
+
+  std::optional<TupleView> NextChange() {
+    while (!unread_.empty()) {
+      const Change change = TakeChange(unread_);
+      const StoredPrefix prefix = StoredPrefix::Split(change.key).first;
+      if (prefix.space != selection_.decoder.Space()) continue;
+      if (!selection_.key.empty() && prefix.key != selection_.key) continue;
+      if (const auto row = selection_.decoder.Decode(change, batch_, kNoTime)) return row;
+    }
+    return std::nullopt;
+  }
+
+  CheckpointLog log_;
+  Selection selection_;
+  int64_t batch_;
+  /// A batch has one of these two.
+  std::unique_ptr<StoredEntries> seeded_;
+  std::string changelog_;
+  std::string_view unread_;
+};
+
+class FlatCursor : public RowCursor {
+ public:
+  explicit FlatCursor(std::unique_ptr<RowCursor> state) : state_(std::move(state)) {
+    for (const Field& column : state_->Columns()) {
+      const Schema fields = IsSpread(column) ? column.type.children : Schema{column};
+      columns_.insert(columns_.end(), fields.begin(), fields.end());
+    }
+  }
+
+  const Schema& Columns() const override { return columns_; }
+
+  Result<std::optional<TupleView>> Next() override {
+    const std::optional<TupleView> row = TRY(state_->Next());
+    if (!row) return row;
+    flat_.Reset(columns_.size());
+    size_t next = 0;
+    for (size_t i = 0; i < state_->Columns().size(); ++i) {
+      const Field& column = state_->Columns()[i];
+      if (!IsSpread(column)) CopyField(*row, i, column.type, flat_, next++);
+      for (size_t from = 0; IsSpread(column) && from < column.type.children.size();
+           ++from, ++next) {
+        if (!row->IsNull(i)) CopyField(row->Nested(i), from, columns_[next].type, flat_, next);
+      }
+    }
+    return flat_.View();
+  }
+
+ private:
+  static bool IsSpread(const Field& column) {
+    return column.type.kind == TypeKind::kStruct && column.name != "map_key";
+  }
+
+  std::unique_ptr<RowCursor> state_;
+  Schema columns_;
+  TupleWriter flat_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<RowCursor>> ReadState(Storage& storage, const StateQuery& query) {
+  const CheckpointLog log = TRY(CheckpointLog::OpenExisting(storage, query.checkpoint));
+  return DespiteExpiry(log, [&]() -> Result<std::unique_ptr<RowCursor>> {
+    Selection selection = TRY(Select(log, query, false));
+    auto entries = TRY(StoredEntries::Open(log, selection.commit, selection, query.scratch));
+    return std::make_unique<StateCursor>(std::move(selection), std::move(entries));
+  });
+}
+
+Result<std::unique_ptr<RowCursor>> ReadChanges(Storage& storage, const StateQuery& query,
+                                               const std::string& first) {
+  CheckpointLog log = TRY(CheckpointLog::OpenExisting(storage, query.checkpoint));
+  Selection selection = TRY(DespiteExpiry(log, [&] { return Select(log, query, true); }));
+  const int64_t first_batch = TRY(FindBatch(log, first)).batch;
+  if (first_batch > selection.commit.batch) {
+    return Invalid("the changes would start at batch {} and end at {}. Give the earlier one first",
+                   first_batch, selection.commit.batch);
+  }
+  // Between a pin and the retained batches there is a gap, which should show before any row does.
+  if (first_batch < selection.commit.batch) TRY(FindBatch(log, std::to_string(first_batch + 1)));
+  return std::make_unique<ChangeCursor>(std::move(log), std::move(selection), first_batch);
+}
+
+std::unique_ptr<RowCursor> Flatten(std::unique_ptr<RowCursor> state) {
+  return std::make_unique<FlatCursor>(std::move(state));
+}
+
+}  // namespace tailrace

@@ -1,0 +1,127 @@
+#include "engine/inspect/state_rows.h"
+
+#include <ranges>
+
+#include "common/field_text.h"
+#include "common/suggest.h"
+#include "common/utf8.h"
+#include "engine/checkpoint/topology.h"
+#include "state/stored_value.h"
+#include "state/timers.h"
+
+namespace tailrace {
+namespace {
+
+bool IsBare(const Schema& schema) { return schema.size() == 1 && schema[0].name == "value"; }
+Type ShownType(const Schema& schema) {
+  return IsBare(schema) ? schema[0].type : Type::Struct(schema);
+}
+
+template <class T>
+Result<const T*> FindNamed(const std::map<std::string, T>& all, std::string_view what,
+                           const std::string& name) {
+  if (const auto found = all.find(name); found != all.end()) return &found->second;
+  return Invalid("there is no {} '{}'. {}", what, name,
+                 SuggestAmong(name, std::views::keys(all) | std::ranges::to<std::vector>()));
+}
+
+}  // namespace
+
+Result<StateRowDecoder> StateRowDecoder::For(const Topology& topology, const std::string& op,
+                                             const std::string& variable, bool is_feed) {
+  const StoredOperator& stored = *TRY(FindNamed(topology.operators, "operator", op));
+  StateRowDecoder decoder;
+  decoder.is_feed_ = is_feed;
+  decoder.is_timers_ = variable.empty();
+  decoder.key_ = TRY(KeyCodec::For(TRY(StoredSchema(stored.key))));
+  if (is_feed) decoder.columns_ = {{"batch", {TypeKind::kInt64}}, {"change"}};
+  decoder.columns_.push_back({"key", Type::Struct(decoder.key_.Columns())});
+  if (decoder.is_timers_) {
+    decoder.layout_.space = StateLayout{stored.base}.TimerSpace();
+    decoder.columns_.insert(decoder.columns_.end(),
+                            {{"time", {TypeKind::kTimestamp}}, {"clock"}, {"tag"}});
+  } else {
+    TRY(decoder.AddVariableColumns(*TRY(FindNamed(stored.variables, "state variable", variable))));
+  }
+  return decoder;
+}
+
+Status StateRowDecoder::AddVariableColumns(const StoredVariable& variable) {
+  layout_ = TRY(LayoutOf(variable));
+  value_ = TRY(StoredSchema(variable.value));
+  may_expire_ = variable.may_expire;
+  if (layout_.kind == VariableKind::kList) columns_.push_back({"position", {TypeKind::kInt64}});
+  if (layout_.kind == VariableKind::kMap) {
+    map_key_ = TRY(KeyCodec::For(TRY(StoredSchema(variable.key))));
+    columns_.push_back({"map_key", ShownType(map_key_.Columns())});
+  }
+  columns_.push_back({"value", ShownType(value_)});
+  if (may_expire_) columns_.push_back({"expires", {TypeKind::kTimestamp}});
+  return {};
+}
+
+Result<std::string> StateRowDecoder::EncodeKey(const std::vector<std::string>& texts) const {
+  const Schema& columns = key_.Columns();
+  if (texts.size() != columns.size()) {
+    return Invalid("the key is {}. Give one value for each of its columns, in that order",
+                   ToString(columns));
+  }
+  TupleWriter key;
+  key.Reset(columns.size());
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!SetFieldFromText(texts[i], columns[i].type, EpochUnit::kMillis, key, i)) {
+      return Invalid("the key's column {}: {}", columns[i].name,
+                     WhyNoValue(texts[i], columns[i].type));
+    }
+  }
+  ByteBuffer encoded;
+  key_.Encode(key.View(), encoded);
+  return std::string(encoded.View());
+}
+
+std::optional<TupleView> StateRowDecoder::Decode(const Change& entry, int64_t batch, Micros now) {
+  const auto [prefix, subkey] = StoredPrefix::Split(entry.key);
+  size_t field = 0;
+  row_.Reset(columns_.size());
+  if (is_feed_) {
+    row_.SetInt(field++, batch);
+    row_.SetText(field++, entry.kind == ChangeKind::kPut ? "update" : "delete");
+  }
+  row_.SetNested(field++, key_.Decode(prefix.key, part_));
+  const bool is_row =
+      is_timers_ ? SetTimer(entry, subkey, field) : SetVariable(entry, subkey, now, field);
+  return is_row ? std::optional(row_.View()) : std::nullopt;
+}
+
+bool StateRowDecoder::SetTimer(const Change& entry, std::string_view subkey, size_t field) {
+  const std::optional<StoredTimer> timer = StoredTimer::Of(subkey, entry.value);
+  if (!timer) return false;
+  if (entry.kind == ChangeKind::kPut || timer->tag.empty()) {
+    row_.SetInt(field, timer->time);
+    row_.SetText(field + 1, NameOf(timer->clock));
+  }
+  if (!timer->tag.empty()) row_.SetText(field + 2, AsUtf8(timer->tag));
+  return true;
+}
+
+bool StateRowDecoder::SetVariable(const Change& entry, std::string_view subkey, Micros now,
+                                  size_t field) {
+  if (layout_.kind == VariableKind::kList) {
+    if (subkey.empty()) return false;
+    row_.SetInt(field++, FromOrdered(&subkey.front()));
+  } else if (layout_.kind == VariableKind::kMap) {
+    SetWhole(map_key_.Decode(subkey, part_), map_key_.Columns(), field++);
+  }
+  if (entry.kind != ChangeKind::kPut) return true;
+  const StoredValue value = StoredValue::Unpack(entry.value);
+  SetWhole(TupleView(value.Current(layout_, part_)), value_, field);
+  if (may_expire_ && value.expiry != kNever) row_.SetInt(field + 1, value.expiry);
+  return value.expiry > now;
+}
+
+void StateRowDecoder::SetWhole(TupleView tuple, const Schema& schema, size_t field) {
+  if (IsBare(schema)) return CopyField(tuple, 0, schema[0].type, row_, field);
+  row_.SetNested(field, tuple);
+}
+
+}  // namespace tailrace

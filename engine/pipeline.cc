@@ -1,0 +1,24 @@
+#include "engine/pipeline.h"
+
+#include "engine/owned_run.h"
+
+namespace tailrace {
+
+Status CheckNotRunning(const PipelineSpec& spec, Storage& storage) {
+  return TRY(CheckpointLog::Open(storage, spec.checkpoint, spec.name)).CheckUnowned();
+}
+
+Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control) {
+  const PipelineSpec& spec = *parts.graph.spec;
+  CheckpointLog log = TRY(CheckpointLog::Open(parts.storage, spec.checkpoint, spec.name));
+  Status ran = OwnedRun::Open(parts, options, control, log).and_then([](const auto& run) {
+    return run ? run->RunToEnd() : Status();
+  });
+  // A new owner's clean-up can make any step fail, and then being fenced is the real cause.
+  if (!ran && log.Epoch() > 0) {
+    if (Status owner = log.CheckOwner(); FailedWith(owner, ErrorKind::kFenced)) return owner;
+  }
+  return ran;
+}
+
+}  // namespace tailrace

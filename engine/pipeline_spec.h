@@ -1,0 +1,107 @@
+#pragma once
+
+// A pipeline as the engine sees it. Each `place` says where in the user's file a part stands.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/schema.h"
+#include "common/units.h"
+
+namespace tailrace {
+
+enum class BatchMode : uint8_t { kRealTime, kMicroBatch };
+enum class LateRule : uint8_t { kPartition, kBatch };
+enum class TimeMode : uint8_t { kNone, kProcessing, kEvent };
+enum class OnOtherCheckpoint : uint8_t { kFail, kAppend };
+
+struct EventTimeSpec {
+  std::string column;
+  Micros delay = 0;
+  LateRule late = LateRule::kPartition;
+  Micros idle_timeout = kMinute;
+  Micros max_ahead = 10 * kMinute;
+  /// How far a partition may always run ahead of one with a backlog.
+  Micros max_drift = 5 * kMinute;
+  bool advance_when_idle = false;
+};
+
+struct SourceSpec {
+  std::string name;
+  std::string place;
+  Schema schema;
+  std::optional<EventTimeSpec> event_time;
+};
+
+/// Makes an operator's output usable by event-time operators after it.
+struct OutputTimeSpec {
+  std::string column;
+  /// How far that column may lie behind the operator's own watermark.
+  Micros delay = 0;
+};
+
+struct InputSpec {
+  /// What the handler calls it.
+  std::string name;
+  /// More than one make a union.
+  std::vector<std::string> streams;
+  std::vector<std::string> key;
+  bool load_first = false;
+};
+
+struct InitialStateSpec {
+  SourceSpec source;
+  std::vector<std::string> key;
+};
+
+struct OperatorSpec {
+  std::string name;
+  std::string place;
+  std::vector<InputSpec> inputs;
+  TimeMode time = TimeMode::kNone;
+  bool keep_null_keys = false;
+  std::string library;
+  std::string handler;
+  std::map<std::string, std::string> params;
+  std::optional<OutputTimeSpec> event_time;
+  std::optional<InitialStateSpec> initial_state;
+};
+
+struct SinkSpec {
+  std::string name;
+  std::string place;
+  std::vector<std::string> inputs;
+  OnOtherCheckpoint on_other_checkpoint = OnOtherCheckpoint::kFail;
+  /// Of committed output that a table or folder does not have yet. Past it, input pauses.
+  size_t max_backlog_bytes = 10 * kGiB;
+};
+
+struct PipelineSpec {
+  std::string name;
+  std::string checkpoint;
+  std::string state_dir;
+  BatchMode mode = BatchMode::kRealTime;
+  size_t workers = 1;
+  size_t memory_bytes = kGiB;
+  /// Of each queue between two workers. By default it follows from the memory.
+  std::optional<size_t> queue_bytes;
+  Micros batch_interval = kSecond;
+  Micros snapshot_interval = 5 * kMinute;
+  Micros ttl_eviction_interval = kSecond;
+  Micros retention = kDay;
+  /// What is stored and may be missing: sources, sinks, and `operator[.variable[.field]]`.
+  std::set<std::string> dropped;
+  /// From such a name to the last part of the one that it is stored under.
+  std::map<std::string, std::string> renamed_from;
+
+  std::vector<SourceSpec> sources;
+  std::vector<OperatorSpec> operators;
+  std::vector<SinkSpec> sinks;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,55 @@
+#include "engine/publish/following.h"
+
+#include <algorithm>
+
+namespace tailrace {
+namespace {
+
+Metrics::Labels LabelsOf(const Follower& follower, const Following::Parts& parts) {
+  return {{"table", parts.table}, {"target", follower.Name()}};
+}
+
+}  // namespace
+
+Following::Following(Follower& follower, const Parts& parts)
+    : follower_(follower),
+      interval_(parts.interval),
+      check_owner_(parts.check_owner),
+      lag_(parts.metrics.GetGauge("sync_lag_commits",
+                                  "Commits that a target format is known to lack.",
+                                  LabelsOf(follower, parts))),
+      synced_at_(parts.metrics.GetGauge("sync_timestamp_seconds",
+                                        "When a target format was last known to be up to date.",
+                                        LabelsOf(follower, parts))),
+      busy_seconds_(parts.metrics.GetCounter("sync_busy_seconds",
+                                             "Time spent on syncing a target format.",
+                                             LabelsOf(follower, parts))),
+      task_(
+          fmt::format("table {}, sync to {}", parts.table, follower.Name()),
+          [this](bool finishing) { return Step(finishing); },
+          parts.metrics.GetCounter("sync_failures", "Failed attempts to sync a target format.",
+                                   LabelsOf(follower, parts)),
+          parts.on_fenced) {}
+
+void Following::NoteCommit() {
+  const uint64_t synced = synced_commits_;
+  lag_.Set(static_cast<double>(++commits_ - synced));
+  task_.Wake();
+}
+
+Result<Micros> Following::Step(bool finishing) {
+  const uint64_t commits = commits_;
+  const Micros started = SystemNow();
+  const Micros steady_start = SteadyNow();
+  const Status followed = follower_.CatchUp(check_owner_);
+  busy_seconds_.AddTime(SteadyNow() - steady_start);
+  if (followed) {
+    synced_commits_ = commits;
+    synced_at_.Set(Seconds(started));
+  }
+  lag_.Set(static_cast<double>(std::max(commits_ - synced_commits_, follower_.Lag())));
+  TRY(followed);
+  return finishing ? kNever : interval_;
+}
+
+}  // namespace tailrace

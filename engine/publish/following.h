@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "common/sink.h"
+#include "engine/publish/retrying_task.h"
+
+namespace tailrace {
+
+/// Keeps one follower up to date on a thread of its own: when told of a commit, and on an interval.
+class Following {
+ public:
+  struct Parts {
+    /// A sink's name, or a key of `sync`.
+    std::string table;
+    Micros interval;
+    Metrics& metrics;
+    OwnerCheck check_owner;
+    std::function<void(Error)> on_fenced;
+  };
+
+  /// The follower must outlive it.
+  Following(Follower& follower, const Parts& parts);
+
+  /// Thread-safe.
+  void NoteCommit();
+  /// Brings it up a last time.
+  Status Finish() { return task_.Finish(); }
+
+ private:
+  Result<Micros> Step(bool finishing);
+
+  Follower& follower_;
+  Micros interval_;
+  OwnerCheck check_owner_;
+  Gauge lag_;
+  Gauge synced_at_;
+  Counter busy_seconds_;
+  std::atomic<uint64_t> commits_ = 0;
+  std::atomic<uint64_t> synced_commits_ = 0;
+  RetryingTask task_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "engine/checkpoint/checkpoint_log.h"
+#include "engine/pipeline_spec.h"
+
+namespace tailrace {
+
+enum class MarkerVerdict : uint8_t {
+  kOurs,
+  kOtherWriter,      ///< Another pipeline's or sink's.
+  kOtherCheckpoint,  ///< This sink's, but the checkpoint was lost or replaced.
+  kOtherHistory,     ///< This checkpoint's, but it was restored from a backup since.
+};
+
+struct MarkerContext {
+  /// Its pipeline, sink and checkpoint are ours; its batch is the last committed one, or -1.
+  Marker own;
+  /// The checksum of our record of the marker's batch, unless that has expired.
+  std::optional<std::string> commit;
+};
+
+MarkerVerdict JudgeMarker(const Marker& marker, const MarkerContext& context);
+
+/// Decides whether a sink may go on writing to its destination, and changes nothing. Returns the
+/// last batch that the destination is known to have, or -1.
+/// Errors: kInvalid if going on could double rows, unless the sink says to append.
+Result<int64_t> CheckDestination(Destination& destination, const CheckpointLog& log,
+                                 const std::string& pipeline, const SinkSpec& sink);
+
+}  // namespace tailrace

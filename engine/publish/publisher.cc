@@ -1,0 +1,75 @@
+#include "engine/publish/publisher.h"
+
+#include <algorithm>
+
+namespace tailrace {
+namespace {
+
+// This much makes files of a good size, so it does not wait for the interval.
+constexpr uint64_t kPlentyBytes = kGiB;
+// Files expire in silence too.
+constexpr Micros kUpkeepInterval = kMinute;
+
+}  // namespace
+
+Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
+    : runner_(parts.log, parts.destination, parts.pipeline.name, parts.sink.name,
+              parts.memory_bytes),
+      interval_(parts.destination.Interval()),
+      max_backlog_bytes_(parts.sink.max_backlog_bytes),
+      backlog_bytes_(parts.metrics.GetGauge(
+          "sink_backlog_bytes", "Committed output that the destination does not have yet.",
+          {{"sink", parts.sink.name}})),
+      deliveries_(parts.metrics.GetCounter("sink_commits", "Commits to a table or folder.",
+                                           {{"sink", parts.sink.name}})),
+      compactions_(parts.metrics.GetCounter("sink_compactions", "Commits that merged small files.",
+                                            {{"sink", parts.sink.name}})),
+      busy_seconds_(parts.metrics.GetCounter(
+          "sink_busy_seconds", "Time spent on commits and upkeep.", {{"sink", parts.sink.name}})),
+      on_commit_(parts.on_commit) {
+  for (const Commit& commit : unpublished) runner_.Enqueue(commit);
+
+  task_ = std::make_unique<RetryingTask>(
+      "sink " + parts.sink.name, [this](bool finishing) { return Step(finishing); },
+      parts.metrics.GetCounter("sink_failures", "Failed attempts to publish.",
+                               {{"sink", parts.sink.name}}),
+      parts.on_fenced);
+}
+
+void Publisher::Enqueue(const Commit& commit) {
+  runner_.Enqueue(commit);
+  backlog_bytes_.Set(static_cast<double>(runner_.GetBacklog().bytes));
+  task_->Wake();
+}
+
+Result<Micros> Publisher::Step(bool finishing) {
+  const PlanRunner::Backlog before = runner_.GetBacklog();
+  const Micros now = SteadyNow();
+  if (now >= next_upkeep_) {
+    runner_.AskForUpkeep();
+    next_upkeep_ = now + kUpkeepInterval;
+  }
+  if (!runner_.HasUnfinishedWork()) {
+    if (!before.oldest_batch) return finishing ? kNever : next_upkeep_ - now;
+    const bool is_pressing =
+        finishing || before.bytes >= std::min(kPlentyBytes, max_backlog_bytes_ / 2);
+    if (!is_pressing && now < next_due_) return next_due_ - now;
+  }
+  const uint64_t compactions = runner_.Compactions();
+  const Status stepped = runner_.Step();
+  busy_seconds_.AddTime(SteadyNow() - now);
+  const PlanRunner::Backlog after = runner_.GetBacklog();
+  backlog_bytes_.Set(static_cast<double>(after.bytes));
+  if (before.oldest_batch && after.oldest_batch != before.oldest_batch) {
+    next_due_ = now + interval_;
+    deliveries_.Add();
+    on_commit_();
+  } else if (runner_.Compactions() != compactions) {
+    compactions_.Add();
+    on_commit_();
+  }
+  TRY(stepped);
+  return 0;
+}
+
+}  // namespace tailrace

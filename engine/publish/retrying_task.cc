@@ -1,0 +1,75 @@
+#include "engine/publish/retrying_task.h"
+
+#include <algorithm>
+
+#include "common/log.h"
+#include "common/units.h"
+
+namespace tailrace {
+namespace {
+
+constexpr Micros kFirstPause = 250 * kMillisecond;
+constexpr Micros kLongestPause = 30 * kSecond;
+constexpr int kAttemptsWhenFinishing = 3;
+
+}  // namespace
+
+RetryingTask::RetryingTask(std::string name, Step step, Counter failures,
+                           std::function<void(Error)> on_fenced)
+    : name_(std::move(name)),
+      step_(std::move(step)),
+      failures_(failures),
+      on_fenced_(std::move(on_fenced)),
+      thread_([this] { outcome_ = Run(); }) {}
+
+RetryingTask::~RetryingTask() {
+  abandoned_ = true;
+  waker_.Wake();
+}
+
+Status RetryingTask::Finish() {
+  finishing_ = true;
+  waker_.Wake();
+  thread_.join();
+  return At(name_, outcome_);
+}
+
+Status RetryingTask::Run() {
+  Micros pause = kFirstPause;
+  int attempts_left = kAttemptsWhenFinishing;
+  while (!abandoned_) {
+    const bool finishing = finishing_;
+    const Result<Micros> delay = step_(finishing);
+    if (delay) {
+      if (pause > kFirstPause) log::Info("{}: working again", name_);
+      pause = kFirstPause;
+      if (finishing && *delay == kNever) break;
+      if (*delay > 0 && finishing == finishing_) waker_.Wait(*delay);
+      continue;
+    }
+    if (delay.error().kind == ErrorKind::kFenced) {
+      on_fenced_(delay.error());
+      return std::unexpected(delay.error());
+    }
+    failures_.Add();
+    if (finishing && --attempts_left == 0) {
+      return Failed("{}. Nothing is lost: the next run goes on from here", delay.error().message);
+    }
+    if (!finishing) {
+      log::Warn("{}: {}. Trying again in {}", name_, delay.error().message, FormatDuration(pause));
+    }
+    Rest(finishing ? kFirstPause : pause, finishing);
+    pause = std::min(2 * pause, kLongestPause);
+  }
+  return {};
+}
+
+// New work does not cut the pause short; the end of the run does.
+void RetryingTask::Rest(Micros pause, bool was_finishing) {
+  const Micros until = SteadyNow() + pause;
+  while (!abandoned_ && was_finishing == finishing_ && SteadyNow() < until) {
+    waker_.Wait(until - SteadyNow());
+  }
+}
+
+}  // namespace tailrace

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <string>
+#include <thread>
+
+#include "common/metrics.h"
+#include "common/result.h"
+#include "common/waker.h"
+
+namespace tailrace {
+
+/// Repeats a step on its own thread. A failure is logged, counted and tried again after a growing
+/// pause, so that it holds up nothing else.
+class RetryingTask {
+ public:
+  /// Returns how soon it wants to run again; kNever for only when woken. While `finishing`, it
+  /// should put nothing off.
+  using Step = std::function<Result<Micros>(bool finishing)>;
+
+  /// Being fenced ends the task, and is passed to `on_fenced`.
+  RetryingTask(std::string name, Step step, Counter failures, std::function<void(Error)> on_fenced);
+  /// Stops after the step that is running.
+  ~RetryingTask();
+
+  void Wake() { waker_.Wake(); }
+  /// Runs it until nothing is left, or it has failed a few times more.
+  Status Finish();
+
+ private:
+  Status Run();
+  void Rest(Micros pause, bool was_finishing);
+
+  std::string name_;
+  Step step_;
+  Counter failures_;
+  std::function<void(Error)> on_fenced_;
+  Waker waker_;
+  std::atomic<bool> finishing_ = false;
+  std::atomic<bool> abandoned_ = false;
+  Status outcome_;
+  std::jthread thread_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "link.h"
+#include "types.h"
+
+namespace tailrace {
+namespace detail {
+
+/// Reads one field as T, from any column type that T holds.
+template <class T>
+class FieldReader {
+ public:
+  FieldReader(size_t field, std::string_view label, std::string_view type) : field_(field) {
+    is_integer_ = type == "int32" || type == "int64";
+    if (!Accepts(type)) {
+      throw HandlerError(std::string(label) + " has the type " + std::string(type) +
+                         ", but the handler reads it as " + WantedName() +
+                         ". Change the column's type, or name another column");
+    }
+    if (type.starts_with("decimal")) {
+      std::from_chars(type.data() + type.find(',') + 1, type.data() + type.size(), scale_);
+    }
+  }
+
+  std::optional<T> Read(TupleView tuple) const {
+    if (tuple.IsNull(field_)) return std::nullopt;
+    if constexpr (std::same_as<T, std::string_view>) {
+      return tuple.Text(field_);
+    } else if constexpr (std::same_as<T, double>) {
+      return is_integer_ ? static_cast<double>(tuple.Int(field_)) : tuple.Real(field_);
+    } else if constexpr (std::same_as<T, Decimal>) {
+      return Decimal(is_integer_ ? tuple.Int(field_) : tuple.Unscaled(field_), scale_);
+    } else {
+      return Codec<T>::Read(tuple, field_);
+    }
+  }
+
+ private:
+  static std::string WantedName() {
+    if constexpr (std::same_as<T, std::string_view>) {
+      return "string";
+    } else {
+      return std::same_as<T, Decimal> ? "decimal" : Codec<T>::Name();
+    }
+  }
+
+  bool Accepts(std::string_view type) const {
+    if (std::same_as<T, Decimal>) return is_integer_ || type.starts_with("decimal");
+    if (std::same_as<T, double> && (is_integer_ || type == "float")) return true;
+    return type == WantedName() || (is_integer_ && WantedName() == "int64");
+  }
+
+  size_t field_;
+  bool is_integer_ = false;
+  int scale_ = 0;
+};
+
+inline Timestamp ToTimestamp(int64_t micros) { return Timestamp(Duration(micros)); }
+
+}  // namespace detail
+
+/// One of the operator's inputs, from Setup::Input or Setup::InitialState.
+class Input {
+ public:
+  bool operator==(const Input&) const = default;
+
+ private:
+  friend class Row;
+  friend class Setup;
+  explicit Input(int32_t index) : index_(index) {}
+
+  int32_t index_;
+};
+
+/// A column of one input, from Setup::Column. A Column<std::string_view> copies nothing, and its
+/// values last until the callback returns.
+template <class T>
+class Column : public detail::FieldReader<T> {
+ public:
+  Column(Input input, size_t field, std::string_view label, std::string_view type)
+      : detail::FieldReader<T>(field, label, type), input_(input) {}
+
+ private:
+  friend class Row;
+  Input input_;
+};
+
+/// A column of the operator's key, from Setup::Key.
+template <class T>
+class KeyColumn : public detail::FieldReader<T> {
+ public:
+  using detail::FieldReader<T>::FieldReader;
+};
+
+/// One input row. It lasts until the callback returns.
+class Row {
+ public:
+  explicit Row(const TailraceRow& row) : row_(&row) {}
+
+  /// Empty for a null.
+  template <class T>
+  std::optional<T> operator[](const Column<T>& column) const {
+    return column.Read(TupleOf(column.input_));
+  }
+
+  /// Timestamp::min() if the input has no `event_time`.
+  Timestamp EventTime() const { return detail::ToTimestamp(row_->event_time); }
+  tailrace::Input Input() const { return tailrace::Input(row_->input); }
+  /// A Kafka record without a value: only the columns that come from its key are set.
+  bool IsTombstone() const { return row_->is_tombstone != 0; }
+
+ private:
+  friend class RowOutput;
+
+  TupleView TupleOf(tailrace::Input expected) const {
+    if (Input() != expected) {
+      throw HandlerError(
+          "a row was used with a column or output of another input. Check row.Input() first");
+    }
+    return TupleView(detail::FromAbi(row_->tuple));
+  }
+
+  const TailraceRow* row_;
+};
+
+/// Emits rows made of the key's columns, then T's. They leave once the callback has returned.
+template <class T>
+class Output {
+ public:
+  Output(detail::Link& link, int32_t index) : link_(&link), index_(index) {}
+
+  void Emit(const T& value) const {
+    link_->Call(&TailraceHost::emit, index_,
+                detail::ToAbi(detail::Whole<T>::Write(link_->value_scratch, value)));
+  }
+
+ private:
+  detail::Link* link_;
+  int32_t index_;
+};
+
+/// Passes the rows of one input on whole.
+class RowOutput {
+ public:
+  RowOutput(detail::Link& link, int32_t index, Input input)
+      : link_(&link), index_(index), input_(input) {}
+
+  void Emit(const Row& row) const {
+    link_->Call(&TailraceHost::emit, index_, detail::ToAbi(row.TupleOf(input_)));
+  }
+
+ private:
+  detail::Link* link_;
+  int32_t index_;
+  Input input_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/owned_run.h"
+
+namespace tailrace {
+
+/// Runs a pipeline step by step on the calling thread, with a clock that only the caller moves.
+/// Workers, operators, state, batches and the checkpoint are the daemon's own. Sources are logs in
+/// memory that outlast a restart, and sinks collect their rows at once.
+///
+/// After an error the pipeline has stopped, as the daemon would have: Start it again.
+class TestDriver {
+ public:
+  /// A record of a source. Its tuple has the source's schema.
+  struct Input {
+    std::string tuple;
+    size_t partition = 0;
+    bool is_tombstone = false;
+  };
+  struct Output {
+    size_t sink;
+    std::string tuple;
+  };
+
+  /// `storage` holds the checkpoint.
+  TestDriver(Storage& storage, HandlerLoader load);
+  ~TestDriver();
+
+  /// Before Start. A source has one partition unless it is given more. An operator's initial state
+  /// is the source that its spec names.
+  void SetPartitions(const std::string& source, size_t count);
+  /// Puts a record in a source's log, where it waits for the next step.
+  void Enqueue(const std::string& source, const Input& input);
+
+  /// Starts or restarts. An open batch is lost, as in a crash, and its records are read again.
+  Status Start(PipelineSpec spec);
+  void Crash();
+
+  /// Nothing happens until the next step.
+  void SetClock(Micros now) { clock_.now = now; }
+  /// Processes what is waiting, with the timers and the sweep that follow rows.
+  Status Process();
+  /// The same, and lets the workers find that no input is coming.
+  Status Idle();
+  /// Processes what is waiting, then ends and commits the batch.
+  Status EndBatch();
+  /// Ends and commits the batch first, so that what is waiting is a backlog at its barrier.
+  Status Cut();
+
+  /// What the sinks got since the last call, in order.
+  std::vector<Output> TakeOutput() { return std::exchange(output_, {}); }
+  /// These two are those of the current run, or of the last one.
+  const Graph& GetGraph() const;
+  const Metrics& GetMetrics() const;
+
+ private:
+  struct ManualClock : WallClock {
+    Micros now = 0;
+    Micros Now() const override { return now; }
+  };
+  struct Run;
+
+  Status Step(bool is_idle);
+
+  Storage& storage_;
+  HandlerLoader load_;
+  ManualClock clock_;
+  /// By source and partition.
+  std::map<std::string, std::vector<std::vector<Input>>> logs_;
+  std::vector<Output> output_;
+  std::unique_ptr<Run> run_;
+};
+
+}  // namespace tailrace
