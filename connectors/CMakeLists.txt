@@ -1,0 +1,19 @@
+tailrace_library(connectors
+  SOURCES
+    file/console_sink.cc file/file_reader.cc file/file_sink.cc file/file_source.cc file/watched_files.cc
+    formats/avro.cc formats/avro_codecs.cc formats/csv_decoder.cc formats/decoder.cc formats/encoder.cc formats/json_decoder.cc
+    formats/flat_json.cc formats/parquet_file.cc formats/parquet_reader.cc
+    kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_sink.cc kafka/kafka_source.cc
+    lake/columns.cc lake/data_files.cc lake/footer.cc lake/footer_match.cc lake/parquet_writer.cc
+    lake/table.cc lake/table_rows.cc lake/values.cc
+    lake/delta/delta_log.cc lake/delta/delta_reader.cc lake/delta/delta_schema.cc lake/delta/delta_writer.cc
+    lake/hudi/hudi_properties.cc lake/hudi/hudi_reader.cc lake/hudi/hudi_schema.cc
+    lake/hudi/hudi_timeline.cc lake/hudi/hudi_writer.cc
+    lake/iceberg/iceberg_manifests.cc lake/iceberg/iceberg_reader.cc lake/iceberg/iceberg_schema.cc
+    lake/iceberg/iceberg_snapshot.cc lake/iceberg/iceberg_writer.cc
+    lake/sink/compaction.cc lake/sink/partitioned_writer.cc lake/sink/retirement.cc
+    lake/sink/sink_columns.cc lake/sink/table_sink.cc
+    lake/sync/hudi_placement.cc lake/sync/table_sync.cc lake/sync/translation.cc lake/sync/watermark.cc
+    storage/local_storage.cc storage/staged_file.cc
+  PUBLIC tailrace_common
+  PRIVATE Arrow::arrow_shared Boost::headers Parquet::parquet_shared simdjson::simdjson ${RDKAFKA_LIBRARY})

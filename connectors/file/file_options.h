@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "common/clock.h"
+
+namespace tailrace {
+
+struct FileSourceOptions {
+  /// Absolute: a file, a folder or a glob.
+  std::string path;
+};
+
+struct FileSinkOptions {
+  /// An absolute folder.
+  std::string path;
+  Micros roll_interval = kMinute;
+};
+
+struct ConsoleSinkOptions {};
+struct DiscardSinkOptions {};
+
+}  // namespace tailrace

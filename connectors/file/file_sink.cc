@@ -1,0 +1,89 @@
+#include "connectors/file/file_sink.h"
+
+#include <ranges>
+
+#include "common/units.h"
+#include "connectors/storage/staged_file.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kWriteBytes = 256 * kKiB;
+
+class FileSink : public Destination {
+ public:
+  FileSink(FileSinkOptions options, Encoder encoder, Storage& storage, std::string pipeline,
+           std::string sink)
+      : options_(std::move(options)),
+        encoder_(std::move(encoder)),
+        storage_(storage),
+        pipeline_(std::move(pipeline)),
+        sink_(std::move(sink)) {}
+
+  std::string Location() const override { return "the folder " + options_.path; }
+  Micros Interval() const override { return options_.roll_interval; }
+  bool KeepsItsRows() const override { return false; }
+
+  // Other sinks may share the folder, so their files mean nothing here.
+  Result<std::vector<Marker>> Inspect() override {
+    std::map<std::string, Marker> latest;
+    for (const std::string& name : TRY(storage_.List(options_.path))) {
+      const auto parts = std::views::split(name, '.') | std::ranges::to<std::vector<std::string>>();
+      if (parts.size() != 6 || parts[0] != pipeline_ || parts[1] != sink_) continue;
+      if (const std::optional<int64_t> batch = ParseInteger(parts[3])) {
+        latest[parts[2]] = {pipeline_, sink_, parts[2], 0, *batch, parts[4]};
+      }
+    }
+    return std::views::values(latest) | std::ranges::to<std::vector>();
+  }
+
+  Status Create() override {
+    TRY(storage_.Begin(options_.path + "/probe"));
+    return {};
+  }
+
+  Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
+                           const Staging& staging) override {
+    DeliveryFile file{.path =
+                          fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_, marker.checkpoint,
+                                      marker.batch, marker.commit, encoder_.FileExtension())};
+    StagedFile staged = TRY(StagedFile::Begin(staging, "rows"));
+    ByteBuffer lines;
+    lines.Append(encoder_.Header());
+    TRY(rows([&](TupleView row) -> Status {
+      ++file.rows;
+      encoder_.Append(row, lines);
+      lines.Append('\n');
+      if (lines.Size() < kWriteBytes) return {};
+      TRY(staged.Append(lines.View()));
+      lines.Clear();
+      return {};
+    }));
+    TRY(staged.Append(lines.View()));
+    file.staged = TRY(staged.Finish());
+    return Delivery{marker, {std::move(file)}};
+  }
+
+  Status Apply(const Delivery& delivery, const Staging& staging) override {
+    for (const DeliveryFile& file : delivery.files) TRY(PlaceFile(staging, file, options_.path));
+    return {};
+  }
+
+ private:
+  FileSinkOptions options_;
+  Encoder encoder_;
+  Storage& storage_;
+  std::string pipeline_;
+  std::string sink_;
+};
+
+}  // namespace
+
+std::unique_ptr<Destination> MakeFileSink(FileSinkOptions options, Encoder encoder,
+                                          Storage& storage, std::string pipeline,
+                                          std::string sink) {
+  return std::make_unique<FileSink>(std::move(options), std::move(encoder), storage,
+                                    std::move(pipeline), std::move(sink));
+}
+
+}  // namespace tailrace

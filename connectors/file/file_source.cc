@@ -1,0 +1,80 @@
+#include "connectors/file/file_source.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "common/log.h"
+#include "common/periodic.h"
+#include "common/units.h"
+#include "connectors/file/file_reader.h"
+
+namespace tailrace {
+namespace {
+
+constexpr Micros kScanInterval = 250 * kMillisecond;
+// Small enough to stay in the processor's cache between the read and the parse.
+constexpr size_t kReadBytes = 256 * kKiB;
+
+class FileSource : public Source {
+ public:
+  FileSource(const FileSourceOptions& options, DecodeOptions decode)
+      : files_(options.path), decode_(std::move(decode)) {}
+
+  // Files are known by their names and first bytes, so their folder may move.
+  std::string Identity() const override { return "files"; }
+
+  std::string Describe(const Partition& partition, int64_t position) const override {
+    return fmt::format("file {}, line {}", partition.name, position);
+  }
+
+  Status Connect() override { return files_.CheckExists(); }
+
+  Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
+    files_.Restore(start.partitions);
+    TRY(files_.Scan());
+    for (const std::string& name : files_.Vanished()) {
+      log::Warn("the file {} was removed before it had been read to its end", name);
+    }
+    std::vector<std::unique_ptr<SourceReader>> readers;
+    readers.reserve(start.readers);
+    for (size_t i = 0; i < start.readers; ++i) {
+      readers.push_back(
+          std::make_unique<FileReader>(files_, TRY(Decoder::For(decode_)), start.bounded,
+                                       std::min(kReadBytes, start.memory_bytes / start.readers)));
+    }
+    if (!start.bounded) scanner_.emplace(kScanInterval, [this, start] { Scan(start); });
+    return readers;
+  }
+
+  std::vector<Partition*> Partitions() override { return files_.Partitions(); }
+
+ private:
+  void Scan(const SourceStart& start) {
+    const Micros started = SteadyNow();
+    if (started < next_scan_) return;
+    const Result<bool> has_work = files_.Scan();
+    // However large the folder, looking takes a twentieth of a core at most.
+    next_scan_ = started + (20 * (SteadyNow() - started));
+    if (std::exchange(scan_works_, has_work.has_value()) && !has_work) {
+      log::Warn("no new files are picked up for now: {}", has_work.error().message);
+    }
+    for (size_t reader = 0; has_work.value_or(false) && reader < start.readers; ++reader)
+      start.wake(reader);
+  }
+
+  WatchedFiles files_;
+  DecodeOptions decode_;
+  Micros next_scan_ = 0;
+  bool scan_works_ = true;
+  std::optional<Periodic> scanner_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Source>> MakeFileSource(const FileSourceOptions& options,
+                                               const DecodeOptions& decode) {
+  TRY(Decoder::For(decode));
+  return std::make_unique<FileSource>(options, decode);
+}
+
+}  // namespace tailrace

@@ -1,0 +1,335 @@
+#include "connectors/formats/json_decoder.h"
+
+#include <algorithm>
+#include <charconv>
+#include <ranges>
+#include <set>
+
+#include <simdjson.h>
+
+#include "common/field_text.h"
+#include "connectors/formats/flat_json.h"
+
+namespace tailrace {
+namespace {
+
+namespace od = simdjson::ondemand;
+static_assert(Decoder::kPadding >= simdjson::SIMDJSON_PADDING);
+static_assert(Decoder::kPadding >= FlatJson::kPadding);
+
+// A name to look for in an object: a value to decode, or a step on the path to some.
+struct Member {
+  std::string key;
+  /// Null for a step.
+  const Type* type = nullptr;
+  size_t field = 0;
+  EpochUnit unit = EpochUnit::kMillis;
+  /// For messages: the column, and the fields within it.
+  std::string label;
+  /// What follows a step; a struct's fields; a list's element; a map's key and value.
+  std::vector<Member> members;
+  const std::vector<ColumnOptions>* declared_fields = nullptr;
+};
+
+Member MemberFor(const Type& type, size_t field, EpochUnit unit, std::string key,
+                 std::string label) {
+  Member member{std::move(key), &type, field, unit, std::move(label)};
+  for (size_t i = 0; i < type.children.size(); ++i) {
+    const Field& child = type.children[i];
+    member.members.push_back(
+        MemberFor(child.type, i, unit, child.name, member.label + "." + child.name));
+  }
+  return member;
+}
+
+Result<std::vector<Member>> MembersFor(const std::vector<ColumnOptions>& columns,
+                                       const std::string& prefix) {
+  std::vector<Member> roots;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const ColumnOptions& column = columns[i];
+    std::vector<Member>* level = &roots;
+    for (const std::string& key : column.path) {
+      const bool is_last = &key == &column.path.back();
+      auto member = std::ranges::find(*level, key, &Member::key);
+      if (member != level->end() && (is_last || member->type != nullptr)) {
+        return Invalid(
+            "the column '{}' reads '{}', which another column reads too. Declare it once",
+            column.field.name, key);
+      }
+      if (member == level->end()) member = level->insert(member, {.key = key, .label = key});
+      if (is_last)
+        *member = MemberFor(column.field.type, i, column.unit, key, prefix + column.field.name);
+      if (is_last && !column.members.empty()) {
+        member->members = TRY(MembersFor(column.members, member->label + "."));
+        member->declared_fields = &column.members;
+      }
+      level = &member->members;
+    }
+  }
+  return roots;
+}
+
+std::string_view TokenOf(od::value& value) {
+  const std::string_view token = value.raw_json_token();
+  return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+}
+
+bool HasDistinctKeys(TupleView pairs, const Type& type) {
+  std::set<std::pair<int64_t, std::string_view>> keys;
+  for (size_t i = 0; i < pairs.Count() && !pairs.IsNull(i); i += 2) {
+    keys.insert(type.FitsSlot() ? std::pair(pairs.Int(i), std::string_view())
+                                : std::pair(int64_t{0}, pairs.Text(i)));
+  }
+  return 2 * keys.size() == pairs.Count();
+}
+
+// Returns false unless the type is one that an integer fills as it is, and this one fits.
+bool SetInteger(int64_t integer, const Member& member, TupleWriter& tuple, size_t field) {
+  const TypeKind kind = member.type->kind;
+  if (kind == TypeKind::kTimestamp) {
+    const std::optional<int64_t> time = TimestampFromCount(integer, member.unit);
+    if (time) tuple.SetInt(field, *time);
+    return time.has_value();
+  }
+  if (kind != TypeKind::kInt64 && (kind != TypeKind::kInt32 || !std::in_range<int32_t>(integer)))
+    return false;
+  tuple.SetInt(field, integer);
+  return true;
+}
+
+// Of a JSON integer that is too short to overflow.
+int64_t ValueOfDigits(std::string_view text) {
+  const bool is_negative = text.starts_with('-');
+  int64_t value = 0;
+  for (const char digit : text.substr(is_negative ? 1 : 0)) value = (10 * value) + (digit - '0');
+  return is_negative ? -value : value;
+}
+
+[[gnu::noinline]] bool ConvertFlatValue(const FlatJson::Value& value, const Member& member,
+                                        TupleWriter& row) {
+  if (member.type->IsNested()) return false;
+  if (value.kind == FlatJson::Kind::kInteger || value.kind == FlatJson::Kind::kOtherNumber) {
+    double real = 0;
+    if (std::from_chars(value.text.begin(), value.text.end(), real).ec != std::errc()) return false;
+    if (member.type->kind == TypeKind::kDouble) {
+      row.SetReal(member.field, real);
+      return true;
+    }
+  }
+  return SetFieldFromText(value.text, *member.type, member.unit, row, member.field);
+}
+
+bool SetFlatValue(const FlatJson::Value& value, const Member& member, TupleWriter& row) {
+  constexpr size_t kMostSafeDigits = 18;
+  if (member.type == nullptr) return false;
+  if (value.kind == FlatJson::Kind::kString && member.type->kind == TypeKind::kString) {
+    row.SetText(member.field, value.text);
+    return true;
+  }
+  return (value.kind == FlatJson::Kind::kInteger && value.text.size() <= kMostSafeDigits &&
+          SetInteger(ValueOfDigits(value.text), member, row, member.field)) ||
+         ConvertFlatValue(value, member, row);
+}
+
+class JsonDecoder : public Decoder {
+ public:
+  explicit JsonDecoder(std::vector<ColumnOptions> columns) : Decoder(std::move(columns)) {}
+
+  Status Prepare() {
+    members_ = TRY(MembersFor(columns_, ""));
+    flat_ =
+        FlatJson(std::views::transform(members_, &Member::key) | std::ranges::to<std::vector>());
+    return {};
+  }
+
+ private:
+  [[gnu::flatten]] bool Decode(std::string_view record) override {
+    // Where the short cut fails once it mostly fails always, so then it is seldom tried.
+    constexpr size_t kMostRecordsWithoutTrying = 64;
+    if (records_without_trying_ > 0) {
+      --records_without_trying_;
+    } else if (DecodeFlat(record)) {
+      failures_in_a_row_ = 0;
+      return true;
+    } else {
+      records_without_trying_ = std::min(failures_in_a_row_++, kMostRecordsWithoutTrying);
+      row_.Reset(columns_.size());
+    }
+    return DecodeAny(record);
+  }
+
+  bool DecodeFlat(std::string_view record) {
+    if (!flat_.Read(record)) return false;
+    // NOLINTNEXTLINE(readability-use-anyofallof): that is unrolled, and slower for a few values
+    for (const FlatJson::Value& value : flat_.Values()) {
+      if (!SetFlatValue(value, members_[value.wanted], row_)) return false;
+    }
+    return true;
+  }
+
+  [[gnu::noinline]] bool DecodeAny(std::string_view record) {
+    od::document document;
+    od::object object;
+    if (!Ok(parser_.iterate(record, record.size() + kPadding).get(document))) return false;
+    const simdjson::error_code error = document.get_object().get(object);
+    if (error == simdjson::INCORRECT_TYPE) return Reject("", "the record is not a JSON object");
+    if (!Ok(error) || !ReadObject(object, members_, row_)) return false;
+    return document.at_end() || Reject("", "the JSON object is followed by more");
+  }
+
+  bool Ok(simdjson::error_code error, std::string_view label = {}) {
+    if (error == simdjson::SUCCESS) [[likely]]
+      return true;
+    if (error == simdjson::UTF8_ERROR) return Reject("", "the record is not UTF-8");
+    if (error == simdjson::EMPTY) return Reject("", "the record is empty");
+    return Reject(std::string(label), "the record is not valid JSON");
+  }
+
+  bool ReadObject(od::object& object, const std::vector<Member>& members, TupleWriter& tuple) {
+    size_t expected = 0;
+    for (auto entry : object) {
+      od::field field;
+      if (!Ok(std::move(entry).get(field))) return false;
+      std::string_view key = field.escaped_key();
+      // Most records keep the schema's order.
+      if (expected >= members.size() || members[expected].key != key) {
+        if (key.contains('\\') && !Ok(field.unescaped_key(true).get(key))) return false;
+        const auto found = std::ranges::find(members, key, &Member::key);
+        if (found == members.end()) continue;
+        expected = found - members.begin();
+      }
+      const Member& member = members[expected++];
+      if (!ReadValue(field.value(), member, tuple, member.field)) return false;
+    }
+    return true;
+  }
+
+  bool ReadValue(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
+    od::json_type found{};
+    if (!Ok(value.type().get(found), member.label)) return false;
+    if (found == od::json_type::null)
+      return TokenOf(value) == "null" || Ok(simdjson::N_ATOM_ERROR, member.label);
+    const TypeKind kind = member.type == nullptr ? TypeKind::kStruct : member.type->kind;
+    if (kind == TypeKind::kList && found == od::json_type::array)
+      return ReadList(value, member, tuple, field);
+    if (kind > TypeKind::kList && found == od::json_type::object)
+      return ReadNested(value, member, tuple, field);
+    if (kind >= TypeKind::kList) {
+      return Reject(member.label,
+                    kind == TypeKind::kList ? "it is not a JSON array" : "it is not a JSON object");
+    }
+    if (found == od::json_type::number) return ReadNumber(value, member, tuple, field);
+
+    std::string_view text;
+    if (found == od::json_type::string) {
+      if (!Ok(value.get_string().get(text), member.label)) return false;
+    } else if (found == od::json_type::boolean) {
+      if (!Ok(value.get_bool().error(), member.label)) return false;
+      text = TokenOf(value);
+    } else if (!Ok(found == od::json_type::unknown ? simdjson::TAPE_ERROR
+                                                   : value.raw_json().get(text),
+                   member.label)) {
+      return false;
+    }
+    return SetFromText(text, *member.type, member.unit, member.label, tuple, field);
+  }
+
+  bool ReadNumber(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
+    const TypeKind kind = member.type->kind;
+    int64_t integer = 0;
+    if ((kind == TypeKind::kInt64 || kind == TypeKind::kInt32 || kind == TypeKind::kTimestamp) &&
+        value.get_int64().get(integer) == simdjson::SUCCESS &&
+        SetInteger(integer, member, tuple, field)) {
+      return true;
+    }
+    // This also proves that the token is a JSON number, before its digits are read exactly.
+    double real = 0;
+    if (value.get_double().get(real) != simdjson::SUCCESS) {
+      return Reject(member.label, fmt::format("{:.40} is not a valid JSON number", TokenOf(value)));
+    }
+    if (kind != TypeKind::kDouble)
+      return SetFromText(TokenOf(value), *member.type, member.unit, member.label, tuple, field);
+    tuple.SetReal(field, real);
+    return true;
+  }
+
+  bool ReadList(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
+    od::array array;
+    size_t count = 0;
+    if (!Ok(value.get_array().get(array)) || !Ok(array.count_elements().get(count))) return false;
+    TupleWriter list;
+    list.Reset(count);
+    size_t next = 0;
+    for (auto entry : array) {
+      od::value element;
+      if (!Ok(entry.get(element)) || !HasRoom(list, next) ||
+          !ReadValue(element, member.members[0], list, next)) {
+        return false;
+      }
+      ++next;
+    }
+    tuple.SetNested(field, list.View());
+    return true;
+  }
+
+  bool ReadNested(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
+    od::object object;
+    if (!Ok(value.get_object().get(object))) return false;
+    if (member.type == nullptr) return ReadObject(object, member.members, tuple);
+    TupleWriter nested;
+    if (member.type->kind == TypeKind::kMap) {
+      if (!ReadMap(object, member, nested)) return false;
+    } else {
+      nested.Reset(member.type->children.size());
+      if (!ReadObject(object, member.members, nested)) return false;
+      if (member.declared_fields != nullptr &&
+          !CheckRequired(*member.declared_fields, nested.View()))
+        return false;
+    }
+    tuple.SetNested(field, nested.View());
+    return true;
+  }
+
+  bool ReadMap(od::object& object, const Member& member, TupleWriter& pairs) {
+    size_t count = 0;
+    if (!Ok(object.count_fields().get(count))) return false;
+    pairs.Reset(2 * count);
+    size_t next = 0;
+    for (auto entry : object) {
+      od::field pair;
+      std::string_view key;
+      if (!Ok(std::move(entry).get(pair)) || !HasRoom(pairs, next) ||
+          !Ok(pair.unescaped_key(false).get(key)) ||
+          !SetFromText(key, *member.members[0].type, member.unit, member.members[0].label, pairs,
+                       next) ||
+          !ReadValue(pair.value(), member.members[1], pairs, next + 1)) {
+        return false;
+      }
+      next += 2;
+    }
+    return HasDistinctKeys(pairs.View(), *member.members[0].type) ||
+           Reject(member.label, "the map has a key twice");
+  }
+
+  // In malformed JSON, counting the elements and reading them may disagree.
+  bool HasRoom(const TupleWriter& tuple, size_t field) {
+    return field < tuple.View().Count() || Ok(simdjson::TAPE_ERROR);
+  }
+
+  /// They point into `columns_`.
+  std::vector<Member> members_;
+  FlatJson flat_;
+  size_t failures_in_a_row_ = 0;
+  size_t records_without_trying_ = 0;
+  od::parser parser_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Decoder>> MakeJsonDecoder(const DecodeOptions& options) {
+  auto decoder = std::make_unique<JsonDecoder>(options.columns);
+  TRY(decoder->Prepare());
+  return decoder;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/row_cursor.h"
+#include "common/storage.h"
+
+namespace tailrace {
+
+/// Is given the names that lead to one of a file's leaf columns.
+using ColumnFilter = std::function<bool(const std::vector<std::string>& path)>;
+
+/// Reads the wanted columns of a Parquet file, whoever wrote it. Narrow integers become int32, and
+/// all timestamps microseconds. Errors: kInvalid for a column of a type that we lack.
+Result<std::unique_ptr<RowCursor>> OpenParquet(Storage& storage, const std::string& path,
+                                               const ColumnFilter& is_wanted);
+
+}  // namespace tailrace

@@ -1,0 +1,139 @@
+#include "connectors/kafka/kafka_reader.h"
+
+#include <algorithm>
+
+#include "common/log.h"
+
+namespace tailrace {
+
+KafkaReader::~KafkaReader() {
+  for (; next_message_ < message_count_; ++next_message_)
+    rd_kafka_message_destroy(messages_[next_message_]);
+  if (queue_) rd_kafka_queue_cb_event_enable(queue_.get(), nullptr, nullptr);
+}
+
+// Only when no message is in hand: one from before a pause would skip those that were dropped.
+Status KafkaReader::AssignWaiting() {
+  for (KafkaPartition* partition : parts_.inbox.TakeAll()) {
+    if (partition->offset >= partition->stop_at) continue;
+    partitions_.resize(std::max<size_t>(partitions_.size(), partition->id + 1));
+    partitions_[partition->id] = partition;
+    unassigned_.push_back(partition);
+    ++unfinished_;
+  }
+  KafkaOffsets offsets;
+  std::erase_if(unassigned_, [&](KafkaPartition* partition) {
+    partition->is_assigned = !partition->IsPaused();
+    if (partition->is_assigned) offsets[partition->id] = partition->offset;
+    return partition->is_assigned;
+  });
+  if (offsets.empty()) return {};
+  if (!client_) {
+    client_ = TRY(KafkaClient::Create(parts_.topic, parts_.settings));
+    rd_kafka_poll_set_consumer(client_->Handle());
+    queue_.reset(rd_kafka_queue_get_consumer(client_->Handle()));
+    rd_kafka_queue_cb_event_enable(
+        queue_.get(),
+        [](rd_kafka_t*, void* self) { static_cast<KafkaReader*>(self)->parts_.wake(); }, this);
+  }
+  return CheckAssignment(rd_kafka_incremental_assign(
+      client_->Handle(), MakePartitionList(parts_.topic.topic, offsets).get()));
+}
+
+Status KafkaReader::Unassign(KafkaPartition& partition) {
+  partition.is_assigned = false;
+  unassigned_.push_back(&partition);
+  return CheckAssignment(rd_kafka_incremental_unassign(
+      client_->Handle(),
+      MakePartitionList(parts_.topic.topic, {{partition.id, partition.offset}}).get()));
+}
+
+Status KafkaReader::CheckAssignment(rd_kafka_error_t* outcome) const {
+  const KafkaPointer<rd_kafka_error_t, rd_kafka_error_destroy> error(outcome);
+  if (!error) return {};
+  return Failed("cannot choose the partitions of '{}' to read: {}", parts_.topic.topic,
+                rd_kafka_error_string(error.get()));
+}
+
+Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
+  if (next_message_ == message_count_) {
+    TRY(AssignWaiting());
+    if (unfinished_ == 0) return parts_.bounded ? ReadOutcome::kExhausted : ReadOutcome::kWaiting;
+    if (!queue_) return ReadOutcome::kWaiting;
+    next_message_ = 0;
+    message_count_ = std::max<ssize_t>(
+        rd_kafka_consume_batch_queue(queue_.get(), 0, messages_.data(), messages_.size()), 0);
+    // The wake-up comes only when the queue stops being empty.
+    if (message_count_ == 0 && rd_kafka_queue_length(queue_.get()) == 0)
+      return ReadOutcome::kWaiting;
+  }
+  for (bool wants_more = true; wants_more && next_message_ < message_count_;) {
+    const KafkaPointer<rd_kafka_message_t, rd_kafka_message_destroy> message(
+        messages_[next_message_++]);
+    wants_more = TRY(Handle(*message, consumer));
+  }
+  return ReadOutcome::kMore;
+}
+
+Result<bool> KafkaReader::Handle(const rd_kafka_message_t& message, RecordConsumer& consumer) {
+  const bool is_end = message.err == RD_KAFKA_RESP_ERR__PARTITION_EOF;
+  if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR && !is_end) {
+    TRY(HandleError(message));
+    return true;
+  }
+  KafkaPartition& partition = *partitions_.at(message.partition);
+  if (!partition.is_assigned) return true;
+  // Offsets have holes, so the end, or a record past the stop, also moves the partition on.
+  if (is_end || message.offset >= partition.stop_at) {
+    MoveTo(partition, message.offset);
+    return true;
+  }
+  if (message.offset < partition.offset) {
+    return Failed(
+        "partition {} of '{}' went back from offset {} to {}, so the broker has lost records. "
+        "Restart "
+        "to go on from the checkpoint",
+        partition.id, parts_.topic.topic, partition.offset, message.offset);
+  }
+  if (partition.IsPaused()) return Unassign(partition).transform([] { return true; });
+  MoveTo(partition, message.offset + 1);
+
+  Record record{.partition = &partition,
+                .position = message.offset,
+                .is_tombstone = message.payload == nullptr};
+  if (message.key != nullptr) record.key = {static_cast<const char*>(message.key), message.key_len};
+  if (record.is_tombstone) {
+    parts_.tombstones.Add();
+    if (!parts_.topic.deliver_tombstones) return true;
+  } else {
+    padded_.Clear();
+    padded_.Append({static_cast<const char*>(message.payload), message.len});
+    std::memset(padded_.Extend(Decoder::kPadding), 0, Decoder::kPadding);
+    record.raw = padded_.View().substr(0, message.len);
+  }
+  return parts_.decoder->Deliver(record, consumer);
+}
+
+void KafkaReader::MoveTo(KafkaPartition& partition, int64_t offset) {
+  if (partition.offset >= partition.stop_at || offset <= partition.offset) return;
+  partition.offset = std::min(offset, partition.stop_at);
+  if (partition.offset == partition.stop_at) --unfinished_;
+}
+
+Status KafkaReader::HandleError(const rd_kafka_message_t& message) const {
+  const std::string& topic = parts_.topic.topic;
+  // Trouble with a connection or the group: librdkafka retries, and the source reports an outage.
+  if (message.rkt == nullptr && message.err != RD_KAFKA_RESP_ERR__FATAL) {
+    log::Debug("topic {}: {}", topic, rd_kafka_message_errstr(&message));
+    return {};
+  }
+  // After any other, librdkafka may have passed over records that it could not read.
+  const bool has_lost_data = message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
+                             message.err == RD_KAFKA_RESP_ERR__LOG_TRUNCATION;
+  return Failed(
+      "cannot read partition {} of '{}': {}. {}", message.partition, topic,
+      rd_kafka_message_errstr(&message),
+      has_lost_data ? "Restart to see which offsets are missing" : "Check the topic, then restart");
+}
+
+}  // namespace tailrace

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "common/metrics.h"
+#include "connectors/formats/decoder.h"
+#include "connectors/kafka/kafka_client.h"
+
+namespace tailrace {
+
+struct KafkaPartition : Partition {
+  int32_t id = 0;
+  /// A bounded run reads up to here.
+  int64_t stop_at = INT64_MAX;
+  /// False while it is paused: what was fetched of it is dropped, and fetched again later.
+  bool is_assigned = false;
+};
+
+/// The partitions that wait for their reader to take them up. Thread-safe.
+class PartitionInbox {
+ public:
+  void Add(KafkaPartition* partition) {
+    const std::scoped_lock lock(mutex_);
+    partitions_.push_back(partition);
+  }
+  std::vector<KafkaPartition*> TakeAll() {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(partitions_, {});
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<KafkaPartition*> partitions_;
+};
+
+/// One worker's consumer. It joins no group: its partitions and offsets are given to it.
+class KafkaReader : public SourceReader {
+ public:
+  struct Parts {
+    const KafkaSourceOptions& topic;
+    KafkaClient::Settings settings;
+    PartitionInbox& inbox;
+    std::unique_ptr<Decoder> decoder;
+    std::function<void()> wake;
+    Counter tombstones;
+    bool bounded;
+  };
+
+  explicit KafkaReader(Parts parts) : parts_(std::move(parts)) {}
+  ~KafkaReader() override;
+
+  Result<ReadOutcome> Read(RecordConsumer& consumer) override;
+
+ private:
+  Status AssignWaiting();
+  Status Unassign(KafkaPartition& partition);
+  Status CheckAssignment(rd_kafka_error_t* outcome) const;
+  Result<bool> Handle(const rd_kafka_message_t& message, RecordConsumer& consumer);
+  Status HandleError(const rd_kafka_message_t& message) const;
+  void MoveTo(KafkaPartition& partition, int64_t offset);
+
+  Parts parts_;
+  /// Made with the first partition, since a worker may never get one.
+  std::unique_ptr<KafkaClient> client_;
+  KafkaPointer<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
+  /// By id, and null for other readers'.
+  std::vector<KafkaPartition*> partitions_;
+  std::vector<KafkaPartition*> unassigned_;
+  size_t unfinished_ = 0;
+
+  std::array<rd_kafka_message_t*, 512> messages_{};
+  size_t next_message_ = 0;
+  size_t message_count_ = 0;
+  ByteBuffer padded_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/metrics.h"
+#include "common/source.h"
+#include "connectors/formats/format_options.h"
+#include "connectors/kafka/kafka_options.h"
+
+namespace tailrace {
+
+/// Reads committed records of all partitions of one topic, also those added later. The checkpoint
+/// alone says where; offsets go to the group `tailrace.PIPELINE.SOURCE` only for lag monitors.
+Result<std::unique_ptr<Source>> MakeKafkaSource(const KafkaSourceOptions& options,
+                                                DecodeOptions decode, const std::string& pipeline,
+                                                const std::string& name, Metrics& metrics);
+
+}  // namespace tailrace

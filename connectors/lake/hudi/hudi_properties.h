@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+
+/// What `.hoodie/hoodie.properties` says.
+class HudiConfig {
+ public:
+  HudiConfig() = default;
+  explicit HudiConfig(std::string_view text);
+  /// The text for a new table: version 6, copy-on-write, no metadata table.
+  static std::string Encode(const TableLayout& layout, const TableCare& care,
+                            const Properties& own);
+
+  /// Errors: kInvalid names what we cannot read, or cannot build on.
+  Status CheckReadable(std::string_view place) const;
+  Status CheckWritable(std::string_view place) const;
+
+  std::string TimelineFolder() const;
+  bool IsMergeOnRead() const { return Get("hoodie.table.type") == "MERGE_ON_READ"; }
+  /// Those that start with `tailrace.`.
+  Properties OwnProperties() const;
+  /// With an empty `schema`, the one that the table was created with.
+  Result<TableLayout> Layout(std::string_view place, const std::string& schema) const;
+  /// What a folder within the table tells for certain.
+  PartitionValues ValuesOf(std::string_view folder, const TableLayout& layout) const;
+
+  bool operator==(const HudiConfig&) const = default;
+
+ private:
+  std::string Get(const std::string& name) const;
+  std::vector<std::string> PartitionFields() const;
+  bool NamesFoldersByValue() const;
+
+  Properties values_;
+};
+
+}  // namespace tailrace::lake

@@ -1,0 +1,201 @@
+#include "connectors/lake/hudi/hudi_reader.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "connectors/lake/data_files.h"
+
+namespace tailrace::lake {
+namespace {
+
+// `FOLDER/FILEID_`, for a base file or a log file.
+std::string GroupOf(std::string_view path) {
+  const std::string_view name = FileNameOf(path);
+  const size_t start = name.starts_with('.') ? 1 : 0;
+  return fmt::format("{}{}", path.substr(0, path.size() - name.size()),
+                     name.substr(start, name.find('_') + 1 - start));
+}
+
+std::unexpected<Error> HasLogFile(const std::string& path) {
+  return Unsupported(path, "changes in a Hudi log file (merge-on-read)",
+                     "Compact the table first, or make it copy-on-write");
+}
+
+}  // namespace
+
+std::string HudiReader::PathInTimeline(std::string_view name) const {
+  return fmt::format("{}/{}/{}", site_.path, config_.TimelineFolder(), name);
+}
+
+Result<HudiCommit> HudiReader::Read(const std::string& instant) const {
+  return ReadHudiCommit(site_.storage, PathInTimeline(timeline_.at(instant).completed));
+}
+
+DataFile HudiReader::FileAt(std::string_view relative) const {
+  DataFile file{fmt::format("{}/{}", site_.path, relative)};
+  if (state_.layout && relative.contains('/'))
+    file.partition = config_.ValuesOf(FolderOf(relative), *state_.layout);
+  return file;
+}
+
+Status HudiReader::Refresh() {
+  Status updated = Update();
+  // An instant may be archived between the listing and its reading.
+  for (int again = 0; again < 3 && FailedWith(updated, ErrorKind::kNotFound); ++again) {
+    Forget();
+    updated = Update();
+  }
+  if (!updated) Forget();
+  return updated;
+}
+
+Status HudiReader::Update() {
+  const Result<std::string> text = site_.storage.Read(site_.path + "/.hoodie/hoodie.properties");
+  if (FailedWith(text, ErrorKind::kNotFound)) {
+    state_ = {};
+    Forget();
+    return {};
+  }
+  const HudiConfig config(TRY(text));
+  TRY(config.CheckReadable(site_.path));
+  if (config != std::exchange(config_, config)) Forget();
+  const std::vector<std::string> before =
+      std::exchange(listing_, TRY(site_.storage.List(PathInTimeline(""))));
+  const std::vector<std::string> completed = UpdateTimeline(before, listing_, timeline_);
+  if (CanFollow(completed)) {
+    for (const std::string& instant : completed) {
+      if (!timeline_.at(instant).Writes()) continue;
+      const HudiCommit commit = TRY(Read(instant));
+      TRY(Describe(commit));
+      state_.ApplyFiles(TRY(Translate(instant, commit)));
+      state_.last_commit = instant;
+    }
+  } else {
+    TRY(Reload());
+  }
+  state_.last_commit_time = ParseInstant(state_.last_commit).value_or(0);
+  state_.pending.clear();
+  for (const auto& [start, instant] : timeline_) {
+    if (instant.completed.empty() && start < state_.last_commit)
+      state_.pending.push_back(ParseInstant(start).value_or(0));
+  }
+  is_loaded_ = true;
+  return {};
+}
+
+// With no commit to go on from, files older than the first count as committed too.
+bool HudiReader::CanFollow(const std::vector<std::string>& completed) const {
+  if (!is_loaded_) return false;
+  if (state_.last_commit.empty()) return completed.empty();
+  const auto last = timeline_.find(state_.last_commit);
+  if (last == timeline_.end() || !last->second.Writes()) return false;
+  return std::ranges::none_of(completed, [&](const std::string& instant) {
+    return instant < state_.last_commit || timeline_.at(instant).Undoes() ||
+           config_.IsMergeOnRead();
+  });
+}
+
+// Each of our commits has all of our properties. The watermark counts in the last commit alone.
+Status HudiReader::Describe(const HudiCommit& commit) {
+  if (!commit.schema.empty() && commit.schema != schema_) {
+    state_.layout = TRY(config_.Layout(site_.path, commit.schema));
+    schema_ = commit.schema;
+  }
+  if (!OwnPropertiesIn(commit.properties).empty()) state_.properties = config_.OwnProperties();
+  state_.properties.erase(kSyncProperty);
+  ApplyProperties(commit.properties, state_.properties);
+  return {};
+}
+
+Status HudiReader::Reload() {
+  state_ = {.properties = config_.OwnProperties()};
+  schema_.clear();
+  std::set<std::string> replaced;
+  std::vector<HudiCommit> newest;
+  bool lacks_schema = true;
+  bool lacks_properties = !state_.properties.empty();
+  for (const auto& [start, instant] : std::views::reverse(timeline_)) {
+    const bool is_wanted = lacks_schema || lacks_properties;
+    if (!instant.Writes() || (!is_wanted && !instant.Replaces())) continue;
+    HudiCommit commit = TRY(Read(start));
+    state_.last_commit = std::max(state_.last_commit, start);
+    replaced.insert(commit.replaced_groups.begin(), commit.replaced_groups.end());
+    lacks_schema &= commit.schema.empty();
+    lacks_properties &= OwnPropertiesIn(commit.properties).empty();
+    if (is_wanted) newest.push_back(std::move(commit));
+  }
+  for (const HudiCommit& commit : std::views::reverse(newest)) TRY(Describe(commit));
+  if (!state_.layout) state_.layout = TRY(config_.Layout(site_.path, ""));
+  return FindLiveFiles(replaced);
+}
+
+Status HudiReader::FindLiveFiles(const std::set<std::string>& replaced) {
+  if (state_.last_commit.empty()) return {};
+  if (state_.properties.contains(kSyncProperty) && !config_.CheckWritable("")) {
+    return Unsupported(site_.path,
+                       "files that only Hudi's metadata table lists, as Apache XTable writes it",
+                       "Use the format that it was synced from as the source; if it is a target, "
+                       "remove its .hoodie folder");
+  }
+  const std::string& first = timeline_.begin()->first;
+  const auto is_committed = [&](const std::string& start) {
+    return start < first || (timeline_.contains(start) && timeline_.at(start).Writes());
+  };
+  const DataListing listed = TRY(ListDataFolders(site_.storage, site_.path));
+  std::map<std::string, std::pair<std::string, std::string>> newest_of_group;
+  for (const std::string& path : listed.parquet_files) {
+    const std::optional<DataFileName> name = DataFileName::OfPath(path);
+    if (!name || !is_committed(name->instant) || replaced.contains(GroupOf(path))) continue;
+    auto& newest = newest_of_group[GroupOf(path)];
+    newest = std::max(newest, {name->instant, path});
+  }
+  // `.FILEID_INSTANT.log.N`: the instant of its base file, or in later versions of its own commit.
+  for (const std::string& path : listed.log_files) {
+    const std::string_view name = FileNameOf(path);
+    std::string at(name.substr(name.find('_') + 1, name.find(".log.") - name.find('_') - 1));
+    if (const auto own = timeline_.find(at);
+        own != timeline_.end() && own->second.completed.contains('_')) {
+      at = own->second.completed.substr(at.size() + 1, at.size());
+    }
+    if (!replaced.contains(GroupOf(path)) && at >= newest_of_group[GroupOf(path)].first)
+      return HasLogFile(site_.path + "/" + path);
+  }
+  for (const auto& entry : newest_of_group) {
+    DataFile file = FileAt(entry.second.second);
+    file.bytes = static_cast<int64_t>(TRY(site_.storage.Open(file.path))->Size());
+    state_.files[file.path] = file;
+  }
+  return {};
+}
+
+Result<TableCommit> HudiReader::Translate(const std::string& instant,
+                                          const HudiCommit& stored) const {
+  TableCommit commit{.id = instant,
+                     .time = ParseInstant(instant).value_or(0),
+                     .is_rewrite = stored.is_clustering,
+                     .properties = stored.properties};
+  for (const std::string& group : stored.replaced_groups)
+    commit.removed_prefixes.push_back(site_.path + "/" + group);
+  for (const auto& [path, size] : stored.sizes_of_written) {
+    if (!DataFileName::OfPath(path)) return HasLogFile(site_.path + "/" + path);
+    DataFile& file = commit.added.emplace_back(FileAt(path));
+    file.bytes = size;
+    commit.removed_prefixes.push_back(GroupOf(file.path));
+  }
+  return commit;
+}
+
+Result<std::vector<TableCommit>> HudiReader::CommitsAfter(const std::string& id) {
+  const auto from = timeline_.find(id);
+  if (from == timeline_.end() || !from->second.Writes()) {
+    return Fail(ErrorKind::kNotFound, "the source's instant {} has been archived or rolled back",
+                id);
+  }
+  std::vector<TableCommit> commits;
+  for (const auto& [start, instant] : std::ranges::subrange(std::next(from), timeline_.end())) {
+    if (instant.Writes()) commits.push_back(TRY(Translate(start, TRY(Read(start)))));
+  }
+  return commits;
+}
+
+}  // namespace tailrace::lake

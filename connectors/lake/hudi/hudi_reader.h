@@ -1,0 +1,46 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "connectors/lake/hudi/hudi_properties.h"
+#include "connectors/lake/hudi/hudi_timeline.h"
+
+namespace tailrace::lake {
+
+/// Finds the live files as Hudi's own readers do, by listing the folders against the timeline. From
+/// there it follows the commits for as long as they come in order.
+class HudiReader : public TableReader {
+ public:
+  explicit HudiReader(const TableSite& site) : site_(site) {}
+
+  Status Refresh() override;
+  const TableState& State() const override { return state_; }
+  Result<std::vector<TableCommit>> CommitsAfter(const std::string& id) override;
+
+  const HudiConfig& Config() const { return config_; }
+  const HudiTimeline& Timeline() const { return timeline_; }
+  std::string PathInTimeline(std::string_view name) const;
+  /// The next Refresh lists the folders again.
+  void Forget() { is_loaded_ = false; }
+
+ private:
+  Status Update();
+  bool CanFollow(const std::vector<std::string>& completed) const;
+  Status Reload();
+  Status FindLiveFiles(const std::set<std::string>& replaced);
+  Status Describe(const HudiCommit& commit);
+  Result<HudiCommit> Read(const std::string& instant) const;
+  Result<TableCommit> Translate(const std::string& instant, const HudiCommit& stored) const;
+  DataFile FileAt(std::string_view relative) const;
+
+  const TableSite& site_;
+  HudiConfig config_;
+  std::vector<std::string> listing_;
+  HudiTimeline timeline_;
+  TableState state_;
+  std::string schema_;
+  bool is_loaded_ = false;
+};
+
+}  // namespace tailrace::lake

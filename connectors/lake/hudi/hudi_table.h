@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+
+/// `site` must outlive both, and the reader the writer.
+std::pair<std::unique_ptr<TableReader>, std::unique_ptr<TableWriter>> OpenHudi(
+    const TableSite& site);
+
+}  // namespace tailrace::lake

@@ -1,0 +1,87 @@
+#include "connectors/lake/hudi/hudi_timeline.h"
+
+#include <algorithm>
+
+#include "connectors/formats/avro.h"
+
+namespace tailrace::lake {
+namespace {
+
+// Empty for a name that is no instant's.
+std::string StartIn(const std::string& name) {
+  const size_t end = name.find_first_not_of("0123456789");
+  return end != std::string::npos && end >= 14 && !name.ends_with(".tmp") ? name.substr(0, end)
+                                                                          : "";
+}
+
+bool IsMarker(const std::string& name) {
+  return name.ends_with(".requested") || name.ends_with(".inflight");
+}
+
+std::vector<std::string> OnlyIn(const std::vector<std::string>& these,
+                                const std::vector<std::string>& others) {
+  std::vector<std::string> names;
+  std::ranges::set_difference(these, others, std::back_inserter(names));
+  std::erase_if(names, [](const std::string& name) { return StartIn(name).empty(); });
+  return names;
+}
+
+void NoteFiles(Json& stored, HudiCommit& commit) {
+  for (Json& files : stored["partitionToWriteStats"]) {
+    for (Json& file : files) {
+      if (file["path"].is_string())
+        commit.sizes_of_written[file["path"]] = file.at("fileSizeInBytes");
+    }
+  }
+  for (const auto& [folder, ids] : stored["partitionToReplaceFileIds"].items()) {
+    for (const std::string id : ids)
+      commit.replaced_groups.push_back(
+          fmt::format("{}{}{}_", folder, folder.empty() ? "" : "/", id));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> UpdateTimeline(const std::vector<std::string>& before,
+                                        const std::vector<std::string>& after,
+                                        HudiTimeline& timeline) {
+  for (const std::string& name : OnlyIn(before, after)) {
+    HudiInstant& instant = timeline[StartIn(name)];
+    std::erase(instant.markers, name);
+    if (instant.completed == name) instant.completed.clear();
+    if (instant.completed.empty() && instant.markers.empty()) timeline.erase(StartIn(name));
+  }
+  std::vector<std::string> completed;
+  for (const std::string& name : OnlyIn(after, before)) {
+    HudiInstant& instant = timeline[StartIn(name)];
+    if (IsMarker(name)) {
+      instant.markers.push_back(name);
+    } else {
+      instant.completed = name;
+      completed.push_back(StartIn(name));
+    }
+  }
+  return completed;
+}
+
+Result<HudiCommit> ReadHudiCommit(Storage& storage, const std::string& path) {
+  const std::string bytes = TRY(storage.Read(path));
+  return CatchJsonErrors(path, [&]() -> Result<HudiCommit> {
+    HudiCommit commit;
+    if (bytes.empty()) return commit;
+    Json stored = avro::IsContainer(bytes)
+                      ? Json(TRY(avro::ReadContainer(path, bytes)).records).at(0)
+                      : Json::parse(bytes);
+    NoteFiles(stored, commit);
+    commit.is_clustering = stored["operationType"] == "CLUSTER";
+    for (const auto& [name, value] : stored["extraMetadata"].items()) {
+      if (name == "latest_schema") return Unsupported(path, "Hudi's schema on read");
+      if (value.is_string()) (name == "schema" ? commit.schema : commit.properties[name]) = value;
+    }
+    if (avro::TypeOf(commit.schema.empty() ? Json("null") : Json::parse(commit.schema)) == "null")
+      commit.schema.clear();
+    return commit;
+  });
+}
+
+}  // namespace tailrace::lake

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+
+struct HudiInstant {
+  /// The name of its file. Empty while it is pending.
+  std::string completed;
+  /// The names of the files that announced it.
+  std::vector<std::string> markers;
+
+  bool Replaces() const { return completed.ends_with(".replacecommit"); }
+  /// Whether it is a completed commit of any kind.
+  bool Writes() const { return completed.ends_with("commit"); }
+  bool Undoes() const {
+    return completed.ends_with(".rollback") || completed.ends_with(".restore");
+  }
+};
+
+/// By the time that each began.
+using HudiTimeline = std::map<std::string, HudiInstant>;
+
+/// Brings a timeline from the sorted listing `before` to `after`. Returns the instants that have
+/// completed meanwhile, in order.
+std::vector<std::string> UpdateTimeline(const std::vector<std::string>& before,
+                                        const std::vector<std::string>& after,
+                                        HudiTimeline& timeline);
+
+/// What a completed commit says. Paths are relative to the table.
+struct HudiCommit {
+  std::map<std::string, int64_t> sizes_of_written;
+  /// Each is `FOLDER/FILEID_`, as the paths of that group's files start.
+  std::vector<std::string> replaced_groups;
+  bool is_clustering = false;
+  std::string schema;
+  Properties properties;
+};
+
+Result<HudiCommit> ReadHudiCommit(Storage& storage, const std::string& path);
+
+}  // namespace tailrace::lake

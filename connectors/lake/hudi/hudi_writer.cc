@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <ranges>
+
+#include "common/crash_points.h"
+#include "common/json.h"
+#include "connectors/lake/data_files.h"
+#include "connectors/lake/hudi/hudi_reader.h"
+#include "connectors/lake/hudi/hudi_schema.h"
+#include "connectors/lake/hudi/hudi_table.h"
+
+namespace tailrace::lake {
+namespace {
+
+constexpr int64_t kLeastInstantsKept = 10;
+
+// A commit completes the instant that its files are named for, or each in turn if they have
+// several.
+class HudiWriter : public TableWriter {
+ public:
+  HudiWriter(const TableSite& site, HudiReader& reader) : site_(site), reader_(reader) {}
+
+  Status CheckWritable() const override { return reader_.Config().CheckWritable(site_.path); }
+
+  Status Create(const TableLayout& layout, const Properties& properties) override {
+    return site_.storage.Create(site_.path + "/.hoodie/hoodie.properties",
+                                HudiConfig::Encode(layout, site_.care, properties));
+  }
+
+  // An aborted commit's files would count as committed once the timeline starts after them.
+  Status Repair() override {
+    if (!site_.owns_files) return {};
+    for (const std::string& path : TRY(ListDataFolders(site_.storage, site_.path)).parquet_files) {
+      if (NameAt(path).instant > reader_.State().last_commit)
+        TRY(site_.storage.Delete(site_.path + "/" + path));
+    }
+    for (const auto& entry : reader_.Timeline()) TRY(Withdraw(entry.first));
+    return {};
+  }
+
+  Status Commit(const TableLayout& layout, const TableCommit& commit) override {
+    std::map<std::string, TableCommit> parts;
+    for (const DataFile& file : commit.added)
+      parts[NameAt(file.path).instant].added.push_back(file);
+    if (parts.empty()) {
+      const Micros last = reader_.State().last_commit_time;
+      parts[FormatInstant(last == 0 ? SystemNow() : last + kMillisecond)] = {};
+    }
+    // Removals first, so that no reader sees a row twice on the way.
+    parts.begin()->second.removed = commit.removed;
+    parts.begin()->second.is_rewrite = commit.is_rewrite;
+    parts.rbegin()->second.properties = commit.properties;
+    for (const auto& [instant, part] : parts) {
+      Status completed = Complete(instant, layout, part);
+      if (completed) continue;
+      reader_.Forget();
+      return completed;
+    }
+    return {};
+  }
+
+  // Archiving is deleting: oldest first and one at a time, since a gap would be a failed commit.
+  Status Tidy(const OwnerCheck& check_owner) override {
+    const std::string expired = FormatInstant(SystemNow() - site_.care.retention);
+    int64_t left = std::ssize(reader_.Timeline());
+    bool is_archiving = true;
+    for (const auto& [start, instant] : reader_.Timeline()) {
+      is_archiving = is_archiving && left > kLeastInstantsKept && start < expired &&
+                     !instant.completed.empty() && TRY(ClearReplacedFiles(instant, check_owner));
+      if (!is_archiving && left <= site_.care.max_history) break;
+      --left;
+      if (instant.completed.empty() || (!is_archiving && instant.markers.empty())) continue;
+      TRY(check_owner());
+      for (const std::string& marker : instant.markers)
+        TRY(site_.storage.Delete(reader_.PathInTimeline(marker)));
+      if (!is_archiving) continue;
+      TRY(site_.storage.Delete(reader_.PathInTimeline(instant.completed)));
+      CrashPoint("hudi-instant-archived");
+    }
+    return {};
+  }
+
+ private:
+  static DataFileName NameAt(std::string_view path) {
+    return DataFileName::OfPath(path).value_or(DataFileName());
+  }
+  std::string PartitionOf(const std::string& path) const {
+    return std::string(RelativeTo(site_.path, FolderOf(path)).value_or(""));
+  }
+
+  Status Withdraw(const std::string& start) const {
+    const auto found = reader_.Timeline().find(start);
+    if (found == reader_.Timeline().end() || !found->second.completed.empty()) return {};
+    for (const std::string& marker : found->second.markers)
+      TRY(site_.storage.Delete(reader_.PathInTimeline(marker)));
+    return {};
+  }
+
+  Status Complete(const std::string& instant, const TableLayout& layout,
+                  const TableCommit& part) const {
+    const bool replaces = !part.removed.empty();
+    const std::string path =
+        reader_.PathInTimeline(instant + (replaces ? ".replacecommit" : ".commit"));
+    TRY(Withdraw(instant));
+    for (const std::string& removed : part.removed) TRY(Withdraw(NameAt(removed).instant));
+    TRY(UnlessExists(site_.storage.Create(path + ".requested", std::string_view())));
+    CrashPoint("hudi-requested");
+    TRY(UnlessExists(site_.storage.Create(
+        (replaces ? path : reader_.PathInTimeline(instant)) + ".inflight", std::string_view())));
+    CrashPoint("hudi-inflight");
+    for (const DataFile& file : part.added)
+      TRY(MarkPartition(FolderOf(file.path), instant, layout.partition_by.size()));
+    CrashPoint("hudi-partitions-marked");
+
+    Properties properties = reader_.State().properties;
+    ApplyProperties(part.properties, properties);
+    properties["schema"] = ToHudiSchema(layout.columns, site_.care.name);
+    Json completed = {{"partitionToWriteStats", WriteStatsOf(part)},
+                      {"compacted", false},
+                      {"extraMetadata", properties},
+                      {"operationType", "INSERT"}};
+    if (replaces) completed["operationType"] = part.is_rewrite ? "CLUSTER" : "INSERT_OVERWRITE";
+    for (const std::string& removed : part.removed) {
+      completed["partitionToReplaceFileIds"][PartitionOf(removed)].push_back(
+          NameAt(removed).file_id);
+    }
+    return site_.storage.Create(path, completed.dump());
+  }
+
+  Json WriteStatsOf(const TableCommit& part) const {
+    Json statistics = Json::object();
+    for (const DataFile& file : part.added) {
+      statistics[PartitionOf(file.path)].push_back({{"fileId", NameAt(file.path).file_id},
+                                                    {"path", RelativeTo(site_.path, file.path)},
+                                                    {"partitionPath", PartitionOf(file.path)},
+                                                    {"prevCommit", "null"},
+                                                    {"numWrites", file.rows},
+                                                    {"numInserts", file.rows},
+                                                    {"totalWriteBytes", file.bytes},
+                                                    {"fileSizeInBytes", file.bytes}});
+    }
+    return statistics;
+  }
+
+  // Hudi's Java readers find partitions by these files.
+  Status MarkPartition(std::string_view folder, const std::string& instant, size_t depth) const {
+    const std::string marker = fmt::format("{}/.hoodie_partition_metadata", folder);
+    if (TRY(site_.storage.Exists(marker))) return {};
+    return UnlessExists(site_.storage.Create(
+        marker, fmt::format("commitTime={}\npartitionDepth={}\n", instant, depth)));
+  }
+
+  // Whether the files that an instant replaced are gone. Without it they would be live again.
+  Result<bool> ClearReplacedFiles(const HudiInstant& instant, const OwnerCheck& check_owner) const {
+    if (!instant.Replaces()) return true;
+    std::map<std::string, std::vector<std::string>> listings;
+    for (const std::string& group :
+         TRY(ReadHudiCommit(site_.storage, reader_.PathInTimeline(instant.completed)))
+             .replaced_groups) {
+      const std::string folder(FolderOf(site_.path + "/" + group));
+      if (!listings.contains(folder)) listings[folder] = TRY(site_.storage.List(folder));
+      const std::vector<std::string>& names = listings[folder];
+      for (auto name = std::ranges::lower_bound(names, FileNameOf(group));
+           name != names.end() && name->starts_with(FileNameOf(group)); ++name) {
+        if (!site_.owns_files) return false;
+        TRY(check_owner());
+        TRY(site_.storage.Delete(folder + "/" + *name));
+      }
+    }
+    return true;
+  }
+
+  const TableSite& site_;
+  HudiReader& reader_;
+};
+
+}  // namespace
+
+std::pair<std::unique_ptr<TableReader>, std::unique_ptr<TableWriter>> OpenHudi(
+    const TableSite& site) {
+  auto reader = std::make_unique<HudiReader>(site);
+  auto writer = std::make_unique<HudiWriter>(site, *reader);
+  return {std::move(reader), std::move(writer)};
+}
+
+}  // namespace tailrace::lake

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "connectors/lake/iceberg/iceberg_manifests.h"
+
+namespace tailrace::lake {
+
+/// N of `vN.metadata.json`, the form that tables without a catalog use.
+std::optional<int64_t> IcebergVersionOf(std::string_view name);
+
+/// Reads the newest metadata file of `metadata/`. Paths under the location that it records are
+/// taken to be under the table's path, so a table that was copied reads as the copy.
+// NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
+class IcebergReader : public TableReader {
+ public:
+  explicit IcebergReader(const TableSite& site) : site_(site), folder_(site.path + "/metadata") {}
+
+  Status Refresh() override;
+  const TableState& State() const override { return state_; }
+  Result<std::vector<TableCommit>> CommitsAfter(const std::string& id) override;
+
+  const std::string& Folder() const { return folder_; }
+  /// What is in that folder.
+  const std::vector<std::string>& Listing() const { return listing_; }
+  /// Empty while there is no table.
+  const std::string& MetadataName() const { return metadata_name_; }
+  const Json& Metadata() const { return metadata_; }
+  /// The current snapshot's, and the live files of each by its stored path.
+  const std::vector<ManifestRef>& Manifests() const { return manifests_; }
+  const std::vector<std::string>& FilesOf(const ManifestRef& manifest) const {
+    return files_of_.at(manifest.path);
+  }
+  /// Where a path that the metadata names is now.
+  std::string Locate(std::string_view stored) const;
+
+ private:
+  Result<std::string> NewestMetadata() const;
+  Status Load(const std::string& name);
+  Status LoadFiles();
+  Result<std::vector<ManifestRef>> ManifestsOf(const Json& snapshot) const;
+  Result<DataFile> FileOf(const Json& entry, const ManifestRef& manifest) const;
+  Result<TableCommit> CommitOf(const Json& snapshot) const;
+  Status CheckIsThere() const;
+  const Json* FindSnapshot(const Json& id) const;
+
+  const TableSite& site_;
+  std::string folder_;
+  std::vector<std::string> listing_;
+  std::string metadata_name_;
+  Micros metadata_time_ = 0;
+  Json metadata_;
+  std::string location_;
+  std::vector<ManifestRef> manifests_;
+  std::map<std::string, std::vector<std::string>> files_of_;
+  TableState state_;
+};
+
+}  // namespace tailrace::lake

@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <set>
+
+#include "common/crash_points.h"
+#include "common/hash.h"
+#include "common/text_values.h"
+#include "connectors/lake/data_files.h"
+#include "connectors/lake/iceberg/iceberg_schema.h"
+#include "connectors/lake/iceberg/iceberg_snapshot.h"
+#include "connectors/lake/iceberg/iceberg_table.h"
+
+namespace tailrace::lake {
+namespace {
+
+// Each holds the whole history, and a reader needs only the one that it has just been pointed to.
+constexpr int64_t kMetadataFilesKept = 10;
+// So that a sync that is a little behind can still replay them, however short the retention.
+constexpr int64_t kLeastSnapshotsKept = 10;
+
+void SetSchema(const TableLayout& layout, Json& metadata) {
+  Json schema = ToIcebergSchema(layout.columns);
+  int next_id = 0;
+  for (const Json& known : metadata["schemas"])
+    next_id = std::max(next_id, known.at("schema-id").get<int>() + 1);
+  schema["schema-id"] = next_id;
+  metadata["schemas"].push_back(std::move(schema));
+  metadata["current-schema-id"] = next_id;
+  metadata["last-column-id"] = std::max(layout.last_id, metadata.value("last-column-id", 0));
+}
+
+void KeepLast(Json& list, int64_t count) {
+  if (std::ssize(list) > count) list.erase(list.begin(), list.end() - count);
+}
+
+// A commit is manifests, a manifest list, and the next metadata file, created only if absent.
+// `version-hint.text` follows it.
+class IcebergWriter : public TableWriter {
+ public:
+  IcebergWriter(const TableSite& site, const IcebergReader& reader)
+      : site_(site), reader_(reader) {}
+
+  Status CheckWritable() const override {
+    const Json& metadata = reader_.Metadata();
+    const std::string& place = reader_.Folder();
+    if (Version() == 0) return Unwritable(place, "metadata that a catalog manages");
+    if (metadata["format-version"] != 2)
+      return Unwritable(place, "format version " + metadata["format-version"].dump());
+    if (const std::string location = metadata["location"];
+        reader_.Locate(location + "/x") != std::string(WithoutFileScheme(location)) + "/x") {
+      return Invalid(
+          "the Iceberg table {0} was written at {1}, and names its files by that path. Move it "
+          "back; or, if it "
+          "is a target, remove {2} to have it synced afresh",
+          site_.path, location, place);
+    }
+    return CatchJsonErrors(place, [&]() -> Status {
+      const int spec_id = metadata.at("default-spec-id");
+      if (IcebergPartitionFields(metadata, spec_id).size() != Layout().partition_by.size())
+        return Unwritable(place, "partition transforms");
+      const auto is_of_other_spec = [&](const ManifestRef& manifest) {
+        return manifest.spec_id != spec_id;
+      };
+      return std::ranges::any_of(reader_.Manifests(), is_of_other_spec)
+                 ? Unwritable(place, "a changed partitioning")
+                 : Status();
+    });
+  }
+
+  Status Create(const TableLayout& layout, const Properties& properties) override {
+    const Json partition_fields = ToIcebergPartitionFields(layout);
+    Json metadata = {
+        {"format-version", 2},
+        {"table-uuid", RandomUuid()},
+        {"location", site_.path},
+        {"last-sequence-number", 0},
+        {"last-updated-ms", SystemNow() / kMillisecond},
+        {"partition-specs", Json::array({Json{{"spec-id", 0}, {"fields", partition_fields}}})},
+        {"default-spec-id", 0},
+        {"last-partition-id", 999 + partition_fields.size()},
+        {"sort-orders", Json::array({Json{{"order-id", 0}, {"fields", Json::array()}}})},
+        {"default-sort-order-id", 0},
+        {"properties", properties},
+        {"current-snapshot-id", -1},
+        {"refs", Json::object()},
+        {"snapshots", Json::array()},
+        {"snapshot-log", Json::array()},
+        {"metadata-log", Json::array()}};
+    // Other engines' clean-up would delete files that the other formats need.
+    metadata["properties"]["gc.enabled"] = "false";
+    metadata["properties"][kNameMappingProperty] = ToNameMapping(layout);
+    SetSchema(layout, metadata);
+    return CommitMetadata(metadata);
+  }
+
+  Status Repair() override { return PointHintAt(Version()); }
+
+  Status Commit(const TableLayout& layout, const TableCommit& commit) override {
+    return CatchJsonErrors(reader_.Folder(), [&]() -> Status {
+      Json metadata = reader_.Metadata();
+      const int64_t before_ms = metadata.at("last-updated-ms");
+      metadata["last-updated-ms"] = std::max(SystemNow() / kMillisecond, before_ms + 1);
+      if (ToIcebergSchema(layout.columns) != ToIcebergSchema(Layout().columns))
+        SetSchema(layout, metadata);
+      Properties properties = reader_.State().properties;
+      ApplyProperties(commit.properties, properties);
+      properties[kNameMappingProperty] = ToNameMapping(layout);
+      metadata["properties"] = properties;
+
+      const Json snapshot =
+          TRY(WriteIcebergSnapshot(site_.storage, reader_, metadata, layout, commit));
+      const Json& id = snapshot["snapshot-id"];
+      metadata["snapshots"].push_back(snapshot);
+      metadata["snapshot-log"].push_back(
+          {{"snapshot-id", id}, {"timestamp-ms", snapshot["timestamp-ms"]}});
+      metadata["metadata-log"].push_back(
+          {{"metadata-file", MetadataPath(Version())}, {"timestamp-ms", before_ms}});
+      metadata["current-snapshot-id"] = id;
+      metadata["refs"]["main"]["snapshot-id"] = id;
+      metadata["refs"]["main"]["type"] = "branch";
+      metadata["last-sequence-number"] = snapshot["sequence-number"];
+      Expire(metadata);
+      return CommitMetadata(metadata);
+    });
+  }
+
+  Status Tidy(const OwnerCheck& check_owner) override {
+    return CatchJsonErrors(reader_.Folder(), [&]() -> Status {
+      const Json& snapshots = reader_.Metadata().at("snapshots");
+      if (snapshots.empty()) return {};
+      // In a straight history a manifest never comes back, so the oldest snapshot has all that
+      // matter.
+      const int64_t oldest =
+          IsStraight(reader_.Metadata()) ? snapshots[0].at("sequence-number").get<int64_t>() : 0;
+      std::set<std::string> needed;
+      for (const ManifestRef& manifest : TRY(ReadManifestList(
+               site_.storage,
+               reader_.Locate(snapshots[0].at("manifest-list").get<std::string>())))) {
+        needed.emplace(FileNameOf(manifest.path));
+      }
+      for (const std::string& name : reader_.Listing()) {
+        const bool is_superseded =
+            IcebergVersionOf(name).value_or(Version()) < Version() - kMetadataFilesKept;
+        if (!is_superseded &&
+            (SequenceOfOwnFile(name).value_or(oldest) >= oldest || needed.contains(name)))
+          continue;
+        TRY(check_owner());
+        TRY(site_.storage.Delete(reader_.Folder() + "/" + name));
+        CrashPoint("iceberg-file-deleted");
+      }
+      return {};
+    });
+  }
+
+ private:
+  int64_t Version() const { return IcebergVersionOf(reader_.MetadataName()).value_or(0); }
+  TableLayout Layout() const { return reader_.State().layout.value_or(TableLayout()); }
+  std::string MetadataPath(int64_t version) const {
+    return fmt::format("{}/v{}.metadata.json", reader_.Folder(), version);
+  }
+
+  // Each snapshot builds on the one before, which a rollback or another engine's expiry can undo.
+  static bool IsStraight(const Json& metadata) {
+    const Json& snapshots = metadata.at("snapshots");
+    return std::ranges::adjacent_find(snapshots, [](const Json& before, const Json& after) {
+             return after.value("parent-snapshot-id", Json()) != before.at("snapshot-id");
+           }) == snapshots.end();
+  }
+
+  // Oldest first, and never past one that a tag or a branch holds.
+  void Expire(Json& metadata) const {
+    Json& snapshots = metadata["snapshots"];
+    const int64_t keep_from_ms = (SystemNow() - site_.care.retention) / kMillisecond;
+    int64_t kept = std::ssize(snapshots);
+    for (const Json& snapshot : snapshots) {
+      const bool is_old = kept > kLeastSnapshotsKept && snapshot.at("timestamp-ms") < keep_from_ms;
+      const auto holds_it = [&](const Json& ref) {
+        return ref.at("snapshot-id") == snapshot.at("snapshot-id");
+      };
+      if ((!is_old && kept <= site_.care.max_history) ||
+          std::ranges::any_of(metadata["refs"], holds_it))
+        break;
+      --kept;
+    }
+    KeepLast(snapshots, kept);
+    KeepLast(metadata["snapshot-log"], kept);
+    KeepLast(metadata["metadata-log"], kMetadataFilesKept);
+  }
+
+  Status CommitMetadata(const Json& metadata) const {
+    TRY(site_.storage.Create(MetadataPath(Version() + 1), metadata.dump()));
+    CrashPoint("iceberg-metadata-written");
+    return PointHintAt(Version() + 1);
+  }
+
+  // Some readers trust the hint blindly, so a slow writer must not leave it behind a faster one's.
+  Status PointHintAt(int64_t version) const {
+    const std::string hint = reader_.Folder() + "/version-hint.text";
+    while (true) {
+      if (ParseInteger(site_.storage.Read(hint).value_or("")).value_or(0) >= version) return {};
+      TRY(site_.storage.Replace(hint, std::to_string(version)));
+      for (const std::string& name : TRY(site_.storage.List(reader_.Folder()))) {
+        version = std::max(version, IcebergVersionOf(name).value_or(0));
+      }
+    }
+  }
+
+  const TableSite& site_;
+  const IcebergReader& reader_;
+};
+
+}  // namespace
+
+std::pair<std::unique_ptr<TableReader>, std::unique_ptr<TableWriter>> OpenIceberg(
+    const TableSite& site) {
+  auto reader = std::make_unique<IcebergReader>(site);
+  auto writer = std::make_unique<IcebergWriter>(site, *reader);
+  return {std::move(reader), std::move(writer)};
+}
+
+}  // namespace tailrace::lake

@@ -1,0 +1,51 @@
+#include "connectors/lake/sink/compaction.h"
+
+#include <algorithm>
+
+#include "connectors/lake/data_files.h"
+
+namespace tailrace::lake {
+namespace {
+
+constexpr size_t kFilesWorthMerging = 10;
+constexpr int kLastGeneration = 5;
+// New rows wait while a compaction runs.
+constexpr int64_t kMostTargetSizesAtOnce = 4;
+
+struct SmallFiles {
+  std::vector<const DataFile*> files;
+  int64_t bytes = 0;
+};
+
+}  // namespace
+
+Compaction ChooseCompaction(const TableState& table, int64_t target_file_bytes) {
+  std::map<std::pair<int, std::string_view>, SmallFiles> groups;
+  for (const auto& [path, file] : table.files) {
+    if (file.bytes >= target_file_bytes / 2) continue;
+    const int generation =
+        DataFileName::OfPath(path).and_then(&DataFileName::Generation).value_or(kLastGeneration);
+    if (generation >= kLastGeneration) continue;
+    SmallFiles& group = groups[{generation, FolderOf(path)}];
+    group.files.push_back(&file);
+    group.bytes += file.bytes;
+  }
+  Compaction chosen;
+  int64_t room = kMostTargetSizesAtOnce * target_file_bytes;
+  for (const auto& [key, group] : groups) {
+    if (group.files.size() < kFilesWorthMerging && group.bytes < target_file_bytes) continue;
+    if (!chosen.files.empty() && (chosen.generation != key.first + 1 || group.bytes > room)) break;
+    chosen.generation = key.first + 1;
+    for (auto file = group.files.begin(); file != group.files.end() && room > 0; ++file) {
+      chosen.files.push_back(**file);
+      room -= (*file)->bytes;
+    }
+  }
+  // Rows stay in the order that they came in, which keeps their statistics narrow.
+  std::ranges::stable_sort(chosen.files, {}, [](const DataFile& file) {
+    return std::pair(FolderOf(file.path), std::string_view(file.path).substr(file.path.rfind('_')));
+  });
+  return chosen;
+}
+
+}  // namespace tailrace::lake

@@ -1,0 +1,132 @@
+#include "connectors/lake/sink/partitioned_writer.h"
+
+#include <algorithm>
+
+#include "common/row_json.h"
+#include "common/utf8.h"
+#include "connectors/lake/data_files.h"
+
+namespace tailrace::lake {
+namespace {
+
+constexpr size_t kLargestRowGroupBytes = 64 * kMiB;
+constexpr size_t kMostOpenFiles = 128;
+
+}  // namespace
+
+PartitionedWriter::PartitionedWriter(const TableLayout& layout, const Staging& staging,
+                                     std::string instant, int generation, size_t target_file_bytes)
+    : layout_(layout),
+      schema_(RowSchemaOf(layout.columns)),
+      staging_(staging),
+      instant_(std::move(instant)),
+      generation_(generation),
+      target_file_bytes_(target_file_bytes) {
+  for (const std::string& name : layout.partition_by)
+    partition_fields_.push_back(&layout.ColumnNamed(name) - layout.columns.data());
+}
+
+Status PartitionedWriter::CheckPartitionValue(TupleView row, size_t field, const Field& column) {
+  if (column.type.kind != TypeKind::kString || row.IsNull(field)) return {};
+  const std::string_view value = row.Text(field);
+  if (CanNameFolder(column.name, value)) return {};
+  return Failed(
+      "the value '{}' of the partition column {} {}. Have a handler replace such values, or "
+      "partition by another column",
+      Excerpt(value), column.name,
+      value == kNullPartition ? "is what tables use for null" : "is too long for a folder's name");
+}
+
+TupleView PartitionedWriter::WithoutEmptyPartitionValues(TupleView row) {
+  const auto is_empty = [&](size_t field) {
+    return schema_[field].type.kind == TypeKind::kString && !row.IsNull(field) &&
+           row.Text(field).empty();
+  };
+  if (std::ranges::none_of(partition_fields_, is_empty)) return row;
+  cleaned_.Reset(row.Count());
+  for (size_t field = 0; field < row.Count(); ++field) {
+    if (is_empty(field) && std::ranges::contains(partition_fields_, field)) continue;
+    CopyField(row, field, schema_[field].type, cleaned_, field);
+  }
+  return cleaned_.View();
+}
+
+PartitionedWriter::Part& PartitionedWriter::PartOf(TupleView row) {
+  key_.Clear();
+  for (const size_t field : partition_fields_) {
+    key_.AppendRaw(row.IsNull(field));
+    if (row.IsNull(field)) continue;
+    const bool is_text = !schema_[field].type.FitsSlot();
+    key_.AppendRaw(is_text ? std::ssize(row.Text(field)) : row.Int(field));
+    if (is_text) key_.Append(row.Text(field));
+  }
+  if (const auto found = parts_.find(key_.View()); found != parts_.end()) return found->second;
+
+  Part& part = parts_[std::string(key_.View())];
+  for (const size_t field : partition_fields_) {
+    std::optional<std::string>& value = part.values[schema_[field].name];
+    if (row.IsNull(field)) continue;
+    ByteBuffer text;
+    AppendPlainValue(row, field, schema_[field].type, text);
+    value = text.View();
+  }
+  return part;
+}
+
+Status PartitionedWriter::Add(TupleView row) {
+  row = WithoutEmptyPartitionValues(row);
+  Part& part = PartOf(row);
+  part.rows.Add(row);
+  buffered_bytes_ += row.Encoded().size();
+  if (part.rows.Bytes() >= std::min(kLargestRowGroupBytes, target_file_bytes_)) return Flush(part);
+  // Buffers may be twice their content, and encoding takes more.
+  return buffered_bytes_ > staging_.memory_bytes / 3 ? MakeRoom() : Status();
+}
+
+// The larger parts go first, since they make the better row groups.
+Status PartitionedWriter::MakeRoom() {
+  const size_t average = buffered_bytes_ / parts_.size();
+  for (auto& entry : parts_) {
+    if (entry.second.rows.Bytes() >= average) TRY(Flush(entry.second));
+  }
+  return {};
+}
+
+Status PartitionedWriter::Flush(Part& part) {
+  if (part.rows.Bytes() == 0) return {};
+  if (!part.file) {
+    const std::string name = DataFileName::New(instant_, generation_).ToString();
+    const std::string folder = PartitionPath(layout_, part.values);
+    part.described = {.path = folder.empty() ? name : folder + "/" + name};
+    for (const std::string& column : layout_.partition_by)
+      part.described.partition.push_back(part.values.at(column));
+    part.file = TRY(ParquetWriter::Open(layout_.columns, TRY(StagedFile::Begin(staging_, name))));
+    ++open_files_;
+  }
+  const RowGroup group = std::exchange(part.rows, {});
+  const std::vector<TupleView> rows = group.Rows();
+  buffered_bytes_ -= group.Bytes();
+  part.described.rows += std::ssize(rows);
+  TRY(part.file->WriteRowGroup(rows));
+  const bool is_done =
+      part.file->BytesWritten() >= target_file_bytes_ || open_files_ > kMostOpenFiles;
+  return is_done ? Close(part) : Status();
+}
+
+Status PartitionedWriter::Close(Part& part) {
+  if (!part.file) return {};
+  part.described.staged = TRY(std::exchange(part.file, nullptr)->Finish());
+  finished_.push_back(std::move(part.described));
+  --open_files_;
+  return {};
+}
+
+Result<std::vector<DeliveryFile>> PartitionedWriter::Finish() {
+  for (auto& entry : parts_) {
+    TRY(Flush(entry.second));
+    TRY(Close(entry.second));
+  }
+  return std::move(finished_);
+}
+
+}  // namespace tailrace::lake

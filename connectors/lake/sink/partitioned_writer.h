@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connectors/lake/parquet_writer.h"
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+
+/// Sorts one delivery's rows into staged Parquet files: one a partition, or more past the target
+/// size, within bounded memory. An empty string in a partition column becomes null, since Delta
+/// cannot tell the two apart and the formats must agree.
+class PartitionedWriter {
+ public:
+  /// `layout` and `staging` must outlive it.
+  PartitionedWriter(const TableLayout& layout, const Staging& staging, std::string instant,
+                    int generation, size_t target_file_bytes);
+
+  Status Add(TupleView row);
+  Result<std::vector<DeliveryFile>> Finish();
+
+  /// Errors: kFailed if a partition column's value cannot name a folder.
+  static Status CheckPartitionValue(TupleView row, size_t field, const Field& column);
+
+ private:
+  struct Part {
+    PartitionValues values;
+    RowGroup rows;
+    std::unique_ptr<ParquetWriter> file;
+    DeliveryFile described;
+  };
+
+  Part& PartOf(TupleView row);
+  TupleView WithoutEmptyPartitionValues(TupleView row);
+  Status Flush(Part& part);
+  Status Close(Part& part);
+  Status MakeRoom();
+
+  const TableLayout& layout_;
+  Schema schema_;
+  const Staging& staging_;
+  std::string instant_;
+  int generation_;
+  size_t target_file_bytes_;
+  std::vector<size_t> partition_fields_;
+
+  /// By the raw values of their partition columns.
+  std::map<std::string, Part, std::less<>> parts_;
+  size_t buffered_bytes_ = 0;
+  size_t open_files_ = 0;
+  std::vector<DeliveryFile> finished_;
+  ByteBuffer key_;
+  TupleWriter cleaned_;
+};
+
+}  // namespace tailrace::lake

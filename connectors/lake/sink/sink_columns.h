@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "connectors/lake/footer.h"
+
+namespace tailrace::lake {
+
+/// The columns that a sink writes: its input's, and after them those derived for partitions.
+class SinkColumns {
+ public:
+  /// Errors: kInvalid if a table cannot hold them.
+  static Result<SinkColumns> For(const Schema& input, const TableOptions& options);
+
+  const Schema& Written() const { return written_; }
+  /// Without ids.
+  TableLayout Layout() const { return {ColumnsOf(written_), partition_by_}; }
+  /// Refuses an input row whose values cannot name folders. Thread-safe.
+  Status Admit(TupleView row) const;
+  /// From an input row to a written one, which may lie in `scratch`.
+  TupleView Extend(TupleView row, TupleWriter& scratch) const;
+
+ private:
+  struct Derived {
+    size_t from;
+    PartitionOption::Unit unit;
+  };
+
+  Status AddPartition(const Schema& input, const PartitionOption& option);
+
+  Schema written_;
+  std::vector<std::string> partition_by_;
+  std::vector<size_t> by_value_;
+  std::vector<Derived> derived_;
+};
+
+/// A table's layout, with the columns and fields that only `wanted` has added at their ends.
+/// Errors: kInvalid if the two differ in a type or in their partitions.
+Result<TableLayout> Grow(TableLayout stored, const TableLayout& wanted);
+
+/// The columns of a file that we wrote, with their ids.
+Columns ColumnsOfOwnFile(const std::vector<StoredColumn>& stored);
+
+}  // namespace tailrace::lake

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/sink.h"
+#include "connectors/lake/sync/translation.h"
+
+namespace tailrace::lake {
+
+struct SyncReport {
+  /// Where the target is.
+  std::string path;
+  int commits = 0;
+  /// Why the two tables' files were compared instead of the source's commits replayed, if they
+  /// were.
+  std::string snapshot_reason;
+  std::string warning;
+};
+
+/// Brings one format of a table up to another. It stores nothing but the target: it replays the
+/// source's commits after the target's watermark, and then compares their files.
+class TableSync : public Follower {
+ public:
+  TableSync(Storage& storage, SyncOptions options, TableFormat target);
+
+  /// Errors: kInvalid names what cannot be translated, and then the target is as it was.
+  Result<SyncReport> Run(const OwnerCheck& check_owner);
+
+  std::string Name() const override { return std::string(NameOf(format_)); }
+  Status CatchUp(const OwnerCheck& check_owner) override;
+  uint64_t Lag() const override { return lag_; }
+
+ private:
+  Status Attempt(const OwnerCheck& check_owner, SyncReport& report);
+  Status RefreshSource();
+  Status Locate();
+  Status PrepareTarget(const OwnerCheck& check_owner);
+  Status CheckMayOverwrite() const;
+  Status Replay(const OwnerCheck& check_owner, SyncReport& report);
+  Result<TableCommit> Difference() const;
+  Status Apply(TableCommit commit, const OwnerCheck& check_owner, SyncReport& report);
+  Status DescribeAdded(TableCommit& commit) const;
+  Status CheckFilesExist();
+
+  bool HasNewColumns() const;
+  std::string KeyOf(const std::string& source_path) const;
+  /// The target's files, by the keys of the source's.
+  std::map<std::string, std::string> LiveInTarget() const;
+
+  Storage& storage_;
+  SyncOptions options_;
+  TableFormat format_;
+  Table source_;
+  std::unique_ptr<Table> target_;
+  bool is_mirror_ = false;
+  std::string fingerprint_;
+  std::string warned_;
+  std::unique_ptr<Translation> translation_;
+  uint64_t lag_ = 0;
+  Micros next_health_check_ = kNoTime;
+};
+
+/// One for each target.
+std::vector<std::unique_ptr<Follower>> MakeTableSyncs(Storage& storage, const SyncOptions& options);
+
+}  // namespace tailrace::lake

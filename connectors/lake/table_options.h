@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/units.h"
+
+namespace tailrace::lake {
+
+enum class TableFormat : uint8_t { kDelta, kIceberg, kHudi };
+
+struct TableAddress {
+  /// Absolute.
+  std::string path;
+  /// Where commits are decided. Targets are derived from it.
+  TableFormat format = TableFormat::kDelta;
+
+  bool operator==(const TableAddress&) const = default;
+};
+
+/// What a table is called, and how much of its past is kept.
+struct TableCare {
+  /// By default the last folder of its path, and `default`.
+  std::string name;
+  std::string database;
+  /// Of commits, and of data files that have been replaced.
+  Micros retention = 7 * kDay;
+  /// Delta and Iceberg keep about this many commits at most.
+  int64_t max_history = 100;
+
+  bool operator==(const TableCare&) const = default;
+};
+
+struct PartitionOption {
+  enum class Unit : uint8_t { kValue, kDay, kHour };
+
+  std::string column;
+  /// But for kValue, the column is added to the table, and derived from the timestamp `from`.
+  Unit unit = Unit::kValue;
+  std::string from;
+};
+
+struct TableOptions : TableAddress {
+  std::vector<TableFormat> targets;
+  std::vector<PartitionOption> partition_by;
+  Micros commit_interval = 30 * kSecond;
+  size_t target_file_bytes = 128 * kMiB;
+  TableCare care;
+};
+
+/// A table whose metadata is to be kept in other formats too.
+struct SyncOptions : TableAddress {
+  std::vector<TableFormat> targets;
+  /// Where its data files are, if not at `path`. A target that is there already stays there.
+  std::string data_path;
+  TableCare care;
+
+  bool operator==(const SyncOptions&) const = default;
+};
+
+}  // namespace tailrace::lake

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+
+#include "common/row_cursor.h"
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+
+/// One data file's rows as the table's readers see them: under the layout's names and types, with
+/// the partition values that the file leaves out, and null for the other columns that it lacks.
+Result<std::unique_ptr<RowCursor>> OpenFileRows(Storage& storage, const TableLayout& layout,
+                                                const DataFile& file);
+
+/// Reads the columns `names` of a table as it is now, file by file, in the order of the files'
+/// paths.
+Result<std::unique_ptr<RowCursor>> OpenTableRows(Storage& storage, const TableAddress& table,
+                                                 const std::vector<std::string>& names);
+
+}  // namespace tailrace::lake

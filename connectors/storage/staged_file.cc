@@ -1,0 +1,35 @@
+#include "connectors/storage/staged_file.h"
+
+#include "common/crash_points.h"
+
+namespace tailrace {
+
+Result<StagedFile> StagedFile::Begin(const Staging& staging, std::string_view name) {
+  StagedFile staged;
+  staged.ref_.path = staging.prefix + std::string(name);
+  staged.file_ = TRY(staging.storage->Begin(staging.root + "/" + staged.ref_.path));
+  return staged;
+}
+
+Status StagedFile::Append(std::string_view bytes) {
+  ref_.size += bytes.size();
+  checksum_.Add(bytes);
+  return file_->Append(bytes);
+}
+
+Result<FileRef> StagedFile::Finish() {
+  TRY(file_->Publish());
+  ref_.checksum = checksum_.Hex();
+  return ref_;
+}
+
+Status PlaceFile(const Staging& staging, const DeliveryFile& file, const std::string& folder) {
+  TRY(ReadVerified(*staging.storage, staging.root, file.staged,
+                   [](std::string_view) { return Status(); }));
+  TRY(UnlessExists(staging.storage->LinkOrCopy(staging.root + "/" + file.staged.path,
+                                               folder + "/" + file.path)));
+  CrashPoint("file-placed");
+  return {};
+}
+
+}  // namespace tailrace

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "common/hash.h"
+#include "common/sink.h"
+
+namespace tailrace {
+
+/// A file of a delivery, being written where no reader looks.
+class StagedFile {
+ public:
+  /// `name` must be unique within the delivery.
+  static Result<StagedFile> Begin(const Staging& staging, std::string_view name);
+
+  Status Append(std::string_view bytes);
+  uint64_t Size() const { return ref_.size; }
+  Result<FileRef> Finish();
+
+ private:
+  std::unique_ptr<NewFile> file_;
+  FileRef ref_;
+  Checksum checksum_;
+};
+
+/// Gives a staged file its final name under `folder`, if it is whole. A repeat changes nothing.
+Status PlaceFile(const Staging& staging, const DeliveryFile& file, const std::string& folder);
+
+}  // namespace tailrace
