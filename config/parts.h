@@ -1,0 +1,33 @@
+#pragma once
+
+// The parsers of a pipeline file's larger parts.
+
+#include <string>
+#include <vector>
+
+#include "config/pipeline_config.h"
+#include "config/yaml_node.h"
+
+namespace tailrace {
+
+Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema);
+Status AddSource(const std::string& name, const Node& node, PipelineConfig& config);
+Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config);
+Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
+Status AddSink(const std::string& name, const Node& node, PipelineConfig& config);
+
+/// After the sinks.
+Status AddSync(const std::string& name, const Node& node, PipelineConfig& config);
+
+/// The keys that Kafka sources and sinks share.
+Status ParseKafkaTopic(const Section& section, KafkaTopic& topic);
+Result<lake::TableFormat> ParseTableFormat(const Node& node);
+/// Each format of a list once, but for the source's.
+Status AddTargets(const Node& node, lake::TableFormat source,
+                  std::vector<lake::TableFormat>& targets);
+/// The keys `retention` and `max_history`.
+Status ParseHistory(const Section& section, lake::TableCare& care);
+/// One name or a list of at least one.
+Result<std::vector<std::string>> RequireNames(const Section& section, std::string_view key);
+
+}  // namespace tailrace

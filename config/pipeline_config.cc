@@ -1,0 +1,121 @@
+#include "config/pipeline_config.h"
+
+#include <algorithm>
+
+#include "common/names.h"
+#include "common/text_values.h"
+#include "config/machine.h"
+#include "config/parts.h"
+#include "state/key_codec.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kLeastMemory = 16 * kMiB;
+constexpr Micros kShortestBatch = 10 * kMillisecond;
+
+// The old name may be given whole, or by its last part.
+Status ParseRenames(const Node& node, PipelineSpec& spec) {
+  for (const auto& [name, old] : TRY(node.TextMap()))
+    spec.renamed_from[name] = old.substr(old.rfind('.') + 1);
+  return {};
+}
+
+Result<HttpAddress> ParseHttp(const Node& node) {
+  const std::string text = TRY(node.Text());
+  const size_t colon = text.rfind(':');
+  const int64_t port = ParseInteger(text.substr(colon + 1)).value_or(-1);
+  if (!std::in_range<uint16_t>(port))
+    return node.Wrong("'{}' is no address. Write HOST:PORT, such as 127.0.0.1:9464", text);
+  std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : text.substr(0, colon);
+  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
+  return HttpAddress{std::move(host), static_cast<uint16_t>(port)};
+}
+
+Status ParseResources(const Section& root, PipelineSpec& spec) {
+  spec.state_dir = CacheFolder() + "/tailrace";
+  TRY(root.Optional("state_dir", &Node::Path, spec.state_dir));
+  spec.workers = std::min(UsableCores(), kKeyGroups);
+  if (const Node* workers = root.Find("workers"))
+    spec.workers = TRY(workers->Integer(1, kKeyGroups));
+  spec.memory_bytes = UsableMemoryBytes() / 2;
+  if (const Node* memory = root.Find("memory")) {
+    spec.memory_bytes = TRY(memory->Size());
+    if (spec.memory_bytes < kLeastMemory)
+      return memory->Wrong("this is too little. Give at least {}MiB", kLeastMemory / kMiB);
+  }
+  if (const Node* shards = root.Find("shards"); shards != nullptr && !shards->Integer(1, 1)) {
+    return shards->Wrong(
+        "this release runs a pipeline as one shard. Write 1, and use `workers` for more cores");
+  }
+  return root.Optional("queue_size", &Node::Size, spec.queue_bytes);
+}
+
+Status ParseTimes(const Section& root, PipelineSpec& spec) {
+  TRY(root.Choice("mode", {"real-time", "micro-batch"}, spec.mode));
+  if (const Node* interval = root.Find("batch_interval")) {
+    spec.batch_interval = TRY(interval->Duration());
+    if (spec.batch_interval < kShortestBatch)
+      return interval->Wrong("this is too short. Give at least {}", FormatDuration(kShortestBatch));
+  }
+  TRY(root.Optional("snapshot_interval", &Node::Duration, spec.snapshot_interval));
+  TRY(root.Optional("ttl_eviction_interval", &Node::Duration, spec.ttl_eviction_interval));
+  return root.Optional("retention", &Node::Duration, spec.retention);
+}
+
+using AddPart = Status (*)(const std::string&, const Node&, PipelineConfig&);
+
+Status AddEach(const Node& node, AddPart add, PipelineConfig& config) {
+  for (const auto& [name, part] : TRY(node.MapEntries())) {
+    TRY(At(part.Place(), CheckName(name)));
+    TRY(add(name, part, config));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> RequireNames(const Section& section, std::string_view key) {
+  const Node node = TRY(section.Require(key));
+  std::vector<std::string> names = TRY(node.Texts());
+  if (names.empty() || std::ranges::contains(names, ""))
+    return node.Wrong("this is empty. Give one name, or a list");
+  return names;
+}
+
+Result<PipelineConfig> LoadPipeline(const std::string& path) {
+  const Node document = TRY(Node::Load(path));
+  const Section root = TRY(document.AsSection(
+      {"name", "checkpoint", "state_dir", "mode", "batch_interval", "snapshot_interval",
+       "ttl_eviction_interval", "retention", "workers", "memory", "queue_size", "shards", "http",
+       "dropped", "renamed_from", "sources", "operators", "sinks", "sync"}));
+  PipelineConfig config;
+  PipelineSpec& spec = config.spec;
+  const Node name = TRY(root.Require("name"));
+  spec.name = TRY(name.Text());
+  TRY(At(name.Place(), CheckName(spec.name)));
+  spec.checkpoint = TRY(TRY(root.Require("checkpoint")).Path());
+  TRY(ParseResources(root, spec));
+  TRY(ParseTimes(root, spec));
+  if (const Node* http = root.Find("http")) config.http = TRY(ParseHttp(*http));
+  if (const Node* dropped = root.Find("dropped")) {
+    for (std::string& part : TRY(dropped->Texts())) spec.dropped.insert(std::move(part));
+  }
+
+  if (const Node* renames = root.Find("renamed_from")) TRY(ParseRenames(*renames, spec));
+
+  const Node* sync = root.Find("sync");
+  if (sync == nullptr || root.Find("sources") != nullptr || root.Find("operators") != nullptr ||
+      root.Find("sinks") != nullptr) {
+    TRY(AddEach(TRY(root.Require("sources")), AddSource, config));
+    if (const Node* operators = root.Find("operators"))
+      TRY(AddEach(*operators, AddOperator, config));
+    TRY(AddEach(TRY(root.Require("sinks")), AddSink, config));
+    if (spec.sources.empty() || spec.sinks.empty())
+      return document.Wrong("a pipeline needs a source and a sink. Add what is missing");
+  }
+  if (sync != nullptr) TRY(AddEach(*sync, AddSync, config));
+  return config;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "config/sync_config.h"
+#include "connectors/file/file_options.h"
+#include "connectors/formats/format_options.h"
+#include "connectors/kafka/kafka_options.h"
+#include "connectors/lake/table_options.h"
+#include "engine/inspect/state_reader.h"
+#include "engine/pipeline_spec.h"
+
+namespace tailrace {
+
+struct SourceConfig {
+  /// The last two are for initial state only.
+  std::variant<KafkaSourceOptions, FileSourceOptions, lake::TableAddress, StateQuery> connector;
+  DecodeOptions decode;
+};
+
+struct SinkConfig {
+  std::variant<KafkaSinkOptions, FileSinkOptions, lake::TableOptions, ConsoleSinkOptions,
+               DiscardSinkOptions>
+      connector;
+  RecordFormat format = RecordFormat::kJson;
+};
+
+struct HttpAddress {
+  std::string host;
+  /// 0 picks a free one.
+  uint16_t port = 0;
+};
+
+/// A pipeline file with its defaults and secrets filled in, and its paths absolute.
+struct PipelineConfig {
+  PipelineSpec spec;
+  /// These two are in the order of the spec's.
+  std::vector<SourceConfig> sources;
+  std::vector<SinkConfig> sinks;
+  /// Those of table sinks, and then those of `sync`.
+  std::vector<SyncConfig> syncs;
+  /// By operator.
+  std::map<std::string, SourceConfig> initial_states;
+  std::optional<HttpAddress> http;
+};
+
+/// Errors: kInvalid, with the file, line and key.
+Result<PipelineConfig> LoadPipeline(const std::string& path);
+
+}  // namespace tailrace

@@ -1,0 +1,120 @@
+#include <algorithm>
+
+#include "config/parts.h"
+
+namespace tailrace {
+namespace {
+
+Status CheckDelivery(const Section& section) {
+  if (const Node* delivery = section.Find("delivery")) TRY(delivery->IndexAmong({"at-least-once"}));
+  return {};
+}
+
+Result<KafkaSinkOptions> ParseKafkaSink(const Node& node) {
+  const Section section =
+      TRY(node.AsSection({"brokers", "topic", "properties", "key", "delivery"}));
+  KafkaSinkOptions options;
+  TRY(ParseKafkaTopic(section, options));
+  TRY(section.Optional("key", &Node::Text, options.key));
+  TRY(CheckDelivery(section));
+  return options;
+}
+
+Result<FileSinkOptions> ParseFile(const Node& node) {
+  const Section section = TRY(node.AsSection({"path", "roll_interval"}));
+  FileSinkOptions options{TRY(TRY(section.Require("path")).Path())};
+  TRY(section.Optional("roll_interval", &Node::Duration, options.roll_interval));
+  return options;
+}
+
+// `COLUMN`, or `{day: COLUMN, as: NAME}`, or the same with `hour`.
+Result<lake::PartitionOption> ParsePartition(const Node& node) {
+  if (!node.IsMap()) return lake::PartitionOption{TRY(node.Text())};
+  const Section section = TRY(node.AsSection({"day", "hour", "as"}));
+  const auto [unit, column] = TRY(section.OneOf({"day", "hour"}));
+  const std::string from = TRY(column.Text());
+  using Unit = lake::PartitionOption::Unit;
+  lake::PartitionOption option{from + "_" + unit, unit == "day" ? Unit::kDay : Unit::kHour, from};
+  TRY(section.Optional("as", &Node::Text, option.column));
+  return option;
+}
+
+Result<lake::TableOptions> ParseTable(const Node& node, const std::vector<SinkConfig>& earlier) {
+  const Section section =
+      TRY(node.AsSection({"path", "format", "targets", "partition_by", "commit_interval",
+                          "target_file_size", "retention", "max_history"}));
+  lake::TableOptions options{{TRY(TRY(section.Require("path")).Path())}};
+  for (const SinkConfig& sink : earlier) {
+    const auto* table = std::get_if<lake::TableOptions>(&sink.connector);
+    if (table != nullptr && table->path == options.path) {
+      return node.Wrong(
+          "another sink writes this table. Give that one both inputs as a list, or use `targets` "
+          "for more formats");
+    }
+  }
+  options.format = TRY(ParseTableFormat(TRY(section.Require("format"))));
+  if (const Node* targets = section.Find("targets"))
+    TRY(AddTargets(*targets, options.format, options.targets));
+  if (const Node* partitions = section.Find("partition_by")) {
+    for (const Node& item : partitions->Items())
+      options.partition_by.push_back(TRY(ParsePartition(item)));
+  }
+  TRY(ParseHistory(section, options.care));
+  TRY(section.Optional("commit_interval", &Node::Duration, options.commit_interval));
+  TRY(section.Optional("target_file_size", &Node::Size, options.target_file_bytes));
+  if (options.target_file_bytes < kKiB)
+    return node.Wrong("`target_file_size` must be at least 1KiB");
+  return options;
+}
+
+Status RefuseKeys(const Section& section, std::initializer_list<std::string_view> keys,
+                  std::string_view kind) {
+  for (const std::string_view key : keys) {
+    if (const Node* node = section.Find(key))
+      return node->Wrong("a {} sink has no use for this key. Remove it", kind);
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<lake::TableFormat> ParseTableFormat(const Node& node) {
+  return static_cast<lake::TableFormat>(TRY(node.IndexAmong({"delta", "iceberg", "hudi"})));
+}
+
+Status AddSink(const std::string& name, const Node& node, PipelineConfig& config) {
+  const Section section =
+      TRY(node.AsSection({"input", "kafka", "table", "file", "console", "discard", "format",
+                          "delivery", "on_other_checkpoint", "max_backlog"}));
+  SinkConfig sink;
+  const auto [kind, connector] =
+      TRY(section.OneOf({"kafka", "table", "file", "console", "discard"}));
+  if (kind == "kafka") {
+    TRY(CheckDelivery(section));
+    sink.connector = TRY(ParseKafkaSink(connector));
+  } else if (kind == "table") {
+    TRY(RefuseKeys(section, {"format"}, kind));
+    const lake::TableOptions table = TRY(ParseTable(connector, config.sinks));
+    sink.connector = table;
+    if (!table.targets.empty())
+      config.syncs.push_back({name, {{table.path, table.format}, table.targets, "", table.care}});
+  } else if (kind == "file") {
+    sink.connector = TRY(ParseFile(connector));
+  } else {
+    TRY(connector.AsSection({}));
+    sink.connector = DiscardSinkOptions();
+    if (kind == "console") sink.connector = ConsoleSinkOptions();
+  }
+  if (kind != "kafka") TRY(RefuseKeys(section, {"delivery"}, kind));
+  if (kind != "table" && kind != "file") TRY(RefuseKeys(section, {"max_backlog"}, kind));
+  TRY(section.Choice("format", {"json", "csv"}, sink.format));
+
+  SinkSpec spec{name, node.Place(), TRY(RequireNames(section, "input"))};
+  TRY(section.Choice("on_other_checkpoint", {"fail", "append"}, spec.on_other_checkpoint));
+  TRY(section.Optional("max_backlog", &Node::Size, spec.max_backlog_bytes));
+  config.spec.sinks.push_back(std::move(spec));
+  config.sinks.push_back(std::move(sink));
+  return {};
+}
+
+}  // namespace tailrace

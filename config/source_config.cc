@@ -1,0 +1,164 @@
+#include <algorithm>
+
+#include <fmt/ranges.h>
+
+#include "config/parts.h"
+
+namespace tailrace {
+namespace {
+
+Result<KafkaSourceOptions> ParseKafka(const Node& node) {
+  const Section section = TRY(
+      node.AsSection({"brokers", "topic", "properties", "start", "tombstones", "on_data_loss"}));
+  KafkaSourceOptions options;
+  TRY(ParseKafkaTopic(section, options));
+  TRY(section.Choice("start", {"earliest", "latest"}, options.start_at_latest));
+  TRY(section.Choice("on_data_loss", {"fail", "skip"}, options.skip_lost_data));
+  TRY(section.Choice("tombstones", {"skip", "deliver"}, options.deliver_tombstones));
+  return options;
+}
+
+Result<CsvOptions> ParseCsv(const Node& node) {
+  const Section section = TRY(node.AsSection({"delimiter", "header", "columns", "nulls"}));
+  CsvOptions options;
+  if (const Node* delimiter = section.Find("delimiter")) {
+    const std::string text = TRY(delimiter->Text());
+    if (text.size() != 1 || text.find_first_of("\"\r\n") == 0) {
+      return delimiter->Wrong(R"(this needs one character in double quotes, such as ";" or "\t")");
+    }
+    options.delimiter = text[0];
+  }
+  TRY(section.Optional("columns", &Node::Texts, options.columns));
+  options.header = options.columns.empty();
+  TRY(section.Optional("header", &Node::Bool, options.header));
+  if (options.header && !options.columns.empty())
+    return node.Wrong("`columns` is for records without a header. Remove one of the two");
+  TRY(section.Optional("nulls", &Node::Texts, options.nulls));
+  return options;
+}
+
+Result<EventTimeSpec> ParseEventTime(const Node& node) {
+  const Section section = TRY(node.AsSection(
+      {"column", "delay", "late", "idle_timeout", "max_ahead", "max_drift", "advance_when_idle"}));
+  EventTimeSpec spec;
+  spec.column = TRY(TRY(section.Require("column")).Text());
+  spec.delay = TRY(TRY(section.Require("delay")).Duration());
+  TRY(section.Choice("late", {"partition", "batch"}, spec.late));
+  TRY(section.Optional("idle_timeout", &Node::Duration, spec.idle_timeout));
+  TRY(section.Optional("max_ahead", &Node::Duration, spec.max_ahead));
+  TRY(section.Optional("max_drift", &Node::Duration, spec.max_drift));
+  TRY(section.Optional("advance_when_idle", &Node::Bool, spec.advance_when_idle));
+  return spec;
+}
+
+Result<lake::TableAddress> ParseTableAddress(const Node& node) {
+  const Section section = TRY(node.AsSection({"path", "format"}));
+  std::string path = TRY(TRY(section.Require("path")).Path());
+  return lake::TableAddress{std::move(path), TRY(ParseTableFormat(TRY(section.Require("format"))))};
+}
+
+Result<StateQuery> ParseStateQuery(const Node& node) {
+  const Section section = TRY(node.AsSection({"path", "operator", "variable", "batch"}));
+  StateQuery query;
+  query.checkpoint = TRY(TRY(section.Require("path")).Path());
+  query.op = TRY(TRY(section.Require("operator")).Text());
+  query.variable = TRY(TRY(section.Require("variable")).Text());
+  TRY(section.Optional("batch", &Node::Text, query.batch));
+  return query;
+}
+
+// What the connector can do with the columns that are declared.
+Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
+  const auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
+  const bool is_typed =
+      kafka == nullptr && !std::holds_alternative<FileSourceOptions>(source.connector);
+  const bool reads_key = std::ranges::any_of(source.decode.columns, &ColumnOptions::IsRecordKey);
+  if (reads_key && kafka == nullptr)
+    return schema.Wrong("only Kafka's records have a key. Remove `from: key`");
+  if (kafka != nullptr && kafka->deliver_tombstones && !reads_key) {
+    return schema.Wrong(
+        "a tombstone has nothing but its key, and no column reads that. Add one, as in `id: "
+        "{{type: string, from: key}}`");
+  }
+  for (const ColumnOptions& column : source.decode.columns) {
+    if (is_typed && (column.required || column.path != std::vector{column.field.name})) {
+      return schema.Wrong(
+          "the columns of a table or checkpoint are read by name. Give '{}' only a type",
+          column.field.name);
+    }
+  }
+  return {};
+}
+
+Result<SourceConfig> ParseSource(const Section& section,
+                                 std::initializer_list<std::string_view> kinds, SourceSpec& spec) {
+  SourceConfig source;
+  const auto [kind, connector] = TRY(section.OneOf(kinds));
+  if (kind == "kafka") {
+    source.connector = TRY(ParseKafka(connector));
+  } else if (kind == "table") {
+    source.connector = TRY(ParseTableAddress(connector));
+  } else if (kind == "checkpoint") {
+    source.connector = TRY(ParseStateQuery(connector));
+  } else {
+    const FileSourceOptions file{
+        TRY(TRY(TRY(connector.AsSection({"path"})).Require("path")).Path())};
+    if (file.path.ends_with(".csv")) source.decode.format = RecordFormat::kCsv;
+    source.connector = file;
+  }
+  TRY(section.Choice("format", {"json", "csv"}, source.decode.format));
+  if (const Node* csv = section.Find("csv")) {
+    if (source.decode.format != RecordFormat::kCsv)
+      return csv->Wrong("these settings need `format: csv`");
+    source.decode.csv = TRY(ParseCsv(*csv));
+  }
+  const Node schema = TRY(section.Require("schema"));
+  source.decode.columns = TRY(ParseColumns(schema));
+  TRY(CheckColumnsFit(source, schema));
+  for (const ColumnOptions& column : source.decode.columns) spec.schema.push_back(column.field);
+  return source;
+}
+
+}  // namespace
+
+Status ParseKafkaTopic(const Section& section, KafkaTopic& topic) {
+  topic.brokers = fmt::format("{}", fmt::join(TRY(RequireNames(section, "brokers")), ","));
+  const Node name = TRY(section.Require("topic"));
+  topic.topic = TRY(name.Text());
+  if (topic.topic.empty()) return name.Wrong("the topic's name is empty");
+  return section.Optional("properties", &Node::TextMap, topic.properties);
+}
+
+Status AddSource(const std::string& name, const Node& node, PipelineConfig& config) {
+  const Section section = TRY(
+      node.AsSection({"kafka", "file", "format", "csv", "schema", "event_time", "partitioned_by"}));
+  SourceSpec spec{name, node.Place()};
+  SourceConfig source = TRY(ParseSource(section, {"kafka", "file"}, spec));
+  if (const Node* event_time = section.Find("event_time"))
+    spec.event_time = TRY(ParseEventTime(*event_time));
+  if (const Node* partitioned_by = section.Find("partitioned_by")) {
+    for (const std::string& column : TRY(partitioned_by->Texts()))
+      TRY(At(partitioned_by->Place(), FindColumn(spec.schema, column)));
+  }
+  config.spec.sources.push_back(std::move(spec));
+  config.sources.push_back(std::move(source));
+  return {};
+}
+
+Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config) {
+  const Section section = TRY(
+      node.AsSection({"kafka", "file", "table", "checkpoint", "format", "csv", "schema", "key"}));
+  InitialStateSpec spec{{op.name + ".initial_state", node.Place()}, op.inputs[0].key};
+  SourceConfig source =
+      TRY(ParseSource(section, {"kafka", "file", "table", "checkpoint"}, spec.source));
+  if (section.Find("key") != nullptr) spec.key = TRY(RequireNames(section, "key"));
+  if (auto* query = std::get_if<StateQuery>(&source.connector)) {
+    query->scratch =
+        fmt::format("{}/{}.{}", config.spec.state_dir, config.spec.name, spec.source.name);
+  }
+  op.initial_state = std::move(spec);
+  config.initial_states[op.name] = std::move(source);
+  return {};
+}
+
+}  // namespace tailrace

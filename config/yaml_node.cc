@@ -1,0 +1,200 @@
+#include "config/yaml_node.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include <fmt/ranges.h>
+#include <strings.h>
+#include <yaml-cpp/yaml.h>
+
+#include "common/suggest.h"
+#include "common/text_values.h"
+#include "common/units.h"
+#include "common/utf8.h"
+#include "config/secrets.h"
+#include "connectors/storage/local_storage.h"
+
+namespace tailrace {
+namespace {
+
+std::filesystem::path FolderOf(const std::string& file) {
+  return std::filesystem::absolute(file).parent_path();
+}
+
+std::string_view LineOf(std::string_view text, int line) {
+  for (; line > 0 && text.contains('\n'); --line) text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+std::string_view RemedyFor(std::string_view line) {
+  if (line.contains('\t')) return "Indent with spaces, not tabs";
+  if (line.contains("${")) return "Inside braces or brackets, quote a value with ${...}";
+  return "Check the indentation, quotes and brackets there and just above";
+}
+
+}  // namespace
+
+struct Node::Content {
+  YAML::Node yaml;
+  std::string file;
+  int line;
+  std::string key_path;
+};
+
+Node::Node(Content content) : content_(std::make_shared<const Content>(std::move(content))) {}
+
+Result<Node> Node::Load(const std::string& path) {
+  const Result<std::string> text = LocalStorage().Read(path);
+  if (!text) return Invalid("{}", text.error().message);
+  try {
+    const std::vector<YAML::Node> documents = YAML::LoadAll(*text);
+    if (std::ranges::count_if(documents, std::not_fn(&YAML::Node::IsNull)) > 1) {
+      return Invalid("{} holds several YAML documents. Keep one pipeline in a file", path);
+    }
+    return Node({documents.empty() ? YAML::Node() : documents[0], path, 1, ""});
+  } catch (const YAML::Exception& error) {
+    return Invalid("{}:{}: this is not valid YAML: {}. {}", path, error.mark.line + 1, error.msg,
+                   RemedyFor(LineOf(*text, error.mark.line)));
+  }
+}
+
+std::string Node::Place() const {
+  return fmt::format("{}:{}{}{}", content_->file, content_->line,
+                     content_->key_path.empty() ? "" : ": ", content_->key_path);
+}
+
+bool Node::IsMap() const { return content_->yaml.IsMap(); }
+
+Result<Node::Entries> Node::MapEntries() const {
+  const YAML::Node& yaml = content_->yaml;
+  if (!yaml.IsMap() && !yaml.IsNull())
+    return Wrong("this needs keys and values, as in `key: value`");
+  Entries entries;
+  for (const auto& entry : yaml) {
+    const std::string key = entry.first.Scalar();
+    const Node value({entry.second, content_->file, entry.first.Mark().line + 1,
+                      content_->key_path.empty() ? key : content_->key_path + "." + key});
+    if (key.empty() || !IsUtf8(key))
+      return value.Wrong("a key must be plain UTF-8 text. Quote a key such as `null`");
+    // In braces, what follows a comma inside a value turns into a key without a value.
+    if (yaml.Style() == YAML::EmitterStyle::Flow && entry.second.IsNull() && !entries.empty() &&
+        key.find_first_of(":)>.") != std::string::npos) {
+      return entries.back().second.Wrong(
+          "YAML's braces cut this value at a comma: quote this value");
+    }
+    if (const auto first = std::ranges::find(entries, key, &Entries::value_type::first);
+        first != entries.end()) {
+      return value.Wrong("this key is repeated, after line {}. Keep one",
+                         first->second.content_->line);
+    }
+    entries.emplace_back(key, value);
+  }
+  return entries;
+}
+
+Result<Section> Node::AsSection(std::initializer_list<std::string_view> known) const {
+  Entries entries = TRY(MapEntries());
+  for (const auto& [key, value] : entries) {
+    if (std::ranges::contains(known, key)) continue;
+    if (&key != &entries[0].first && content_->yaml.Style() == YAML::EmitterStyle::Flow &&
+        value.content_->yaml.IsNull()) {
+      return value.Wrong(
+          "unknown key. If YAML's braces cut the value before it at a comma, quote this value");
+    }
+    return value.Wrong("unknown key '{}'. {}", key,
+                       SuggestAmong(key, {known.begin(), known.end()}));
+  }
+  return Section(*this, std::move(entries));
+}
+
+std::vector<Node> Node::Items() const {
+  if (!content_->yaml.IsSequence()) return {*this};
+  std::vector<Node> items;
+  for (const auto& item : content_->yaml) {
+    items.push_back(Node({item, content_->file, item.Mark().line + 1, content_->key_path}));
+  }
+  return items;
+}
+
+Result<std::string> Node::Text() const {
+  if (content_->yaml.IsNull())
+    return Wrong("the value is missing. Give one, in quotes if it is `null` or empty");
+  if (!content_->yaml.IsScalar()) return Wrong("this needs a single value, not a list or a map");
+  std::string text =
+      TRY(At(Place(), FillSecrets(content_->yaml.Scalar(), FolderOf(content_->file))));
+  if (!IsUtf8(text)) return Wrong("the value is not UTF-8. Save the file in that encoding");
+  return text;
+}
+
+Result<std::vector<std::string>> Node::Texts() const {
+  std::vector<std::string> texts;
+  for (const Node& item : Items()) texts.push_back(TRY(item.Text()));
+  return texts;
+}
+
+std::string Node::Resolve(std::string_view path) const {
+  std::string resolved = (FolderOf(content_->file) / path).lexically_normal();
+  if (resolved.size() > 1 && resolved.ends_with('/')) resolved.pop_back();
+  return resolved;
+}
+
+Result<std::string> Node::Path() const {
+  constexpr std::string_view kFileScheme = "file://";
+  std::string path = TRY(Text());
+  if (path.starts_with(kFileScheme)) path.erase(0, kFileScheme.size());
+  if (path.empty()) return Wrong("the path is empty. Write . for this file's folder");
+  if (path.contains("://"))
+    return Wrong(
+        "this release reads and writes local paths only. Use one, or a mounted file system");
+  return Resolve(path);
+}
+
+Result<bool> Node::Bool() const {
+  const std::string text = TRY(Text());
+  if (const std::optional<bool> truth = ParseBool(text)) return *truth;
+  return Wrong("'{}' is neither true nor false", text);
+}
+
+Result<int64_t> Node::Integer(int64_t least, int64_t most) const {
+  const std::string text = TRY(Text());
+  const std::optional<int64_t> number = ParseInteger(text);
+  if (number && *number >= least && *number <= most) return *number;
+  return Wrong("'{}' is not a whole number from {} to {}", text, least, most);
+}
+
+Result<Micros> Node::Duration() const { return At(Place(), ParseDuration(TRY(Text()))); }
+Result<size_t> Node::Size() const { return At(Place(), ParseSize(TRY(Text()))); }
+
+Result<std::map<std::string, std::string>> Node::TextMap() const {
+  std::map<std::string, std::string> texts;
+  for (const auto& [key, value] : TRY(MapEntries())) texts[key] = TRY(value.Text());
+  return texts;
+}
+
+Result<size_t> Node::IndexAmong(std::initializer_list<std::string_view> names) const {
+  const std::string text = TRY(Text());
+  const auto* const found = std::ranges::find_if(names, [&](std::string_view name) {
+    return strcasecmp(text.c_str(), std::string(name).c_str()) == 0;
+  });
+  if (found != names.end()) return static_cast<size_t>(found - names.begin());
+  return Wrong("'{}' is not supported here. Choose from: {}", text, fmt::join(names, ", "));
+}
+
+const Node* Section::Find(std::string_view key) const {
+  const auto found = std::ranges::find(entries_, key, &Node::Entries::value_type::first);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+Result<Node> Section::Require(std::string_view key) const {
+  if (const Node* node = Find(key)) return *node;
+  return node_.Wrong("the key `{}` is missing. Add it", key);
+}
+
+Result<std::pair<std::string, Node>> Section::OneOf(
+    std::initializer_list<std::string_view> keys) const {
+  const auto is_one = [&](const auto& entry) { return std::ranges::contains(keys, entry.first); };
+  if (std::ranges::count_if(entries_, is_one) == 1) return *std::ranges::find_if(entries_, is_one);
+  return node_.Wrong("this needs exactly one of the keys: {}", fmt::join(keys, ", "));
+}
+
+}  // namespace tailrace

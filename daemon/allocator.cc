@@ -1,0 +1,39 @@
+// Makes mimalloc the allocator of the whole process, its libraries included. librdkafka allocates
+// each record on one thread and frees it on another, which is slow with the C library's; and the
+// state cache gains from mimalloc's huge pages. The packaged build does not take over by itself.
+
+#include "allocator.h"
+
+#include <mimalloc.h>
+#include <sys/prctl.h>
+// It defines every form of new and delete.
+#include <mimalloc-new-delete.h>
+
+void tailrace::FitAllocatorTo(size_t memory_bytes) {
+  constexpr size_t kPlenty = size_t{1} << 30;
+  constexpr long kPurgeDelayMs = 10;
+  if (memory_bytes >= kPlenty) return;
+  mi_option_set(mi_option_purge_delay, kPurgeDelayMs);
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+void* malloc(size_t size) noexcept { return mi_malloc(size); }
+void* calloc(size_t count, size_t size) noexcept { return mi_calloc(count, size); }
+void* realloc(void* block, size_t size) noexcept { return mi_realloc(block, size); }
+void free(void* block) noexcept { mi_free(block); }
+size_t malloc_usable_size(void* block) noexcept { return mi_usable_size(block); }
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return mi_aligned_alloc(alignment, size);
+}
+void* memalign(size_t alignment, size_t size) noexcept { return mi_memalign(alignment, size); }
+int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  return mi_posix_memalign(block, alignment, size);
+}
+void* valloc(size_t size) noexcept { return mi_valloc(size); }
+void* pvalloc(size_t size) noexcept { return mi_pvalloc(size); }
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)

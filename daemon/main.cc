@@ -1,0 +1,183 @@
+#include <cstdlib>
+#include <exception>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
+
+#include "common/crash_points.h"
+#include "common/log.h"
+#include "daemon/commands.h"
+
+namespace tailrace {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitWrongUse = 2;
+
+int ExitCodeOf(const Status& status) {
+  if (status) return 0;
+  log::Write(log::Level::kError, status.error().message);
+  return status.error().kind == ErrorKind::kInvalid ? kExitWrongUse : kExitFailure;
+}
+
+// As a pipeline file's paths are: absolute, and without a last slash.
+std::string AbsolutePath(const std::string& path) {
+  std::string absolute = std::filesystem::absolute(path.empty() ? "." : path).lexically_normal();
+  if (absolute.size() > 1 && absolute.ends_with('/')) absolute.pop_back();
+  return absolute;
+}
+
+void SetOrigin(const std::string& from, RunOptions& options) {
+  const size_t at = from.rfind('@');
+  const bool has_batch = at != std::string::npos && from.find('/', at) == std::string::npos;
+  options.from_checkpoint = AbsolutePath(has_batch ? from.substr(0, at) : from);
+  if (has_batch) options.from_batch = from.substr(at + 1);
+}
+
+CLI::App* AddStateCommand(CLI::App& app, StateOptions& options) {
+  CLI::App* command = app.add_subcommand("state", "Print an operator's state from a checkpoint");
+  StateQuery& query = options.query;
+  command->add_option("CHECKPOINT", query.checkpoint, "Its folder")
+      ->required()
+      ->transform(AbsolutePath);
+  command->add_option("--operator", query.op, "Its name")->required();
+  CLI::App* what = command->add_option_group("What")->require_option(1);
+  what->add_option("--variable", query.variable, "A state variable's name");
+  what->add_flag("--timers", "The timers");
+  CLI::Option* batch =
+      command->add_option("--batch", query.batch, "As of this batch or pin, not the last");
+  command->add_option("--changes", options.changes, "What the batches FROM[:TO] changed")
+      ->excludes(batch);
+  command->add_option("--key", query.key, "Only this key: give it once for each of its columns")
+      ->allow_extra_args(false);
+  const std::map<std::string, OutputFormat> formats = {{"json", OutputFormat::kJsonLines},
+                                                       {"table", OutputFormat::kTable},
+                                                       {"parquet", OutputFormat::kParquet}};
+  command
+      ->add_option_function<std::string>(
+          "--format",
+          [&options, formats](const std::string& name) {
+            options.output.format = formats.at(name);
+          },
+          "JSON Lines by default")
+      ->check(CLI::IsMember({"json", "table", "parquet"}));
+  command->add_option("--output", options.output.file, "A new file, in place of standard output")
+      ->transform(AbsolutePath);
+  return command;
+}
+
+CLI::App* AddCheckpointCommand(CLI::App& app, CheckpointOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("checkpoint", "Describe a checkpoint, verify it, or pin a batch");
+  command->add_option("CHECKPOINT", options.path, "Its folder")
+      ->required()
+      ->transform(AbsolutePath);
+  command->add_option("--batch", options.batch, "This batch or pin, not the last");
+  command->add_option("--pin", options.pin, "Keep the batch under this name, past `retention`");
+  command->add_option("--unpin", options.unpin, "Let the batch of this pin expire");
+  command->add_flag("--list", options.list, "Print a line for each batch that can be restored");
+  command->add_flag("--verify", options.verify, "Read every file against its checksum");
+  return command;
+}
+
+// The flags are Apache XTable's.
+CLI::App* AddSyncCommand(CLI::App& app, SyncCommandOptions& options) {
+  CLI::App* command = app.add_subcommand(
+      "sync", "Sync the tables of an Apache XTable dataset file to other formats");
+  command->add_option("DATASETS,-d,--datasetConfig", options.datasets_file, "The YAML file");
+  command->add_flag("-m,--continuousMode", options.is_continuous,
+                    "Go on until stopped, reading the file anew each time");
+  command
+      ->add_option("-t,--continuousModeInterval", options.interval_seconds,
+                   "Seconds between two rounds; 5 by default")
+      ->check(CLI::PositiveNumber);
+  command->add_option("-p,--hadoopConfig", options.hadoop_file, "Accepted, and not read");
+  command->add_option("-c,--convertersConfig", options.converters_file, "Accepted, and not read");
+  command->add_option("-i,--icebergCatalogConfig", options.catalog_file, "Not supported");
+  return command;
+}
+
+void AddRunFlags(CLI::App& run, RunOptions& options) {
+  CLI::Option* available_now = run.add_flag_callback(
+      "--available-now", [&options] { options.mode = RunMode::kAvailableNow; },
+      "Process what the sources hold now, publish it, and exit");
+  run.add_flag_callback(
+         "--drain", [&options] { options.mode = RunMode::kDrain; },
+         "The same, for input that has ended: also fire the event-time timers")
+      ->excludes(available_now);
+  run.add_flag("--after-drain", options.after_drain, "Take new input on a drained checkpoint");
+  run.add_flag("--take-over", options.take_over, "Replace the daemon that owns the checkpoint");
+  run.add_option_function<std::string>(
+      "--from", [&options](const std::string& from) { SetOrigin(from, options); },
+      "Start a new checkpoint with the state and offsets of CHECKPOINT[@BATCH_OR_PIN]");
+  run.add_option_function<std::string>(
+         "--log-level",
+         [](const std::string& name) {
+           const std::map<std::string, log::Level> levels = {{"debug", log::Level::kDebug},
+                                                             {"info", log::Level::kInfo},
+                                                             {"warning", log::Level::kWarning},
+                                                             {"error", log::Level::kError}};
+           log::SetLevel(levels.at(name));
+         },
+         "How much goes to standard error; info by default")
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Stateful stream processing from Kafka into Delta, Iceberg and Hudi tables.",
+               "tailrace");
+  app.set_version_flag("--version", "tailrace " TAILRACE_VERSION);
+  app.require_subcommand(0, 1);
+  std::string pipeline_file;
+  RunOptions options;
+  CLI::App* run = app.add_subcommand("run", "Run a pipeline, until stopped or as a flag says");
+  CLI::App* check =
+      app.add_subcommand("check", "Check a pipeline and its handlers, and change nothing");
+  for (CLI::App* command : {run, check})
+    command->add_option("PIPELINE", pipeline_file, "The YAML file")->required();
+  AddRunFlags(*run, options);
+  StateOptions state_options;
+  const CLI::App* state = AddStateCommand(app, state_options);
+  CheckpointOptions checkpoint_options;
+  const CLI::App* checkpoint = AddCheckpointCommand(app, checkpoint_options);
+  SyncCommandOptions sync_options;
+  const CLI::App* sync = AddSyncCommand(app, sync_options);
+  const CLI::App* crash_points =
+      app.add_subcommand("crash-points", "List what TAILRACE_CRASH_AT can name")->group("");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitWrongUse;
+  }
+
+  if (const char* crash_at = std::getenv("TAILRACE_CRASH_AT")) {
+    if (const Status armed = At("TAILRACE_CRASH_AT", ArmCrashPoint(crash_at)); !armed)
+      return ExitCodeOf(armed);
+  }
+  if (sync->parsed()) return ExitCodeOf(SyncCommand(sync_options));
+  if (run->parsed()) return ExitCodeOf(RunCommand(pipeline_file, options));
+  if (check->parsed()) return ExitCodeOf(CheckCommand(pipeline_file));
+  if (state->parsed()) return ExitCodeOf(StateCommand(state_options));
+  if (checkpoint->parsed()) return ExitCodeOf(CheckpointCommand(checkpoint_options));
+  if (crash_points->parsed()) {
+    fmt::println("{}", fmt::join(kCrashPoints, "\n"));
+    return 0;
+  }
+  fmt::print(stderr, "{}", app.help());
+  return kExitWrongUse;
+}
+
+}  // namespace
+}  // namespace tailrace
+
+int main(int argc, char** argv) {
+  try {
+    return tailrace::Main(argc, argv);
+  } catch (const std::exception& error) {
+    tailrace::log::Write(tailrace::log::Level::kError, error.what());
+    return tailrace::kExitFailure;
+  }
+}
