@@ -1,0 +1,158 @@
+"""How each engine is started for a job."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tests.bench.tools import BUILD, TAILRACE, Command, run_process
+from tests.bench.versus.inputs import PROBE, SESSION_GAP_MS
+
+OURS = "Tailrace"
+ONE_WORKER = "Tailrace, one worker"
+FLINK_ROCKSDB = "Flink, RocksDB"
+FLINK_HEAP = "Flink, heap"
+STREAMS = "Kafka Streams"
+SPARK = "Spark"
+PARSE_FLOOR = "Consume and parse"
+RELAY = "Bare relay"
+
+PEERS_ON_DISK = (FLINK_ROCKSDB, STREAMS, SPARK)
+PEERS = (*PEERS_ON_DISK, FLINK_HEAP)
+
+PEER_SOURCES = Path(__file__).parents[1] / "peers"
+BALLAST_BYTES = 112
+# The idle timer, the gap and the TTL.
+DURATIONS_MS = {"timer": 3_600_000, "sessions": SESSION_GAP_MS, "dedupe": 3000}
+# What Spark's own launcher passes, and Flink's a part of.
+OPENED_PACKAGES = (
+    "java.lang java.lang.invoke java.lang.reflect java.io java.net java.nio java.util"
+    " java.util.concurrent java.util.concurrent.atomic jdk.internal.ref sun.nio.ch sun.nio.cs"
+    " sun.security.action sun.util.calendar"
+)
+
+
+@dataclass(frozen=True)
+class Job:
+    handler: str
+    """totals, timer, sessions, dedupe or heavy."""
+    source: str = ""
+    """A topic if there are brokers, and else a folder."""
+    sink: str = "discard"
+    """discard, table, or a topic."""
+    brokers: str = ""
+    interval_ms: int = 1000
+    memory_mib: int = 1024
+    for_latency: bool = False
+
+    @property
+    def runs_to_its_end(self) -> bool:
+        """Whether Tailrace has to end before all of its output is there."""
+        return self.sink == "table" or self.handler == "sessions"
+
+
+def operator_of(job: Job) -> dict[str, Any]:
+    duration = f"{DURATIONS_MS.get(job.handler)}ms"
+    library, name, time, params = {
+        "totals": ("examples", "totals", "none", {"column": "amount"}),
+        "timer": ("examples", "totals", "processing", {"column": "amount", "idle": duration}),
+        "sessions": ("examples", "sessions", "event", {"gap": duration}),
+        "dedupe": ("bench_handlers", "first_seen", "none", {"ttl": duration}),
+        "heavy": ("bench_handlers", "heavy_totals", "none", {"ballast": BALLAST_BYTES}),
+    }[job.handler]
+    handler = {"library": f"lib{library}.so", "name": name}
+    return {"input": "in", "key": "user", "handler": handler, "time": time, "params": params}
+
+
+def source_of(job: Job) -> dict[str, Any]:
+    source: dict[str, Any] = {"schema": {"user": "string", "amount": "int64"}}
+    if job.handler == "sessions":
+        source["schema"] = {"user": "string", "time": "timestamp"}
+        source["event_time"] = {"column": "time", "delay": "1s"}
+    if job.brokers:
+        return source | {"kafka": {"brokers": job.brokers, "topic": job.source}}
+    return source | {"file": {"path": job.source}}
+
+
+def sink_of(job: Job) -> dict[str, Any]:
+    if job.sink == "discard":
+        return {"discard": {}}
+    if job.sink == "table":
+        table = {"path": "table", "format": "delta", "targets": ["iceberg", "hudi"]}
+        return {"table": table | {"commit_interval": f"{job.interval_ms}ms"}}
+    properties = {"linger.ms": 1 if job.for_latency else 20}
+    topic = {"brokers": job.brokers, "topic": job.sink, "key": "user", "properties": properties}
+    return {"kafka": topic}
+
+
+def tailrace_command(job: Job, work: Path, workers: int, port: int) -> Command:
+    pipeline = {
+        "name": "bench",
+        "checkpoint": "checkpoint",
+        "state_dir": "state",
+        "batch_interval": f"{job.interval_ms}ms",
+        "memory": f"{job.memory_mib}MiB",
+        "workers": workers,
+        "http": f"127.0.0.1:{port}",
+        "sources": {"in": source_of(job)},
+        "operators": {"op": operator_of(job)},
+        "sinks": {"out": {"input": "op"} | sink_of(job)},
+    }
+    (work / "pipeline.yaml").write_text(json.dumps(pipeline))
+    return [TAILRACE, "run", work / "pipeline.yaml", *(["--drain"] if job.runs_to_its_end else [])]
+
+
+@cache
+def compiled(peer: str) -> str:
+    """Returns its class path."""
+    jars, classes = f"{os.environ['TAILRACE_PEER_JARS']}/{peer}/*", BUILD / "peers" / peer
+    sources = [*PEER_SOURCES.glob("*.java"), *(PEER_SOURCES / peer).glob("*.java")]
+    javac = f"{os.environ['JAVA_HOME']}/bin/javac"
+    run_process([javac, "-proc:none", "-cp", jars, "-d", classes, *sources])
+    return f"{classes}:{jars}"
+
+
+def peer_command(engine: str, job: Job, work: Path) -> Command:
+    peer, *main = {
+        FLINK_ROCKSDB: ("flink", "FlinkJob", "rocksdb"),
+        FLINK_HEAP: ("flink", "FlinkJob", "hashmap"),
+        STREAMS: ("streams", "StreamsJob"),
+        SPARK: ("spark", "SparkJob"),
+    }[engine]
+    properties = {
+        "handler": job.handler,
+        "work": work,
+        "brokers": job.brokers,
+        "source": job.source,
+        "sink": job.sink,
+        "interval_ms": job.interval_ms,
+        "state_mib": job.memory_mib,
+        "ballast": BALLAST_BYTES if job.handler == "heavy" else 0,
+        "duration_ms": DURATIONS_MS.get(job.handler, 0),
+        "for_latency": job.for_latency,
+    }
+    return [
+        f"{os.environ['JAVA_HOME']}/bin/java",
+        f"-Xmx{max(job.memory_mib, 1024)}m",
+        "-XX:+UseG1GC" if job.for_latency else "-XX:+UseParallelGC",
+        f"-Djava.io.tmpdir={work}",
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        *(f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in OPENED_PACKAGES.split()),
+        *(f"-Djob.{name}={value}" for name, value in properties.items()),
+        "-cp",
+        compiled(peer),
+        *main,
+    ]
+
+
+def command_for(engine: str, job: Job, work: Path, port: int) -> Command:
+    """Tailrace serves its metrics on the port. The others print their progress."""
+    if engine in (OURS, ONE_WORKER):
+        return tailrace_command(job, work, 2 if engine == OURS else 1, port)
+    if engine == PARSE_FLOOR:
+        return [PROBE, "parse", job.brokers, job.source]
+    if engine == RELAY:
+        return [PROBE, "relay", job.brokers, job.source, job.sink]
+    return peer_command(engine, job, work)

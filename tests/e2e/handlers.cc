@@ -1,0 +1,211 @@
+// Handlers that let the end-to-end tests reach every part of the SDK.
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tailrace/tailrace.h>
+
+namespace {
+
+using tailrace::Clock;
+using tailrace::Context;
+using tailrace::Row;
+using tailrace::Setup;
+using tailrace::Timestamp;
+
+struct Seen {
+  std::string cause;
+  std::optional<int64_t> value;
+  std::vector<int64_t> list;
+  std::vector<std::string> map;
+  std::vector<std::string> timers;
+};
+TAILRACE_FIELDS(Seen, cause, value, list, map, timers);
+
+/// Does what the column `script` says, word by word, and emits what the key's state then holds.
+/// A timer's tag is run as a script too.
+class Script : public tailrace::Handler {
+ public:
+  explicit Script(Setup& setup)
+      : script_(setup.Column<std::string>("script")),
+        ttl_(setup.Param("ttl", tailrace::Duration::zero())),
+        value_(setup.Value<int64_t>("value", ttl_)),
+        list_(setup.List<int64_t>("list", ttl_)),
+        map_(setup.Map<std::string, int64_t>("map", ttl_)),
+        out_(setup.Output<Seen>()),
+        side_(setup.Output<std::string>("side")) {}
+
+  void OnRow(const Row& row, Context& ctx) override { Run(row[script_].value_or(""), "row", ctx); }
+  void OnTimer(const tailrace::Timer& timer, Context& ctx) override {
+    Run(timer.tag, "timer", ctx);
+  }
+
+ private:
+  void Run(const std::string& script, const std::string& cause, Context& ctx) {
+    std::istringstream words(script);
+    for (std::string word; words >> word;) Do(word, words, ctx);
+    Seen seen{.cause = cause, .value = value_.Get(), .list = list_.Get()};
+    for (const auto& [key, value] : map_.Entries())
+      seen.map.push_back(key + "=" + std::to_string(value));
+    for (const tailrace::Timer& timer : ctx.Timers()) seen.timers.push_back(timer.tag);
+    out_.Emit(seen);
+  }
+
+  void Do(const std::string& word, std::istream& words, Context& ctx) {
+    std::string name;
+    int64_t number = 0;
+    if (word == "set" && words >> number) value_.Set(number);
+    if (word == "append" && words >> number) list_.Append(number);
+    if (word == "put" && words >> name >> number) map_.Set(name, number);
+    if (word == "remove" && words >> name) map_.Remove(name);
+    if (word == "side" && words >> name) side_.Emit(name);
+    if (word == "bad-text") side_.Emit("\xFF");
+    if (word == "cancel" && words >> name) ctx.DeleteTimer(name);
+    if (word == "timer" && words >> name >> number) {
+      ctx.SetTimer(ctx.Now() + std::chrono::milliseconds(number), Clock::kProcessing, name);
+    }
+    if (word == "clear") {
+      value_.Clear();
+      list_.Clear();
+      map_.Clear();
+    }
+    if (word == "throw") throw std::runtime_error("told to");
+  }
+
+  tailrace::Column<std::string> script_;
+  tailrace::Duration ttl_;
+  tailrace::ValueState<int64_t> value_;
+  tailrace::ListState<int64_t> list_;
+  tailrace::MapState<std::string, int64_t> map_;
+  tailrace::Output<Seen> out_;
+  tailrace::Output<std::string> side_;
+};
+
+/// Passes rows on whole.
+class Echo : public tailrace::Handler {
+ public:
+  explicit Echo(Setup& setup) : out_(setup.OutputLike(setup.Input())) {}
+  void OnRow(const Row& row, Context& /*ctx*/) override { out_.Emit(row); }
+
+ private:
+  tailrace::RowOutput out_;
+};
+
+/// Passes on the payments that exceed their card's limit. A careless one reads each row as a limit.
+class Limits : public tailrace::Handler {
+ public:
+  explicit Limits(Setup& setup)
+      : is_careless_(setup.Param("careless", false)),
+        payments_(setup.Input("payments")),
+        amount_(setup.Column<int64_t>(payments_, "amount")),
+        new_limit_(setup.Column<int64_t>(setup.Input("limits"), "limit")),
+        limit_(setup.Value<int64_t>("limit")),
+        out_(setup.OutputLike(payments_)) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    if (row.Input() == payments_ && !is_careless_) {
+      if (row[amount_] > limit_.Get().value_or(INT64_MAX)) out_.Emit(row);
+    } else if (row.IsTombstone()) {
+      limit_.Clear();
+    } else {
+      limit_.Set(row[new_limit_].value_or(0));
+    }
+  }
+
+ private:
+  bool is_careless_;
+  tailrace::Input payments_;
+  tailrace::Column<int64_t> amount_;
+  tailrace::Column<int64_t> new_limit_;
+  tailrace::ValueState<int64_t> limit_;
+  tailrace::RowOutput out_;
+};
+
+struct Tick {
+  Timestamp time;
+  std::string key_again;
+};
+TAILRACE_FIELDS(Tick, time, key_again);
+
+/// Sets an event-time timer at each row's time, and emits it when it fires. With `every`, the
+/// timer renews itself for ever.
+class Alarm : public tailrace::Handler {
+ public:
+  explicit Alarm(Setup& setup)
+      : every_(setup.OptionalParam<tailrace::Duration>("every")),
+        key_(setup.Key<std::string>()),
+        out_(setup.Output<Tick>()) {}
+
+  void OnRow(const Row& row, Context& ctx) override { ctx.SetTimer(row.EventTime()); }
+  void OnTimer(const tailrace::Timer& timer, Context& ctx) override {
+    out_.Emit({timer.time, ctx.Key(key_).value_or("")});
+    if (every_) ctx.SetTimer(timer.time + *every_);
+  }
+
+ private:
+  std::optional<tailrace::Duration> every_;
+  tailrace::KeyColumn<std::string> key_;
+  tailrace::Output<Tick> out_;
+};
+
+struct Place {
+  std::optional<double> lat;
+  std::optional<std::string> name;
+};
+TAILRACE_FIELDS(Place, lat, name);
+
+struct Everything {
+  std::optional<bool> flag;
+  std::optional<int32_t> small;
+  std::optional<int64_t> big;
+  std::optional<float> single;
+  std::optional<double> real;
+  std::optional<tailrace::FixedDecimal<19, 2>> price;
+  std::optional<std::string> text;
+  std::optional<tailrace::Binary> blob;
+  std::optional<tailrace::Date> day;
+  std::optional<Timestamp> time;
+  std::optional<std::vector<std::optional<int64_t>>> numbers;
+  std::optional<std::map<std::string, std::vector<std::string>>> tags;
+  std::optional<Place> place;
+};
+TAILRACE_FIELDS(Everything, flag, small, big, single, real, price, text, blob, day, time, numbers,
+                tags, place);
+
+/// Keeps a row with a column of each type as typed state, and emits it with the key's next row.
+class Remember : public tailrace::Handler {
+ public:
+  explicit Remember(Setup& setup)
+      : last_(setup.Value<Everything>("last")), out_(setup.Output<Everything>()) {
+    tailrace::detail::Whole<Everything>::ForEach([&]<class Member>(size_t, Member member) {
+      const auto column = setup.Column<typename Member::Type::value_type>(member.name);
+      copiers_.emplace_back(
+          [=](const Row& row, Everything& to) { to.*member.pointer = row[column]; });
+    });
+  }
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    if (const std::optional<Everything> last = last_.Get()) out_.Emit(*last);
+    Everything read;
+    for (const auto& copy : copiers_) copy(row, read);
+    last_.Set(read);
+  }
+
+ private:
+  std::vector<std::function<void(const Row&, Everything&)>> copiers_;
+  tailrace::ValueState<Everything> last_;
+  tailrace::Output<Everything> out_;
+};
+
+}  // namespace
+
+TAILRACE_HANDLER("script", Script);
+TAILRACE_HANDLER("echo", Echo);
+TAILRACE_HANDLER("limits", Limits);
+TAILRACE_HANDLER("alarm", Alarm);
+TAILRACE_HANDLER("remember", Remember);

@@ -1,0 +1,343 @@
+// Runs seeded steps against KeyedState on RocksDB and against plain containers, which must agree.
+
+#include "state/keyed_state.h"
+
+#include <map>
+#include <random>
+#include <set>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/generators/catch_generators_range.hpp>
+
+#include "common/hash.h"
+#include "common/scratch_folder.h"
+#include "common/units.h"
+#include "support/must.h"
+
+namespace tailrace::test {
+namespace {
+
+constexpr Micros kTtl = 300;
+constexpr std::array kClocks = {TimerClock::kProcessing, TimerClock::kEvent};
+
+StateLayout Layout() {
+  StateLayout layout{.base = 1};
+  for (const Micros ttl : {Micros{0}, kTtl}) {
+    for (const VariableKind kind :
+         {VariableKind::kValue, VariableKind::kList, VariableKind::kMap}) {
+      layout.variables.push_back({static_cast<SpaceId>(10 + layout.variables.size()), kind, ttl});
+    }
+  }
+  return layout;
+}
+
+struct ManualClock : WallClock {
+  Micros now = 0;
+  Micros Now() const override { return now; }
+};
+
+struct KeyModel {
+  struct Item {
+    std::string value;
+    Micros expiry;
+  };
+  std::array<std::map<std::string, Item>, 6> variables;
+  std::set<StoredTimer> timers;
+};
+
+class Rig {
+ public:
+  Rig(unsigned seed, size_t memory_bytes) : random_(seed), memory_bytes_(memory_bytes) {
+    Restart();
+  }
+
+  void Step() {
+    clock_.now += Pick(3);
+    const unsigned choice = Pick(100);
+    if (choice < 80) return Call();
+    if (choice < 86) return FireTimers(kClocks.at(Pick(2)));
+    if (choice < 90) return Sweep();
+    if (choice < 99) return MoveBatchOn();
+    if (Pick(4) == 0) Restart();
+  }
+
+  size_t fired = 0;
+  size_t expired = 0;
+
+ private:
+  using Model = std::map<std::string, KeyModel>;
+  enum class Phase : uint8_t { kReleased, kFrozen, kApplied };
+
+  unsigned Pick(unsigned count) { return random_() % count; }
+
+  // All that the store lacks is lost.
+  void Restart() {
+    state_ = std::make_unique<KeyedState>(*store_, clock_,
+                                          KeyedStateOptions{layout_, 0, 1, memory_bytes_});
+    rows_ = applied_rows_;
+    model_ = applied_model_;
+    phase_ = Phase::kReleased;
+  }
+
+  void MoveBatchOn() {
+    if (phase_ == Phase::kReleased) {
+      frozen_ = state_->Freeze();
+      frozen_model_ = model_;
+      for (const auto& [space, gained] : state_->GetVariables().TakeRowsGained())
+        rows_[space] += gained;
+      REQUIRE(rows_ == RowsOfModel());
+      phase_ = Phase::kFrozen;
+    } else if (phase_ == Phase::kFrozen) {
+      Must(store_->Apply(std::array{frozen_.View()}, {}));
+      applied_model_ = frozen_model_;
+      applied_rows_ = rows_;
+      phase_ = Phase::kApplied;
+    } else {
+      state_->Release();
+      phase_ = Phase::kReleased;
+    }
+  }
+
+  StateRows RowsOfModel() const {
+    StateRows rows;
+    for (size_t i = 0; i < layout_.variables.size(); ++i) {
+      int64_t& count = rows[layout_.variables[i].space];
+      for (const auto& entry : model_) {
+        const int64_t items = std::ssize(entry.second.variables.at(i));
+        count +=
+            layout_.variables[i].kind == VariableKind::kList ? std::min<int64_t>(items, 1) : items;
+      }
+    }
+    return rows;
+  }
+
+  void Call() {
+    const std::string key = "key" + std::to_string(Pick(1 + Pick(20)));
+    KeyModel changed = model_[key];
+    if (Pick(2) == 0) {
+      const std::string other = "key" + std::to_string(Pick(20));
+      state_->Expect(
+          std::array<HashedKey, 3>{{{other, Hash(other)}, {key, Hash(key)}, {other, Hash(other)}}});
+    }
+    state_->Begin(key, Hash(key));
+    for (unsigned actions = 1 + Pick(5); actions > 0; --actions) {
+      if (Pick(3) == 0) {
+        UseTimers(changed.timers);
+      } else {
+        const size_t variable = Pick(6);
+        UseVariable(variable, changed.variables.at(variable));
+      }
+    }
+    if (Pick(6) == 0) return state_->Rollback();
+    state_->Commit();
+    model_[key] = std::move(changed);
+  }
+
+  void Write(size_t variable, const std::string& subkey,
+             std::map<std::string, KeyModel::Item>& items) {
+    const VariableLayout& layout = layout_.variables[variable];
+    const KeyModel::Item item{std::string(Pick(60), 'v') + std::to_string(++writes_),
+                              layout.ttl == 0 ? kNever : clock_.now + layout.ttl};
+    if (layout.kind == VariableKind::kList) {
+      state_->GetVariables().Append(variable, item.value);
+      items[fmt::format("{:09}", writes_)] = item;
+    } else {
+      state_->GetVariables().Put(variable, subkey, item.value);
+      items[subkey] = item;
+    }
+  }
+
+  void UseVariable(size_t variable, std::map<std::string, KeyModel::Item>& items) {
+    Variables& variables = state_->GetVariables();
+    const VariableKind kind = layout_.variables[variable].kind;
+    const std::string subkey = kind == VariableKind::kMap ? std::to_string(Pick(12)) : "";
+    const unsigned choice = Pick(200);
+    if (choice < 80) return Write(variable, subkey, items);
+    if (choice == 80 && kind != VariableKind::kValue) {
+      // More than the cache keeps of one collection.
+      for (int i = 0; i < 600; ++i) Write(variable, std::to_string(i), items);
+    } else if (choice < 90) {
+      variables.Clear(variable);
+      items.clear();
+    } else if (choice < 110 && kind != VariableKind::kList) {
+      variables.Remove(variable, subkey);
+      items.erase(subkey);
+    } else if (kind == VariableKind::kValue || (choice < 150 && kind == VariableKind::kMap)) {
+      const bool is_live = items.contains(subkey) && items[subkey].expiry > clock_.now;
+      REQUIRE(variables.Get(variable, subkey).value_or("absent") ==
+              (is_live ? items[subkey].value : "absent"));
+    } else {
+      std::vector<std::string> expected;
+      for (auto item = items.lower_bound(subkey); item != items.end(); ++item) {
+        if (item->second.expiry > clock_.now) expected.push_back(item->second.value);
+      }
+      std::vector<std::string> found;
+      variables.Scan(variable, subkey, [&](std::string_view, std::string_view value) {
+        found.emplace_back(value);
+        return true;
+      });
+      REQUIRE(found == expected);
+    }
+  }
+
+  void UseTimers(std::set<StoredTimer>& timers) {
+    Timers& real = state_->GetTimers();
+    StoredTimer timer{kClocks.at(Pick(2)), clock_.now - 20 + Pick(400),
+                      std::array{"", "", "a", "b"}.at(Pick(4))};
+    const auto has_tag = [&](const StoredTimer& other) {
+      return !timer.tag.empty() && other.tag == timer.tag;
+    };
+    const unsigned choice = Pick(100);
+    if (choice < 55) {
+      real.Set(timer.clock, timer.time, timer.tag);
+      std::erase_if(timers, has_tag);
+      timers.insert(timer);
+    } else if (choice == 55 && Pick(10) == 0) {
+      for (timer.tag = ""; timers.size() < 600; timers.insert(timer))
+        real.Set(timer.clock, ++timer.time, "");
+    } else if (choice < 70 && !timer.tag.empty()) {
+      real.DeleteTagged(timer.tag);
+      std::erase_if(timers, has_tag);
+    } else if (choice < 85) {
+      if (!timers.empty() && Pick(4) > 0) timer = *std::next(timers.begin(), Pick(timers.size()));
+      real.Delete(timer.clock, timer.time);
+      timers.erase({timer.clock, timer.time, ""});
+    } else {
+      REQUIRE(real.List() == std::vector(timers.begin(), timers.end()));
+    }
+  }
+
+  Micros EarliestTimer(TimerClock clock) const {
+    Micros earliest = kNever;
+    for (const auto& [key, model] : model_) {
+      const auto first = model.timers.lower_bound({clock, kNoTime, ""});
+      if (first != model.timers.end() && first->clock == clock)
+        earliest = std::min(earliest, first->time);
+    }
+    return earliest;
+  }
+
+  void FireTimers(TimerClock clock) {
+    std::string key;
+    while (state_->GetTimers().NextTime(clock) <= clock_.now) {
+      const std::optional<StoredTimer> timer = state_->GetTimers().TakeNext(clock, key);
+      if (!timer) continue;
+      REQUIRE(timer->time == EarliestTimer(clock));
+      REQUIRE(model_[key].timers.erase(*timer) == 1);
+      ++fired;
+    }
+    REQUIRE(EarliestTimer(clock) >= state_->GetTimers().NextTime(clock));
+  }
+
+  void Sweep() {
+    size_t expected = 0;
+    for (auto& [key, model] : model_) {
+      for (auto& items : model.variables) {
+        expected += std::erase_if(
+            items, [&](const auto& item) { return item.second.expiry <= clock_.now; });
+      }
+    }
+    REQUIRE(state_->Sweep(clock_.now, SIZE_MAX) == expected);
+    expired += expected;
+  }
+
+  std::mt19937 random_;
+  size_t memory_bytes_;
+  StateLayout layout_ = Layout();
+  ScratchFolder folder_;
+  std::unique_ptr<Store> store_ = Must(Store::Open(folder_ / "db", 16 * kMiB));
+  ManualClock clock_;
+  std::unique_ptr<KeyedState> state_;
+  StateRows rows_;
+  StateRows applied_rows_;
+  int writes_ = 0;
+  Phase phase_ = Phase::kReleased;
+  ByteBuffer frozen_;
+  Model model_;
+  Model frozen_model_;
+  Model applied_model_;
+};
+
+TEST_CASE("Keyed state agrees with a model through rollbacks, batches, eviction and crashes") {
+  const size_t memory_bytes = GENERATE(size_t{1}, 20 * kKiB, 64 * kMiB);
+  const unsigned seed = GENERATE(range(0U, 4U));
+  CAPTURE(memory_bytes, seed);
+  Rig rig(seed, memory_bytes);
+  for (int step = 0; step < 4000; ++step) rig.Step();
+  CHECK(rig.fired > 500);
+  CHECK(rig.expired > 500);
+}
+
+TEST_CASE("What is set and deleted within a batch never reaches the store") {
+  const ScratchFolder folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
+  const ManualClock clock;
+  KeyedState state(*store, clock, {Layout(), 0, 1, kMiB});
+  state.Begin("key", Hash("key"));
+  state.GetTimers().Set(TimerClock::kEvent, 5, "tag");
+  state.GetVariables().Append(4, "expiring");
+  state.Commit();
+  state.Begin("key", Hash("key"));
+  state.GetTimers().DeleteTagged("tag");
+  state.GetVariables().Clear(4);
+  state.Commit();
+  CHECK(state.Freeze().Size() == 0);
+}
+
+size_t CountChanges(const ByteBuffer& changes) {
+  size_t count = 0;
+  for (std::string_view rest = changes.View(); !rest.empty(); TakeChange(rest)) ++count;
+  return count;
+}
+
+TEST_CASE("Moving a tagged timer later is one change") {
+  const ScratchFolder folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
+  const ManualClock clock;
+  KeyedState state(*store, clock, {Layout(), 0, 1, kMiB});
+  for (const auto& [time, changes] : {std::pair<Micros, size_t>{5, 4}, {9, 1}, {7, 1}}) {
+    state.Begin("key", Hash("key"));
+    state.GetTimers().Set(TimerClock::kEvent, time, "tag");
+    state.Commit();
+    const ByteBuffer frozen = state.Freeze();
+    CHECK(CountChanges(frozen) == changes);
+    Must(store->Apply(std::array{frozen.View()}, {}));
+    state.Release();
+  }
+  CHECK(Must(Timers::LatestStored(*store, Layout(), TimerClock::kEvent)) == 7);
+}
+
+TEST_CASE("Many values share entries of the expiry index, and leave nothing once they expire") {
+  constexpr size_t kKeys = 20'000;
+  constexpr size_t kExpiringValue = 3;
+  const ScratchFolder folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
+  ManualClock clock;
+  KeyedState state(*store, clock, {Layout(), 0, 1, GENERATE(100 * kKiB, 64 * kMiB)});
+  const auto end_batch = [&] {
+    const ByteBuffer frozen = state.Freeze();
+    Must(store->Apply(std::array{frozen.View()}, {}));
+    state.Release();
+    return CountChanges(frozen);
+  };
+  for (size_t i = 0; i < kKeys; ++i) {
+    const std::string key = std::to_string(i);
+    clock.now = static_cast<Micros>(i / 100);
+    state.Begin(key, Hash(key));
+    state.GetVariables().Put(kExpiringValue, {}, "value");
+    state.Commit();
+  }
+  CHECK(end_batch() < kKeys + (kKeys / 20));
+  CHECK(state.Sweep(kTtl + 49, SIZE_MAX) == 5000);
+  end_batch();
+  CHECK(state.Sweep(kTtl + 199, SIZE_MAX) == kKeys - 5000);
+  end_batch();
+  CHECK(state.NextExpiry() == kNever);
+  CHECK(state.CachedBytes() == 0);
+  CHECK_FALSE(store->SeekSpace(Layout().ExpiryIndexSpace()).Valid());
+  CHECK_FALSE(store->SeekSpace(Layout().variables[kExpiringValue].space).Valid());
+}
+
+}  // namespace
+}  // namespace tailrace::test
