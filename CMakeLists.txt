@@ -11,6 +11,13 @@ if(NOT CMAKE_BUILD_TYPE)
   # Optimised, with enough debug information for a profile or a backtrace.
   add_compile_options(-O2 -g1)
 endif()
+set(TAILRACE_SANITIZE "" CACHE STRING "What -fsanitize gets, such as address,undefined or thread")
+if(TAILRACE_SANITIZE)
+  # With its checks in the code, GCC warns of paths that cannot be taken.
+  add_compile_options(-O1 -fsanitize=${TAILRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -w)
+  add_link_options(-fsanitize=${TAILRACE_SANITIZE})
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+endif()
 # Copying two fields as one vector just after each was written stalls the processor, on every row.
 add_compile_options(-fno-tree-slp-vectorize)
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
@@ -18,9 +25,11 @@ add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field
 find_package(Arrow REQUIRED)
 find_package(Boost REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(Parquet REQUIRED)
 find_package(RocksDB REQUIRED)
 find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(fmt REQUIRED)
 find_package(mimalloc REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -28,10 +37,8 @@ find_package(prometheus-cpp REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_library(ICONV_LIBRARY iconv REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
-
-
-
 
 # With CMAKE_UNITY_BUILD, the files of one folder compile as one unit, in a third of the time. So
 # their private names must differ.

@@ -25,10 +25,13 @@ dependencies:
   - prometheus-cpp=1.3
   - xxhash=0.8
   - mimalloc=3.2
+  - libcurl=8
+  - libiconv=1.18
+  - zlib=1.3
   - catch2=3.16
   # Linters
   - clang-tools=22.1.0
-  - clang-22=22.1.0  # the built-in headers that clang-tidy needs
+  - clang-22=22.1.0  # the built-in headers that clang-tidy needs, and libFuzzer
   - shellcheck=0.11
   - ruff=0.16
   # Python, for the demo, the benchmark and the tests (packages: tests/requirements.txt)

@@ -33,6 +33,8 @@ constexpr auto kCrashPoints = std::to_array<std::string_view>({
     "compaction-prepared",
     "plan-written",
     "file-placed",
+    "producer-fenced",
+    "records-sent",
     "plan-applied",
     "plan-done",
     "staged-output-deleted",

@@ -8,10 +8,10 @@
 namespace tailrace {
 namespace {
 
-std::optional<int64_t> ParseSlot(std::string_view text, TypeKind kind, EpochUnit unit) {
+std::optional<int64_t> ParseSlot(std::string_view text, TypeKind kind, TimeSpelling time) {
   if (kind == TypeKind::kBool) return ParseBool(text);
-  if (kind == TypeKind::kDate) return ParseDate(text);
-  if (kind == TypeKind::kTimestamp) return ParseTimestamp(text, unit);
+  if (kind == TypeKind::kDate) return ParseDate(text, time.order);
+  if (kind == TypeKind::kTimestamp) return ParseTimestamp(text, time);
   if (kind == TypeKind::kInt32 || kind == TypeKind::kInt64) {
     const std::optional<int64_t> integer = ParseInteger(text);
     return kind == TypeKind::kInt64 || std::in_range<int32_t>(integer.value_or(0)) ? integer
@@ -38,7 +38,7 @@ std::string_view HintFor(TypeKind kind) {
     case TypeKind::kDecimal:
       return "a number that fits without rounding";
     case TypeKind::kString:
-      return "UTF-8 text";
+      return kEncodingHint;
     case TypeKind::kBinary:
       return "base64";
     default:
@@ -48,10 +48,10 @@ std::string_view HintFor(TypeKind kind) {
 
 }  // namespace
 
-bool SetFieldFromText(std::string_view text, const Type& type, EpochUnit unit, TupleWriter& tuple,
-                      size_t field) {
+bool SetFieldFromText(std::string_view text, const Type& type, TimeSpelling time,
+                      TupleWriter& tuple, size_t field) {
   if (type.FitsSlot()) {
-    const std::optional<int64_t> slot = ParseSlot(text, type.kind, unit);
+    const std::optional<int64_t> slot = ParseSlot(text, type.kind, time);
     if (slot) tuple.SetInt(field, *slot);
     return slot.has_value();
   }
@@ -71,6 +71,15 @@ bool SetFieldFromText(std::string_view text, const Type& type, EpochUnit unit, T
 }
 
 std::string WhyNoValue(std::string_view text, const Type& type) {
+  TimeSpelling day_first;
+  day_first.order = DateOrder::kDayFirst;
+  if ((type.kind == TypeKind::kDate || type.kind == TypeKind::kTimestamp) &&
+      ParseSlot(text, type.kind, day_first)) {
+    return fmt::format(
+        "'{}' does not say which is the day and which the month (give the column `date_order: "
+        "dmy` or `mdy`)",
+        Excerpt(text));
+  }
   return fmt::format("'{}' is no {} ({})", Excerpt(text), ToString(type), HintFor(type.kind));
 }
 

@@ -9,8 +9,8 @@
 namespace tailrace {
 
 /// Sets a field of a simple type from text. Returns false if the text is no value of that type.
-bool SetFieldFromText(std::string_view text, const Type& type, EpochUnit unit, TupleWriter& tuple,
-                      size_t field);
+bool SetFieldFromText(std::string_view text, const Type& type, TimeSpelling time,
+                      TupleWriter& tuple, size_t field);
 /// For a message, after SetFieldFromText has failed.
 std::string WhyNoValue(std::string_view text, const Type& type);
 

@@ -2,19 +2,65 @@
 
 // JSON for metadata. It is slow to compile: include it from source files only.
 
+#include <cmath>
+#include <concepts>
 #include <optional>
 #include <string_view>
 #include <type_traits>
 
 #include <nlohmann/json.hpp>
 
+#include "common/limits.h"
 #include "common/result.h"
 #include "common/sealed_file.h"
 #include "common/sink.h"
 
+// The library's own conversion casts any number, which is undefined for a real out of range.
+template <std::integral T>
+  requires(!std::same_as<T, bool>)
+struct nlohmann::adl_serializer<T> {
+  // NOLINTBEGIN(readability-identifier-naming): the library looks for these names
+  template <class Json>
+  static void to_json(Json& to, T value) {
+    ::nlohmann::to_json(to, value);
+  }
+  template <class Json>
+  static void from_json(const Json& from, T& value) {
+    if (from.is_number_float()) {
+      const auto real = from.template get<double>();
+      if (real != std::trunc(real) || real < static_cast<double>(std::numeric_limits<T>::min()) ||
+          real >= static_cast<double>(std::numeric_limits<T>::max())) {
+        throw Json::out_of_range::create(406, from.dump() + " is not a whole number within range",
+                                         &from);
+      }
+    }
+    ::nlohmann::from_json(from, value);
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
 namespace tailrace {
 
 using Json = nlohmann::json;
+
+/// Like the library's parse, with a bound on nesting, since values are walked by recursion.
+inline Json ParseJson(std::string_view text) {
+  int depth = 0;
+  bool is_in_string = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\') {
+      ++i;
+    } else if (text[i] == '"') {
+      is_in_string = !is_in_string;
+    } else if (!is_in_string && (text[i] == ']' || text[i] == '}')) {
+      --depth;
+    } else if (!is_in_string && (text[i] == '[' || text[i] == '{') && ++depth > kDeepestValue) {
+      throw Json::other_error::create(
+          501, fmt::format("it nests more than {} levels deep", kDeepestValue), nullptr);
+    }
+  }
+  return nlohmann::json::parse(text);
+}
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRef, path, size, checksum)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Marker, pipeline, sink, checkpoint, shard, batch, commit,
@@ -32,7 +78,7 @@ std::invoke_result_t<Read> CatchJsonErrors(std::string_view path, Read read) {
 
 template <class T>
 Result<T> FromJson(std::string_view path, std::string_view text) {
-  return CatchJsonErrors(path, [&] { return Result<T>(Json::parse(text).get<T>()); });
+  return CatchJsonErrors(path, [&] { return Result<T>(ParseJson(text).get<T>()); });
 }
 
 }  // namespace tailrace

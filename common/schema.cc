@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "common/limits.h"
 #include "common/suggest.h"
 
 namespace tailrace {
@@ -14,7 +15,6 @@ constexpr std::array<std::string_view, 13> kKindNames = {
     "bool",    "int32",  "int64",  "date", "timestamp", "float", "double",
     "decimal", "string", "binary", "list", "map",       "struct"};
 constexpr int kMaxPrecision = 38;
-constexpr int kMaxDepth = 32;
 
 bool IsWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
 
@@ -38,7 +38,8 @@ class TypeParser {
 
  private:
   Result<Type> Parse(int depth) {
-    if (depth > kMaxDepth) return Invalid("a type may nest {} levels deep at most", kMaxDepth);
+    if (depth > kDeepestType)
+      return Invalid("a type may nest {} levels deep at most", kDeepestType);
     const std::string_view word = Word();
     const auto* const found = std::ranges::find(kKindNames, word);
     if (found == kKindNames.end()) {

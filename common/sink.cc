@@ -17,7 +17,7 @@ std::string EncodeMarker(const Marker& marker) {
 
 Result<Marker> DecodeMarker(std::string_view place, std::string_view text) {
   return CatchJsonErrors(place, [&]() -> Result<Marker> {
-    const Json json = Json::parse(text);
+    const Json json = ParseJson(text);
     if (json.at("version").get<int>() > kMarkerVersion) {
       return Invalid("{} has a progress marker from a newer release. Run a newer Tailrace", place);
     }

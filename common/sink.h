@@ -55,7 +55,7 @@ struct Marker {
   int64_t batch = 0;
   /// The checksum of that batch's commit record. Empty where the destination cannot keep it.
   std::string commit;
-  /// By source and partition, for sources that an offset alone places.
+  /// By source and log. A source that offsets alone do not place has none.
   std::map<std::string, std::map<std::string, int64_t>> offsets;
 
   bool operator==(const Marker&) const = default;
@@ -117,12 +117,18 @@ class Destination {
   virtual std::string Location() const = 0;
   /// The least time between two deliveries.
   virtual Micros Interval() const = 0;
+  /// A long backlog leaves in several deliveries, so that a failure repeats a bounded amount of
+  /// work.
+  virtual uint64_t LargestDeliveryBytes() const { return uint64_t{2} << 30; }
   /// False where others take away what is delivered, so that a missing marker means nothing.
   virtual bool KeepsItsRows() const { return true; }
 
   /// The latest marker of each sink that has written here. Changes nothing.
   /// Errors: kInvalid if what is there cannot take this sink's rows.
   virtual Result<std::vector<Marker>> Inspect() = 0;
+  /// Called once, by the new owner, before the Inspect that counts: ends what an earlier writer has
+  /// under way, where the destination can do that.
+  virtual Status Fence(OwnerCheck /*check_owner*/) { return {}; }
   /// Creates the destination if it is absent, and proves that it can be written.
   virtual Status Create() = 0;
 

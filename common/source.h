@@ -21,6 +21,8 @@ struct PartitionProgress {
   int64_t offset = 0;
   /// Whatever else the source needs to go on there.
   std::string resume;
+  /// The log that the offset counts in. Empty unless that and the offset alone say where to go on.
+  std::string log;
   /// Kept by the engine: the largest event time, and since when it has been at its end.
   Micros newest_time = kNoTime;
   Micros quiet_since = kNever;
@@ -48,6 +50,19 @@ struct Partition : PartitionProgress {
   bool IsPaused() const { return newest_time > pause_after; }
 };
 
+struct RecordHeader {
+  std::string_view name;
+  std::optional<std::string_view> value;
+};
+
+/// What Kafka says about a record, beside its key and offset.
+struct Envelope {
+  std::string_view topic;
+  int32_t partition = 0;
+  Micros time = kNoTime;
+  std::vector<RecordHeader> headers;
+};
+
 struct Record {
   Partition* partition;
   /// A Kafka offset, or a line of a file.
@@ -57,6 +72,12 @@ struct Record {
   std::optional<std::string_view> key;
   /// A Kafka record without a value.
   bool is_tombstone = false;
+  /// Set only if a column asks for it.
+  const Envelope* envelope = nullptr;
+  /// Set where `raw` is no text that a user could read, and gives one.
+  const std::function<std::string(std::string_view raw)>* show = nullptr;
+
+  std::string Shown() const { return show == nullptr ? std::string(raw) : (*show)(raw); }
 };
 
 struct Rejection {
@@ -104,6 +125,11 @@ class Source {
 
   /// What the offsets belong to. A checkpoint refuses a source whose identity has changed.
   virtual std::string Identity() const = 0;
+  /// How many of these partitions it still reads, though its identity has changed. Call it after
+  /// Connect.
+  virtual size_t CountStillRead(const std::vector<PartitionProgress>& /*stored*/) const {
+    return 0;
+  }
   /// How a message names a record: "partition 3, offset 17".
   virtual std::string Describe(const Partition& partition, int64_t position) const = 0;
 
@@ -114,6 +140,8 @@ class Source {
   /// All partitions, with their phases up to date. No reader may be reading until the caller is
   /// done with them.
   virtual std::vector<Partition*> Partitions() = 0;
+  /// Before these offsets are committed: fails if they no longer count in the same logs.
+  virtual Status Confirm(const std::vector<PartitionProgress>& /*partitions*/) { return {}; }
   /// A hint for outside monitors. It does not wait, and may be lost.
   virtual void OnCommitted(const std::vector<PartitionProgress>& /*partitions*/) {}
 };

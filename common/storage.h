@@ -33,6 +33,20 @@ class StoredFile {
   virtual Status ReadAt(uint64_t offset, std::span<char> to) const = 0;
 };
 
+class FileInMemory : public StoredFile {
+ public:
+  explicit FileInMemory(std::string bytes) : bytes_(std::move(bytes)) {}
+  uint64_t Size() const override { return bytes_.size(); }
+  Micros ModifiedAt() const override { return kNever; }
+  Status ReadAt(uint64_t offset, std::span<char> to) const override {
+    bytes_.copy(to.data(), to.size(), offset);
+    return {};
+  }
+
+ private:
+  std::string bytes_;
+};
+
 /// Held until destroyed, or until the process dies.
 class StorageLock {
  public:

@@ -5,6 +5,9 @@
 
 namespace tailrace {
 
+constexpr std::string_view kEncodingHint =
+    "text must be UTF-8; for a file in another encoding, set `file.encoding`, such as windows-1252";
+
 bool IsUtf8(std::string_view bytes);
 
 /// Valid UTF-8 comes back as it is. In anything else, backslashes and the bytes above 127 become

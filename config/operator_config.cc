@@ -47,8 +47,9 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op) {
 }  // namespace
 
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section = TRY(node.AsSection(
-      {"input", "key", "time", "handler", "params", "null_keys", "event_time", "initial_state"}));
+  const Section section =
+      TRY(node.AsSection({"input", "key", "time", "handler", "params", "null_keys", "event_time",
+                          "initial_state", "call_timeout"}));
   if (std::ranges::contains(config.spec.sources, name, &SourceSpec::name)) {
     return node.Wrong("a source has this name too. Rename one");
   }
@@ -56,6 +57,7 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
   spec.inputs = TRY(ParseInputs(section));
   TRY(section.Choice("time", {"none", "processing", "event"}, spec.time));
   TRY(section.Choice("null_keys", {"reject", "keep"}, spec.keep_null_keys));
+  TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
   TRY(section.Optional("params", &Node::TextMap, spec.params));
 
   const Section handler = TRY(TRY(section.Require("handler")).AsSection({"library", "name"}));

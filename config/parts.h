@@ -19,8 +19,13 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
 /// After the sinks.
 Status AddSync(const std::string& name, const Node& node, PipelineConfig& config);
 
-/// The keys that Kafka sources and sinks share.
-Status ParseKafkaTopic(const Section& section, KafkaTopic& topic);
+Result<KafkaSourceOptions> ParseKafkaSource(const Node& node);
+/// `sink` holds `node`, and may have the key `delivery` in its place.
+Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink);
+/// The key `avro` of a source or a sink, which goes with that format and with Kafka.
+Result<RegistryOptions> ParseRegistry(const Section& section, RecordFormat format, bool is_sink);
+/// Names joined by dots.
+Result<std::vector<std::string>> ParseFieldPath(const Node& node);
 Result<lake::TableFormat> ParseTableFormat(const Node& node);
 /// Each format of a list once, but for the source's.
 Status AddTargets(const Node& node, lake::TableFormat source,

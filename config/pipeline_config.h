@@ -27,6 +27,7 @@ struct SinkConfig {
                DiscardSinkOptions>
       connector;
   RecordFormat format = RecordFormat::kJson;
+  RegistryOptions registry;
 };
 
 struct HttpAddress {

@@ -1,24 +1,76 @@
 #include <array>
 #include <ranges>
 
+#include "common/limits.h"
 #include "config/parts.h"
 
 namespace tailrace {
 namespace {
 
-// YAML's aliases can make a struct hold itself.
-constexpr int kDeepestNesting = 32;
-
-Result<std::vector<ColumnOptions>> ParseLevel(const Node& schema, int depth);
+Result<std::vector<ColumnOptions>> ParseLevel(const Node& schema, int depth, size_t& count);
 
 Result<Type> ParseTypeAt(const Node& node) { return At(node.Place(), ParseType(TRY(node.Text()))); }
 
-Status ParseLongForm(const Node& node, int depth, ColumnOptions& column) {
+// Empty if the column's type fits the part.
+std::string_view TypeWantedBy(const ColumnOptions& column, bool has_path) {
+  const Type& type = column.field.type;
+  switch (column.from) {
+    case RecordPart::kHeaders:
+      if (has_path) return type.IsNested() ? "a simple type" : "";
+      return type.kind == TypeKind::kMap && type.TypeAt(0).kind == TypeKind::kString &&
+                     !type.TypeAt(1).IsNested()
+                 ? ""
+                 : "map<string,string> or map<string,binary>, or a `path` that names one header";
+    case RecordPart::kTimestamp:
+      return type.kind == TypeKind::kTimestamp ? "" : "the type timestamp";
+    case RecordPart::kTopic:
+      return type.kind == TypeKind::kString ? "" : "the type string";
+    case RecordPart::kPartition:
+      return type.kind == TypeKind::kInt32 || type.kind == TypeKind::kInt64 ? "" : "the type int32";
+    case RecordPart::kOffset:
+      return type.kind == TypeKind::kInt64 ? "" : "the type int64";
+    default:
+      return type.IsNested() ? "a simple type" : "";
+  }
+}
+
+Status ParseFrom(const Node& from, const Node* path, int depth, ColumnOptions& column) {
+  column.from = static_cast<RecordPart>(
+      TRY(from.IndexAmong({"key", "headers", "timestamp", "topic", "partition", "offset"})));
+  if (depth > 0)
+    return from.Wrong("only a whole column can have `from`. Move this field out of its struct");
+  if (path != nullptr && column.from != RecordPart::kHeaders)
+    return from.Wrong("this fills the column whole. Remove `path`");
+  if (path != nullptr) column.path = {TRY(path->Text())};
+  const std::string_view wanted = TypeWantedBy(column, path != nullptr);
+  return wanted.empty() ? Status() : from.Wrong("this column needs {}", wanted);
+}
+
+Status ParseTimeSpelling(const Section& section, ColumnOptions& column) {
+  const std::string type =
+      column.field.type.kind == TypeKind::kStruct ? "" : ToString(column.field.type);
+  if (const Node* unit = section.Find("unit")) {
+    constexpr std::array kUnits = {EpochUnit::kSeconds, EpochUnit::kMillis, EpochUnit::kMicros,
+                                   EpochUnit::kNanos};
+    column.time.unit = kUnits.at(TRY(unit->IndexAmong({"s", "ms", "us", "ns"})));
+    if (!type.contains("timestamp"))
+      return unit->Wrong("only a timestamp has a unit. Remove it, or move it to one");
+  }
+  if (const Node* order = section.Find("date_order")) {
+    column.time.order =
+        TRY(order->IndexAmong({"dmy", "mdy"})) == 0 ? DateOrder::kDayFirst : DateOrder::kMonthFirst;
+    if (!type.contains("timestamp") && !type.contains("date"))
+      return order->Wrong("only a date or a timestamp has this. Remove it, or move it to one");
+  }
+  return {};
+}
+
+Status ParseLongForm(const Node& node, int depth, size_t& count, ColumnOptions& column) {
   const Section section =
-      TRY(node.AsSection({"type", "fields", "path", "from", "unit", "required"}));
+      TRY(node.AsSection({"type", "fields", "path", "from", "unit", "date_order", "required"}));
   const Node type = TRY(section.Require("type"));
   if (TRY(type.Text()) == "struct") {
-    column.members = TRY(ParseLevel(TRY(section.Require("fields")), depth + 1));
+    column.members = TRY(ParseLevel(TRY(section.Require("fields")), depth + 1, count));
     column.field.type.kind = TypeKind::kStruct;
     for (const ColumnOptions& member : column.members)
       column.field.type.children.push_back(member.field);
@@ -27,38 +79,26 @@ Status ParseLongForm(const Node& node, int depth, ColumnOptions& column) {
   } else {
     column.field.type = TRY(ParseTypeAt(type));
   }
-  if (const Node* path = section.Find("path")) {
-    column.path =
-        std::views::split(TRY(path->Text()), '.') | std::ranges::to<std::vector<std::string>>();
-    if (column.path.empty()) return path->Wrong("the path is empty. Name a field, as in meta.seen");
-  }
-  if (const Node* from = section.Find("from")) {
-    TRY(from->IndexAmong({"key"}));
-    if (depth > 0 || column.field.type.IsNested() || section.Find("path") != nullptr) {
-      return from->Wrong("a record's key fills one column of a simple type, which has no `path`");
-    }
-    column.path.clear();
-  }
-  if (const Node* unit = section.Find("unit")) {
-    constexpr std::array kUnits = {EpochUnit::kSeconds, EpochUnit::kMillis, EpochUnit::kMicros,
-                                   EpochUnit::kNanos};
-    column.unit = kUnits.at(TRY(unit->IndexAmong({"s", "ms", "us", "ns"})));
-    if (column.field.type.kind == TypeKind::kStruct ||
-        !ToString(column.field.type).contains("timestamp")) {
-      return unit->Wrong("only a timestamp has a unit. Remove it, or move it to one");
-    }
-  }
+  const Node* path = section.Find("path");
+  if (path != nullptr) column.path = TRY(ParseFieldPath(*path));
+  if (const Node* from = section.Find("from")) TRY(ParseFrom(*from, path, depth, column));
+  TRY(ParseTimeSpelling(section, column));
   return section.Optional("required", &Node::Bool, column.required);
 }
 
-Result<std::vector<ColumnOptions>> ParseLevel(const Node& schema, int depth) {
-  if (depth > kDeepestNesting)
-    return schema.Wrong("structs may nest {} levels deep at most", kDeepestNesting);
+// YAML's aliases can make a struct hold itself, or a few lines stand for millions of fields.
+Result<std::vector<ColumnOptions>> ParseLevel(const Node& schema, int depth, size_t& count) {
+  if (depth > kDeepestType)
+    return schema.Wrong("structs may nest {} levels deep at most", kDeepestType);
   std::vector<ColumnOptions> columns;
   for (const auto& [name, node] : TRY(schema.MapEntries())) {
+    if (++count > kMostColumns)
+      return node.Wrong(
+          "a schema has {} columns and fields at most. Declare only those that are used",
+          kMostColumns);
     ColumnOptions& column = columns.emplace_back(Field{name}, std::vector{name});
     if (node.IsMap()) {
-      TRY(ParseLongForm(node, depth, column));
+      TRY(ParseLongForm(node, depth, count, column));
     } else {
       column.field.type = TRY(ParseTypeAt(node));
     }
@@ -70,7 +110,17 @@ Result<std::vector<ColumnOptions>> ParseLevel(const Node& schema, int depth) {
 }  // namespace
 
 Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema) {
-  return ParseLevel(schema, 0);
+  size_t count = 0;
+  return ParseLevel(schema, 0, count);
+}
+
+Result<std::vector<std::string>> ParseFieldPath(const Node& node) {
+  auto names =
+      std::views::split(TRY(node.Text()), '.') | std::ranges::to<std::vector<std::string>>();
+  if (names.empty()) return node.Wrong("the path is empty. Name a field, as in meta.seen");
+  if (std::ssize(names) > kDeepestType)
+    return node.Wrong("a path has {} names at most", kDeepestType);
+  return names;
 }
 
 }  // namespace tailrace

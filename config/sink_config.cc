@@ -5,21 +5,6 @@
 namespace tailrace {
 namespace {
 
-Status CheckDelivery(const Section& section) {
-  if (const Node* delivery = section.Find("delivery")) TRY(delivery->IndexAmong({"at-least-once"}));
-  return {};
-}
-
-Result<KafkaSinkOptions> ParseKafkaSink(const Node& node) {
-  const Section section =
-      TRY(node.AsSection({"brokers", "topic", "properties", "key", "delivery"}));
-  KafkaSinkOptions options;
-  TRY(ParseKafkaTopic(section, options));
-  TRY(section.Optional("key", &Node::Text, options.key));
-  TRY(CheckDelivery(section));
-  return options;
-}
-
 Result<FileSinkOptions> ParseFile(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "roll_interval"}));
   FileSinkOptions options{TRY(TRY(section.Require("path")).Path())};
@@ -84,14 +69,16 @@ Result<lake::TableFormat> ParseTableFormat(const Node& node) {
 
 Status AddSink(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =
-      TRY(node.AsSection({"input", "kafka", "table", "file", "console", "discard", "format",
+      TRY(node.AsSection({"input", "kafka", "table", "file", "console", "discard", "format", "avro",
                           "delivery", "on_other_checkpoint", "max_backlog"}));
   SinkConfig sink;
   const auto [kind, connector] =
       TRY(section.OneOf({"kafka", "table", "file", "console", "discard"}));
+  bool waits_for_commits = kind == "table" || kind == "file";
   if (kind == "kafka") {
-    TRY(CheckDelivery(section));
-    sink.connector = TRY(ParseKafkaSink(connector));
+    const KafkaSinkOptions kafka = TRY(ParseKafkaSink(connector, section));
+    sink.connector = kafka;
+    waits_for_commits = kafka.is_exactly_once;
   } else if (kind == "table") {
     TRY(RefuseKeys(section, {"format"}, kind));
     const lake::TableOptions table = TRY(ParseTable(connector, config.sinks));
@@ -106,11 +93,19 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
     if (kind == "console") sink.connector = ConsoleSinkOptions();
   }
   if (kind != "kafka") TRY(RefuseKeys(section, {"delivery"}, kind));
-  if (kind != "table" && kind != "file") TRY(RefuseKeys(section, {"max_backlog"}, kind));
-  TRY(section.Choice("format", {"json", "csv"}, sink.format));
+  if (!waits_for_commits) {
+    TRY(RefuseKeys(section, {"max_backlog", "on_other_checkpoint"},
+                   kind == "kafka" ? "Kafka at-least-once" : kind));
+  }
+  TRY(section.Choice("format", {"json", "csv", "avro"}, sink.format));
+  sink.registry = TRY(ParseRegistry(section, sink.format, true));
 
   SinkSpec spec{name, node.Place(), TRY(RequireNames(section, "input"))};
-  TRY(section.Choice("on_other_checkpoint", {"fail", "append"}, spec.on_other_checkpoint));
+  TRY(section.Choice("on_other_checkpoint", {"fail", "append", "resume"},
+                     spec.on_other_checkpoint));
+  if (kind == "file" && spec.on_other_checkpoint == OnOtherCheckpoint::kResume)
+    return node.Wrong(
+        "a folder keeps no offsets to resume from. Use `on_other_checkpoint: append`");
   TRY(section.Optional("max_backlog", &Node::Size, spec.max_backlog_bytes));
   config.spec.sinks.push_back(std::move(spec));
   config.sinks.push_back(std::move(sink));

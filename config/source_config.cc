@@ -1,26 +1,17 @@
 #include <algorithm>
 
-#include <fmt/ranges.h>
-
 #include "config/parts.h"
 
 namespace tailrace {
 namespace {
 
-Result<KafkaSourceOptions> ParseKafka(const Node& node) {
-  const Section section = TRY(
-      node.AsSection({"brokers", "topic", "properties", "start", "tombstones", "on_data_loss"}));
-  KafkaSourceOptions options;
-  TRY(ParseKafkaTopic(section, options));
-  TRY(section.Choice("start", {"earliest", "latest"}, options.start_at_latest));
-  TRY(section.Choice("on_data_loss", {"fail", "skip"}, options.skip_lost_data));
-  TRY(section.Choice("tombstones", {"skip", "deliver"}, options.deliver_tombstones));
-  return options;
-}
-
 Result<CsvOptions> ParseCsv(const Node& node) {
-  const Section section = TRY(node.AsSection({"delimiter", "header", "columns", "nulls"}));
+  const Section section =
+      TRY(node.AsSection({"delimiter", "decimal", "header", "columns", "nulls", "empty_rows"}));
   CsvOptions options;
+  if (const Node* decimal = section.Find("decimal"))
+    options.decimal = TRY(decimal->IndexAmong({".", ","})) == 0 ? '.' : ',';
+  TRY(section.Choice("empty_rows", {"skip", "keep"}, options.keep_empty_rows));
   if (const Node* delimiter = section.Find("delimiter")) {
     const std::string text = TRY(delimiter->Text());
     if (text.size() != 1 || text.find_first_of("\"\r\n") == 0) {
@@ -72,9 +63,10 @@ Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
   const auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
   const bool is_typed =
       kafka == nullptr && !std::holds_alternative<FileSourceOptions>(source.connector);
-  const bool reads_key = std::ranges::any_of(source.decode.columns, &ColumnOptions::IsRecordKey);
-  if (reads_key && kafka == nullptr)
-    return schema.Wrong("only Kafka's records have a key. Remove `from: key`");
+  const bool reads_key =
+      std::ranges::contains(source.decode.columns, RecordPart::kKey, &ColumnOptions::from);
+  if (kafka == nullptr && !std::ranges::all_of(source.decode.columns, &ColumnOptions::IsInValue))
+    return schema.Wrong("only Kafka's records have a key, headers and the like. Remove `from`");
   if (kafka != nullptr && kafka->deliver_tombstones && !reads_key) {
     return schema.Wrong(
         "a tombstone has nothing but its key, and no column reads that. Add one, as in `id: "
@@ -90,28 +82,51 @@ Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
   return {};
 }
 
+RecordFormat FormatByName(std::string path) {
+  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (path.ends_with(".gz")) path.resize(path.size() - 3);
+  if (path.ends_with(".parquet")) return RecordFormat::kParquet;
+  return path.ends_with(".csv") || path.ends_with(".tsv") ? RecordFormat::kCsv
+                                                          : RecordFormat::kJson;
+}
+
+Status ParseFormat(const Section& section, DecodeOptions& decode) {
+  TRY(section.Choice("format", {"json", "csv", "avro", "parquet"}, decode.format));
+  if (decode.format == RecordFormat::kParquet && section.Find("kafka") != nullptr)
+    return TRY(section.Require("format"))
+        .Wrong("Parquet is for files. Kafka's records are JSON, CSV or Avro");
+  decode.registry = TRY(ParseRegistry(section, decode.format, false));
+  if (const Node* csv = section.Find("csv")) {
+    if (decode.format != RecordFormat::kCsv) return csv->Wrong("these settings need `format: csv`");
+    decode.csv = TRY(ParseCsv(*csv));
+  }
+  if (const Node* json = section.Find("json")) {
+    if (decode.format != RecordFormat::kJson || section.Find("file") == nullptr)
+      return json->Wrong("these settings are for files with `format: json`");
+    decode.json_records =
+        TRY(ParseFieldPath(TRY(TRY(json->AsSection({"records"})).Require("records"))));
+  }
+  return {};
+}
+
 Result<SourceConfig> ParseSource(const Section& section,
                                  std::initializer_list<std::string_view> kinds, SourceSpec& spec) {
   SourceConfig source;
   const auto [kind, connector] = TRY(section.OneOf(kinds));
   if (kind == "kafka") {
-    source.connector = TRY(ParseKafka(connector));
+    source.connector = TRY(ParseKafkaSource(connector));
   } else if (kind == "table") {
     source.connector = TRY(ParseTableAddress(connector));
   } else if (kind == "checkpoint") {
     source.connector = TRY(ParseStateQuery(connector));
   } else {
-    const FileSourceOptions file{
-        TRY(TRY(TRY(connector.AsSection({"path"})).Require("path")).Path())};
-    if (file.path.ends_with(".csv")) source.decode.format = RecordFormat::kCsv;
+    const Section keys = TRY(connector.AsSection({"path", "encoding"}));
+    FileSourceOptions file{TRY(TRY(keys.Require("path")).Path())};
+    TRY(keys.Optional("encoding", &Node::Text, file.encoding));
+    source.decode.format = FormatByName(file.path);
     source.connector = file;
   }
-  TRY(section.Choice("format", {"json", "csv"}, source.decode.format));
-  if (const Node* csv = section.Find("csv")) {
-    if (source.decode.format != RecordFormat::kCsv)
-      return csv->Wrong("these settings need `format: csv`");
-    source.decode.csv = TRY(ParseCsv(*csv));
-  }
+  TRY(ParseFormat(section, source.decode));
   const Node schema = TRY(section.Require("schema"));
   source.decode.columns = TRY(ParseColumns(schema));
   TRY(CheckColumnsFit(source, schema));
@@ -121,17 +136,9 @@ Result<SourceConfig> ParseSource(const Section& section,
 
 }  // namespace
 
-Status ParseKafkaTopic(const Section& section, KafkaTopic& topic) {
-  topic.brokers = fmt::format("{}", fmt::join(TRY(RequireNames(section, "brokers")), ","));
-  const Node name = TRY(section.Require("topic"));
-  topic.topic = TRY(name.Text());
-  if (topic.topic.empty()) return name.Wrong("the topic's name is empty");
-  return section.Optional("properties", &Node::TextMap, topic.properties);
-}
-
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section = TRY(
-      node.AsSection({"kafka", "file", "format", "csv", "schema", "event_time", "partitioned_by"}));
+  const Section section = TRY(node.AsSection({"kafka", "file", "format", "csv", "json", "avro",
+                                              "schema", "event_time", "partitioned_by"}));
   SourceSpec spec{name, node.Place()};
   SourceConfig source = TRY(ParseSource(section, {"kafka", "file"}, spec));
   if (const Node* event_time = section.Find("event_time"))
@@ -146,8 +153,8 @@ Status AddSource(const std::string& name, const Node& node, PipelineConfig& conf
 }
 
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config) {
-  const Section section = TRY(
-      node.AsSection({"kafka", "file", "table", "checkpoint", "format", "csv", "schema", "key"}));
+  const Section section = TRY(node.AsSection(
+      {"kafka", "file", "table", "checkpoint", "format", "csv", "json", "avro", "schema", "key"}));
   InitialStateSpec spec{{op.name + ".initial_state", node.Place()}, op.inputs[0].key};
   SourceConfig source =
       TRY(ParseSource(section, {"kafka", "file", "table", "checkpoint"}, spec.source));

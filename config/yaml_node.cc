@@ -7,11 +7,13 @@
 #include <strings.h>
 #include <yaml-cpp/yaml.h>
 
+#include "common/limits.h"
 #include "common/suggest.h"
 #include "common/text_values.h"
 #include "common/units.h"
 #include "common/utf8.h"
 #include "config/secrets.h"
+#include "connectors/file/text_stream.h"
 #include "connectors/storage/local_storage.h"
 
 namespace tailrace {
@@ -24,6 +26,26 @@ std::filesystem::path FolderOf(const std::string& file) {
 std::string_view LineOf(std::string_view text, int line) {
   for (; line > 0 && text.contains('\n'); --line) text.remove_prefix(text.find('\n') + 1);
   return text.substr(0, text.find('\n'));
+}
+
+// Read whole, since it may be a pipe.
+Result<std::string> ReadYamlText(const std::string& path) {
+  const auto too_large = [&] {
+    return Invalid("{} is over {} MiB, so it is no pipeline. Check the path", path,
+                   kLargestYamlFile / kMiB);
+  };
+  std::string bytes;
+  TRY(LocalStorage().ReadChunks(path, [&](std::string_view chunk) {
+    return bytes.append(chunk).size() > kLargestYamlFile ? too_large() : Status();
+  }));
+  const FileInMemory file(std::move(bytes));
+  const std::unique_ptr<ByteStream> stream = TRY(At(path, OpenText(file, file.Size())));
+  std::string text(kLargestYamlFile + 1, '\0');
+  text.resize(TRY(At(path, stream->Read(text))));
+  if (text.size() > kLargestYamlFile) return too_large();
+  if (stream->IsCutShort())
+    return Invalid("{} ends in the middle of its content. Save it again", path);
+  return text;
 }
 
 std::string_view RemedyFor(std::string_view line) {
@@ -44,7 +66,7 @@ struct Node::Content {
 Node::Node(Content content) : content_(std::make_shared<const Content>(std::move(content))) {}
 
 Result<Node> Node::Load(const std::string& path) {
-  const Result<std::string> text = LocalStorage().Read(path);
+  const Result<std::string> text = ReadYamlText(path);
   if (!text) return Invalid("{}", text.error().message);
   try {
     const std::vector<YAML::Node> documents = YAML::LoadAll(*text);
@@ -70,6 +92,7 @@ Result<Node::Entries> Node::MapEntries() const {
   if (!yaml.IsMap() && !yaml.IsNull())
     return Wrong("this needs keys and values, as in `key: value`");
   Entries entries;
+  std::map<std::string, int> lines;
   for (const auto& entry : yaml) {
     const std::string key = entry.first.Scalar();
     const Node value({entry.second, content_->file, entry.first.Mark().line + 1,
@@ -82,11 +105,8 @@ Result<Node::Entries> Node::MapEntries() const {
       return entries.back().second.Wrong(
           "YAML's braces cut this value at a comma: quote this value");
     }
-    if (const auto first = std::ranges::find(entries, key, &Entries::value_type::first);
-        first != entries.end()) {
-      return value.Wrong("this key is repeated, after line {}. Keep one",
-                         first->second.content_->line);
-    }
+    if (const auto [first, is_new] = lines.emplace(key, value.content_->line); !is_new)
+      return value.Wrong("this key is repeated, after line {}. Keep one", first->second);
     entries.emplace_back(key, value);
   }
   return entries;

@@ -1,9 +1,15 @@
 tailrace_library(connectors
   SOURCES
-    file/console_sink.cc file/file_reader.cc file/file_sink.cc file/file_source.cc file/watched_files.cc
-    formats/avro.cc formats/avro_codecs.cc formats/csv_decoder.cc formats/decoder.cc formats/encoder.cc formats/json_decoder.cc
-    formats/flat_json.cc formats/parquet_file.cc formats/parquet_reader.cc
+    file/console_sink.cc file/file_reader.cc file/file_sink.cc file/file_source.cc
+    file/parquet_rows.cc file/text_file.cc file/text_stream.cc file/watched_files.cc
+    formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
+    formats/avro_schema.cc formats/csv_decoder.cc formats/csv_numbers.cc formats/decoder.cc
+    formats/encoder.cc formats/flat_json.cc formats/json_decoder.cc formats/json_splitter.cc
+    formats/members.cc formats/parquet_file.cc formats/parquet_reader.cc formats/typed_decoder.cc
     kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_sink.cc kafka/kafka_source.cc
+    kafka/marker_topic.cc kafka/outgoing_records.cc kafka/registry_client.cc
+    kafka/schema_registry.cc kafka/start_offsets.cc kafka/subscription.cc
+    kafka/transactional_sink.cc
     lake/columns.cc lake/data_files.cc lake/footer.cc lake/footer_match.cc lake/parquet_writer.cc
     lake/table.cc lake/table_rows.cc lake/values.cc
     lake/delta/delta_log.cc lake/delta/delta_reader.cc lake/delta/delta_schema.cc lake/delta/delta_writer.cc
@@ -16,4 +22,6 @@ tailrace_library(connectors
     lake/sync/hudi_placement.cc lake/sync/table_sync.cc lake/sync/translation.cc lake/sync/watermark.cc
     storage/local_storage.cc storage/staged_file.cc
   PUBLIC tailrace_common
-  PRIVATE Arrow::arrow_shared Boost::headers Parquet::parquet_shared simdjson::simdjson ${RDKAFKA_LIBRARY})
+  PRIVATE
+    Arrow::arrow_shared Boost::headers CURL::libcurl Parquet::parquet_shared simdjson::simdjson
+    ZLIB::ZLIB ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})

@@ -5,8 +5,15 @@ tailrace_library(daemon
   PUBLIC tailrace_config)
 
 add_library(tailrace_allocator OBJECT allocator.cc)
-target_link_libraries(tailrace_allocator PUBLIC mimalloc)
+if(TAILRACE_SANITIZE)
+  target_compile_definitions(tailrace_allocator PRIVATE TAILRACE_SANITIZED)
+else()
+  target_link_libraries(tailrace_allocator PUBLIC mimalloc)
+endif()
 
-add_executable(tailrace main.cc)
-target_compile_definitions(tailrace PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tailrace PRIVATE tailrace_allocator tailrace_daemon CLI11::CLI11)
+add_library(tailrace_main OBJECT main.cc)
+target_compile_definitions(tailrace_main PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tailrace_main PUBLIC tailrace_daemon CLI11::CLI11)
+
+add_executable(tailrace)
+target_link_libraries(tailrace PRIVATE tailrace_allocator tailrace_main)

@@ -4,6 +4,13 @@
 
 #include "allocator.h"
 
+#ifdef TAILRACE_SANITIZED
+
+// A sanitizer has to be the allocator itself.
+void tailrace::FitAllocatorTo(size_t /*memory_bytes*/) {}
+
+#else
+
 #include <mimalloc.h>
 #include <sys/prctl.h>
 // It defines every form of new and delete.
@@ -37,3 +44,5 @@ void* pvalloc(size_t size) noexcept { return mi_pvalloc(size); }
 
 }  // extern "C"
 // NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+#endif

@@ -42,12 +42,16 @@ struct SourceMaker {
 
 struct SinkMaker {
   RecordFormat format;
+  const RegistryOptions& registry;
   const std::string& pipeline;
   const SinkNode& node;
   Storage& storage;
 
   Result<Sink> operator()(const KafkaSinkOptions& options) const {
-    return TRY(MakeKafkaSink(options, format, node.schema));
+    const KafkaOutput output{options, format, registry, node.schema};
+    if (options.is_exactly_once)
+      return TRY(MakeTransactionalSink(output, pipeline, node.spec->name));
+    return TRY(MakeKafkaSink(output));
   }
   Result<Sink> operator()(const lake::TableOptions& options) const {
     return TRY(lake::MakeTableSink(options, node.schema, storage));
@@ -95,7 +99,8 @@ Result<Assembly> Assembly::For(const PipelineConfig& config, Storage& storage, M
         TRY(make_source(op.initial_state->source, config.initial_states.at(op.name)));
   }
   for (size_t i = 0; i < spec.sinks.size(); ++i) {
-    const SinkMaker make{config.sinks[i].format, spec.name, assembly.graph.sinks[i], storage};
+    const SinkMaker make{config.sinks[i].format, config.sinks[i].registry, spec.name,
+                         assembly.graph.sinks[i], storage};
     assembly.sinks.push_back(
         TRY(At(spec.sinks[i].place, std::visit(make, config.sinks[i].connector))));
   }

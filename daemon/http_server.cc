@@ -45,6 +45,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
  private:
   void Reply(ErrorCode error) {
     HttpServer::Reply reply{400, "Send a GET request without a body.\n"};
+    if (error == http::error::header_limit)
+      reply = {431, "The request's head is over 8 KiB. Send less.\n"};
     const bool is_head = request_.method() == http::verb::head;
     if (!error && (is_head || request_.method() == http::verb::get)) {
       const std::string_view target = request_.target();

@@ -14,7 +14,10 @@ namespace {
 HttpServer::Reply Answer(std::string_view path, const Metrics& metrics, const RunControl& control) {
   if (path == "/metrics")
     return {200, metrics.Render(), "text/plain; version=0.0.4; charset=utf-8"};
-  if (path == "/healthz") return {200, "ok\n"};
+  if (path == "/healthz") {
+    const std::string complaints = control.Complaints();
+    return complaints.empty() ? HttpServer::Reply{200, "ok\n"} : HttpServer::Reply{503, complaints};
+  }
   if (path == "/readyz")
     return control.ready ? HttpServer::Reply{200, "ready\n"}
                          : HttpServer::Reply{503, "not ready\n"};

@@ -2,7 +2,8 @@ add_subdirectory(sdk)
 
 tailrace_library(engine
   SOURCES
-    batch_loop.cc committer.cc graph.cc owned_run.cc pipeline.cc recovery.cc seed.cc watermarks.cc
+    batch_loop.cc committer.cc graph.cc hang_watch.cc owned_run.cc pipeline.cc recovery.cc seed.cc
+    watermarks.cc
     checkpoint/checkpoint_log.cc checkpoint/history.cc checkpoint/local_state.cc
     checkpoint/reconcile.cc checkpoint/records.cc checkpoint/retention.cc
     checkpoint/schema_evolution.cc checkpoint/snapshotter.cc checkpoint/topology.cc
@@ -13,7 +14,7 @@ tailrace_library(engine
     handler/handler_setup.cc
     inspect/checkpoint_report.cc inspect/state_reader.cc inspect/state_rows.cc inspect/verify.cc
     publish/following.cc publish/marker_check.cc publish/plan_runner.cc publish/publisher.cc
-    publish/retrying_task.cc
+    publish/resumption.cc publish/retrying_task.cc
     testing/memory_connectors.cc testing/test_driver.cc
   PUBLIC tailrace_state
   PRIVATE ${CMAKE_DL_LIBS})

@@ -105,6 +105,10 @@ Status BatchLoop::Drain() {
 Status BatchLoop::EndBatch(BarrierOrder order) {
   batch_started_ = SteadyNow();
   const FrozenBatch batch = TRY(parts_.dataflow.Cut(std::move(order)));
+  for (size_t source = 0; source < parts_.sources.size(); ++source) {
+    TRY(At("source " + parts_.graph.sources[source].spec->name,
+           parts_.sources[source]->Confirm(batch.boundary.sources[source].partitions)));
+  }
   Absorb(batch);
   TRY(parts_.committer.CommitBatch(batch, progress_));
   control_.Release();

@@ -24,6 +24,16 @@ Status Connect(const PipelineParts& parts) {
   return {};
 }
 
+Status FenceDestinations(const PipelineParts& parts, const CheckpointLog& log) {
+  for (size_t i = 0; i < parts.sinks.size(); ++i) {
+    if (const auto* destination = std::get_if<std::unique_ptr<Destination>>(&parts.sinks[i])) {
+      TRY(At("sink " + parts.graph.sinks[i].spec->name,
+             (*destination)->Fence([&log] { return log.CheckOwner(); })));
+    }
+  }
+  return {};
+}
+
 void Announce(const PipelineParts& parts, const Recovery& recovery) {
   for (const std::string& warning : recovery.warnings) log::Warn("{}", warning);
   Metrics& metrics = parts.metrics;
@@ -56,6 +66,7 @@ Result<std::unique_ptr<OwnedRun>> OwnedRun::Open(const PipelineParts& parts,
   if (control.stop_requested) return nullptr;
 
   Commit head = TRY(At("checkpoint", log.Acquire(options.take_over, parts.clock.Now())));
+  TRY(FenceDestinations(parts, log));
   Recovery recovery = TRY(PlanRecovery(parts, options, log, head));
   Announce(parts, recovery);
   if (NeedsSeed(parts.graph, recovery)) {
@@ -80,10 +91,12 @@ Status OwnedRun::Wire(const CheckpointLog& log, const Commit& head, const Recove
   const Graph& graph = parts_.graph;
   for (const OperatorNode& op : graph.operators)
     layouts_.push_back(TRY(LayoutOf(op, recovery.wanted.topology)));
-  flow_ =
-      TRY(Dataflow::Create({graph, parts_.sources, parts_.sinks, local_.GetStore(), parts_.metrics,
-                            parts_.clock, control_.commit_thread, log.Id(), log.Epoch()},
-                           {recovery.wanted.progress, layouts_, mode_ != RunMode::kContinuous}));
+  std::map<std::string, Marker> resumed;
+  for (const auto& [sink, point] : recovery.wanted.topology.resumed) resumed[sink] = point.marker;
+  flow_ = TRY(Dataflow::Create(
+      {graph, parts_.sources, parts_.sinks, local_.GetStore(), parts_.metrics, parts_.clock,
+       control_.commit_thread, log.Id(), log.Epoch()},
+      {recovery.wanted.progress, layouts_, mode_ != RunMode::kContinuous, resumed}));
   TRY(StartPublishers(log, recovery));
   committer_ = std::make_unique<Committer>(
       Committer::Parts{graph, log, local_, publishers_, parts_.metrics, parts_.clock},
@@ -119,11 +132,12 @@ Status OwnedRun::StartPublishers(const CheckpointLog& log, const Recovery& recov
     const auto on_commit = [woken = woken_by[sink]] {
       for (Following* following : woken) following->NoteCommit();
     };
-    publishers_[sink] =
-        std::make_unique<Publisher>(Publisher::Parts{log, destination_of(sink), *parts_.graph.spec,
-                                                     *parts_.graph.sinks[sink].spec, parts_.metrics,
-                                                     SinkMemory(parts_), on_fenced, on_commit},
-                                    unpublished);
+    publishers_[sink] = std::make_unique<Publisher>(
+        Publisher::Parts{log, destination_of(sink), *parts_.graph.spec,
+                         *parts_.graph.sinks[sink].spec, parts_.metrics, SinkMemory(parts_),
+                         on_fenced, on_commit,
+                         recovery.ResumePointOf(parts_.graph.sinks[sink].spec->name)},
+        unpublished);
   }
   return {};
 }

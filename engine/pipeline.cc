@@ -1,5 +1,6 @@
 #include "engine/pipeline.h"
 
+#include "engine/hang_watch.h"
 #include "engine/owned_run.h"
 
 namespace tailrace {
@@ -11,6 +12,7 @@ Status CheckNotRunning(const PipelineSpec& spec, Storage& storage) {
 Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control) {
   const PipelineSpec& spec = *parts.graph.spec;
   CheckpointLog log = TRY(CheckpointLog::Open(parts.storage, spec.checkpoint, spec.name));
+  const HangWatch hang_watch(parts, control);
   Status ran = OwnedRun::Open(parts, options, control, log).and_then([](const auto& run) {
     return run ? run->RunToEnd() : Status();
   });

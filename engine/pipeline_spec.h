@@ -18,7 +18,7 @@ namespace tailrace {
 enum class BatchMode : uint8_t { kRealTime, kMicroBatch };
 enum class LateRule : uint8_t { kPartition, kBatch };
 enum class TimeMode : uint8_t { kNone, kProcessing, kEvent };
-enum class OnOtherCheckpoint : uint8_t { kFail, kAppend };
+enum class OnOtherCheckpoint : uint8_t { kFail, kAppend, kResume };
 
 struct EventTimeSpec {
   std::string column;
@@ -70,6 +70,8 @@ struct OperatorSpec {
   std::map<std::string, std::string> params;
   std::optional<OutputTimeSpec> event_time;
   std::optional<InitialStateSpec> initial_state;
+  /// A call that takes longer counts as hung.
+  Micros call_timeout = 30 * kSecond;
 };
 
 struct SinkSpec {
@@ -77,7 +79,7 @@ struct SinkSpec {
   std::string place;
   std::vector<std::string> inputs;
   OnOtherCheckpoint on_other_checkpoint = OnOtherCheckpoint::kFail;
-  /// Of committed output that a table or folder does not have yet. Past it, input pauses.
+  /// Of committed output that its destination does not have yet. Past it, input pauses.
   size_t max_backlog_bytes = 10 * kGiB;
 };
 

@@ -7,6 +7,7 @@
 #include "engine/checkpoint/topology.h"
 #include "engine/publish/marker_check.h"
 #include "engine/publish/plan_runner.h"
+#include "engine/publish/resumption.h"
 
 namespace tailrace {
 namespace {
@@ -102,8 +103,40 @@ Result<BatchMetadata> FollowOrigin(const RunOptions& options, const CheckpointLo
         other.Path(), sink));
   }
   metadata.topology.origin = given;
+  metadata.topology.resumed.clear();
   recovery.origin = {std::move(other), std::move(commit)};
   return metadata;
+}
+
+Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
+                         const std::optional<Commit>& head, Recovery& recovery) {
+  const Graph& graph = parts.graph;
+  std::map<size_t, int64_t> published;
+  std::map<size_t, ResumePoint> to_resume;
+  for (size_t i = 0; i < parts.sinks.size(); ++i) {
+    const auto* destination = std::get_if<std::unique_ptr<Destination>>(&parts.sinks[i]);
+    if (destination == nullptr) continue;
+    const SinkSpec& sink = *graph.sinks[i].spec;
+    const int64_t planned = TRY(PlanRunner::PublishedThrough(log, sink.name));
+    const DestinationState state =
+        TRY(At("sink " + sink.name, CheckDestination(**destination, log, graph.spec->name, sink)));
+    published[i] = std::max(planned, state.marked);
+    if (state.to_resume) {
+      to_resume[i] = *state.to_resume;
+    } else if (state.marked < planned && (*destination)->KeepsItsRows()) {
+      recovery.warnings.push_back(fmt::format(
+          "sink {}: {} no longer shows that it got the batches up to {}. They are not sent again",
+          sink.name, (*destination)->Location(), planned));
+    }
+  }
+  std::ranges::move(TRY(ResumeSinks(graph, to_resume, recovery.wanted)),
+                    std::back_inserter(recovery.warnings));
+  for (const auto& [i, through] : published) {
+    const std::string& sink = graph.sinks[i].spec->name;
+    recovery.unpublished[i] = TRY(UnpublishedCommits(
+        log, head, sink, std::max(through, recovery.ResumePointOf(sink).published_through)));
+  }
+  return {};
 }
 
 }  // namespace
@@ -117,30 +150,19 @@ Result<Recovery> PlanRecovery(const PipelineParts& parts, const RunOptions& opti
       TRY(At("--from", FollowOrigin(options, log, !head || !head->operators, recovery)));
   const std::set<std::string> waiting =
       TRY(SinksWithRowsWaiting(log, head, recovery.stored.topology));
+  const auto count_still_read = [&](const std::string& name, const SourceProgress& stored) {
+    const auto source = std::ranges::find(graph.spec->sources, name, &SourceSpec::name);
+    return parts.sources[source - graph.spec->sources.begin()]->CountStillRead(stored.partitions);
+  };
   recovery.wanted =
       TRY(At(fmt::format("the checkpoint {} does not fit",
                          (recovery.origin ? recovery.origin->log : log).Path()),
              Reconcile(std::move(start), DescribeTopology(graph, parts.sources, sinks), *graph.spec,
-                       waiting)));
+                       waiting, count_still_read)));
   if (options.after_drain && recovery.wanted.progress.drained)
     ResumeAfterDrain(graph, recovery.wanted.progress);
   StartNewSources(graph, recovery.wanted);
-
-  for (size_t i = 0; i < sinks.size(); ++i) {
-    const auto* destination = std::get_if<std::unique_ptr<Destination>>(&sinks[i]);
-    if (destination == nullptr) continue;
-    const SinkSpec& sink = *graph.sinks[i].spec;
-    const int64_t planned = TRY(PlanRunner::PublishedThrough(log, sink.name));
-    const int64_t marked =
-        TRY(At("sink " + sink.name, CheckDestination(**destination, log, graph.spec->name, sink)));
-    recovery.unpublished[i] =
-        TRY(UnpublishedCommits(log, head, sink.name, std::max(planned, marked)));
-    if (marked < planned && (*destination)->KeepsItsRows()) {
-      recovery.warnings.push_back(fmt::format(
-          "sink {}: {} no longer shows that it got the batches up to {}. They are not sent again",
-          sink.name, (*destination)->Location(), planned));
-    }
-  }
+  TRY(CheckDestinations(parts, log, head, recovery));
   return recovery;
 }
 

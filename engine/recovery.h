@@ -27,6 +27,12 @@ struct Recovery {
   /// By sink: the commits with rows that its destination may lack.
   std::map<size_t, std::vector<Commit>> unpublished;
   std::vector<std::string> warnings;
+
+  /// For a sink that never resumed, one that holds nothing back.
+  ResumePoint ResumePointOf(const std::string& sink) const {
+    const auto found = wanted.topology.resumed.find(sink);
+    return found == wanted.topology.resumed.end() ? ResumePoint() : found->second;
+  }
 };
 
 /// Changes nothing. Errors: kInvalid if the pipeline fits neither checkpoint nor destinations.

@@ -28,3 +28,32 @@ target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
   tailrace_connectors tailrace_engine Catch2::Catch2WithMain RocksDB::rocksdb-shared)
 add_dependencies(unit_tests examples scenario_handlers test_handlers)
+
+# It links only with Clang, which brings libFuzzer.
+set(fuzz_sources fuzz/main.cc fuzz/records.cc fuzz/stored.cc)
+add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+tailrace_group_by_folder(fuzz ${fuzz_sources})
+target_include_directories(fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(fuzz PRIVATE tailrace_connectors tailrace_engine)
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+
+add_library(disk_faults MODULE chaos/disk_faults.cc)
+target_compile_options(disk_faults PRIVATE -fno-sanitize=all)
+target_link_options(disk_faults PRIVATE -fno-sanitize=all)
+
+# The daemon with a flaw that the fault campaign must find: it records a plan as done before it
+# applies it. Its own copy of the folder takes the place of the library's.
+set(publish ${PROJECT_SOURCE_DIR}/engine/publish)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${publish}/plan_runner.cc)
+file(READ ${publish}/plan_runner.cc in_order)
+string(REGEX REPLACE "(if [^;]*destination_.Apply[^;]*;)(.*)(CrashPoint.\"plan-done\".;)" "\\2\\1\n    \\3"
+  out_of_order "${in_order}")
+if(out_of_order STREQUAL in_order)
+  message(FATAL_ERROR "plan_runner.cc has changed: bring the pattern in tests/CMakeLists.txt up to date")
+endif()
+file(CONFIGURE OUTPUT misordered_plan_runner.cc CONTENT "@out_of_order@" @ONLY)
+file(GLOB misordered_sources ${publish}/*.cc)
+list(TRANSFORM misordered_sources REPLACE .*/plan_runner.cc ${CMAKE_CURRENT_BINARY_DIR}/misordered_plan_runner.cc)
+add_executable(misordered ${misordered_sources} $<TARGET_OBJECTS:tailrace_main>)
+set_target_properties(misordered PROPERTIES UNITY_BUILD_BATCH_SIZE 0 EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(misordered PRIVATE tailrace_allocator tailrace_main)

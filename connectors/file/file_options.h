@@ -9,6 +9,8 @@ namespace tailrace {
 struct FileSourceOptions {
   /// Absolute: a file, a folder or a glob.
   std::string path;
+  /// Of files without a byte-order mark, as iconv names it. Empty for UTF-8.
+  std::string encoding;
 };
 
 struct FileSinkOptions {

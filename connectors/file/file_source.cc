@@ -7,6 +7,9 @@
 #include "common/periodic.h"
 #include "common/units.h"
 #include "connectors/file/file_reader.h"
+#include "connectors/file/text_stream.h"
+#include "connectors/formats/decoder.h"
+#include "connectors/storage/local_storage.h"
 
 namespace tailrace {
 namespace {
@@ -18,13 +21,15 @@ constexpr size_t kReadBytes = 256 * kKiB;
 class FileSource : public Source {
  public:
   FileSource(const FileSourceOptions& options, DecodeOptions decode)
-      : files_(options.path), decode_(std::move(decode)) {}
+      : options_(options), decode_(std::move(decode)), files_(options.path) {}
 
   // Files are known by their names and first bytes, so their folder may move.
   std::string Identity() const override { return "files"; }
 
   std::string Describe(const Partition& partition, int64_t position) const override {
-    return fmt::format("file {}, line {}", partition.name, position);
+    const bool counts_lines = static_cast<const SourceFile&>(partition).counts_lines;
+    return fmt::format("file {}, {} {}", partition.name, counts_lines ? "line" : "record",
+                       position);
   }
 
   Status Connect() override { return files_.CheckExists(); }
@@ -38,9 +43,9 @@ class FileSource : public Source {
     std::vector<std::unique_ptr<SourceReader>> readers;
     readers.reserve(start.readers);
     for (size_t i = 0; i < start.readers; ++i) {
-      readers.push_back(
-          std::make_unique<FileReader>(files_, TRY(Decoder::For(decode_)), start.bounded,
-                                       std::min(kReadBytes, start.memory_bytes / start.readers)));
+      readers.push_back(std::make_unique<FileReader>(
+          FileReader::Parts{files_, storage_, options_, decode_, start.bounded,
+                            std::min(kReadBytes, start.memory_bytes / start.readers)}));
     }
     if (!start.bounded) scanner_.emplace(kScanInterval, [this, start] { Scan(start); });
     return readers;
@@ -62,8 +67,10 @@ class FileSource : public Source {
       start.wake(reader);
   }
 
-  WatchedFiles files_;
+  FileSourceOptions options_;
   DecodeOptions decode_;
+  LocalStorage storage_;
+  WatchedFiles files_;
   Micros next_scan_ = 0;
   bool scan_works_ = true;
   std::optional<Periodic> scanner_;
@@ -74,6 +81,7 @@ class FileSource : public Source {
 Result<std::unique_ptr<Source>> MakeFileSource(const FileSourceOptions& options,
                                                const DecodeOptions& decode) {
   TRY(Decoder::For(decode));
+  TRY(At("file.encoding", CheckEncoding(options.encoding)));
   return std::make_unique<FileSource>(options, decode);
 }
 

@@ -8,13 +8,19 @@
 
 #include "common/log.h"
 #include "common/utf8.h"
-#include "connectors/file/file_reader.h"
 #include "connectors/storage/local_storage.h"
 
 namespace tailrace {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
+
+// Each has a descriptor and its buffers.
+constexpr size_t kMostHeldOpen = 32;
+
+Micros ModifiedAt(const struct stat& status) {
+  return ((status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / 1000)) | 1;
+}
 
 bool Exists(const std::string& path) {
   std::error_code ignored;
@@ -23,7 +29,9 @@ bool Exists(const std::string& path) {
 
 }  // namespace
 
-void SourceFile::SaveResume() { resume = fmt::format("{} {} {}", lines, finished_at, fingerprint); }
+void SourceFile::SaveResume() {
+  resume = fmt::format("{} {} {} {} {}", lines, finished_at, size, fingerprint, shape);
+}
 
 WatchedFiles::WatchedFiles(std::string pattern)
     : pattern_(std::move(pattern)),
@@ -45,7 +53,9 @@ void WatchedFiles::Restore(const std::vector<PartitionProgress>& partitions) {
   for (const PartitionProgress& stored : partitions) {
     SourceFile& file = files_[stored.name];
     static_cast<PartitionProgress&>(file) = stored;
-    std::istringstream(stored.resume) >> file.lines >> file.finished_at >> file.fingerprint;
+    std::istringstream parts(stored.resume);
+    parts >> file.lines >> file.finished_at >> file.size >> file.fingerprint >> std::ws;
+    std::getline(parts, file.shape);
   }
 }
 
@@ -90,7 +100,10 @@ Result<bool> WatchedFiles::Scan() {
     if (is_new) file.name = name;
     if (busy_.contains(&file)) continue;
     file.path = path;
-    if (file.offset == status.st_size && file.finished_at == ModifiedAt(status)) continue;
+    if (file.size == status.st_size &&
+        (file.finished_at == ModifiedAt(status) || file.stalled_at == ModifiedAt(status))) {
+      continue;
+    }
     file.listed_size = status.st_size;
     busy_.insert(&file);
     waiting_.push_back(&file);
@@ -121,6 +134,8 @@ SourceFile* WatchedFiles::Claim() {
 void WatchedFiles::SetAside(SourceFile& file) {
   const std::scoped_lock lock(mutex_);
   set_aside_.push_back(&file);
+  if (file.open->IsSlowToReopen() && held_open_.size() < kMostHeldOpen) held_open_.insert(&file);
+  if (!held_open_.contains(&file)) file.open.reset();
 }
 
 bool WatchedFiles::HasSetAside() {
@@ -131,6 +146,7 @@ bool WatchedFiles::HasSetAside() {
 void WatchedFiles::Release(SourceFile& file) {
   const std::scoped_lock lock(mutex_);
   busy_.erase(&file);
+  held_open_.erase(&file);
 }
 
 std::vector<Partition*> WatchedFiles::Partitions() {

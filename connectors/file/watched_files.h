@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -7,23 +8,37 @@
 #include <string>
 #include <vector>
 
-#include "common/source.h"
+#include "connectors/file/open_file.h"
 
 namespace tailrace {
 
-/// A file as a partition, whose offset counts bytes. Only the reader that has claimed it changes
-/// it.
+/// A file as a partition. Only the reader that has claimed it changes it.
 struct SourceFile : Partition {
   /// Empty while it has not been found in this run.
   std::string path;
-  /// Lines before the offset.
-  int64_t lines = 0;
-  /// Of its first bytes, to tell a replaced file from one that grew.
-  std::string fingerprint;
-  /// Its time of change when it was last read to its end; 0 while it has not been.
-  Micros finished_at = 0;
   /// Its size when it was queued.
   int64_t listed_size = 0;
+
+  // What `resume` keeps.
+
+  /// Lines or records before the offset.
+  int64_t lines = 0;
+  /// Its time of change when it was last read to its end; 0 while it has not been.
+  Micros finished_at = 0;
+  /// When it was last opened; with its first bytes, they tell a replaced file from one that grew.
+  int64_t size = 0;
+  std::string fingerprint = "-";
+  /// Where the offset lies in a JSON document. Empty if each line is a record.
+  std::string shape;
+
+  std::unique_ptr<OpenFile> open;
+  /// As of when it was opened. The time is never 0.
+  Micros modified_at = 0;
+  bool is_settled = false;
+  /// Its time of change when it was found to be cut short.
+  Micros stalled_at = 0;
+  /// Whether a record's position is its line, or its number. Any thread may read it.
+  std::atomic<bool> counts_lines = true;
 
   void SaveResume();
 };
@@ -64,6 +79,8 @@ class WatchedFiles {
   std::vector<SourceFile*> set_aside_;
   /// Waiting, claimed or set aside.
   std::set<const SourceFile*> busy_;
+  /// Those that were set aside and left open.
+  std::set<const SourceFile*> held_open_;
   bool warned_of_folders_ = false;
 };
 

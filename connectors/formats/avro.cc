@@ -4,6 +4,7 @@
 
 #include "common/hash.h"
 #include "common/tuple.h"
+#include "connectors/formats/avro_bytes.h"
 #include "connectors/formats/avro_codecs.h"
 
 namespace tailrace::avro {
@@ -11,44 +12,30 @@ namespace {
 
 constexpr std::string_view kMagic = "Obj\x01";
 constexpr size_t kSyncSize = 16;
-// A schema may refer to itself.
-constexpr int kDeepestValue = 64;
-
-void WriteLong(int64_t value, std::string& out) {
-  uint64_t zigzag = (static_cast<uint64_t>(value) << 1) ^ static_cast<uint64_t>(value >> 63);
-  for (; zigzag >= 0x80; zigzag >>= 7) out += static_cast<char>(zigzag | 0x80);
-  out += static_cast<char>(zigzag);
-}
-
-void WriteString(std::string_view text, std::string& out) {
-  WriteLong(std::ssize(text), out);
-  out += text;
-}
 
 template <class Real>
-void WriteReal(const Json& datum, std::string& out) {
-  const auto value = datum.get<Real>();
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+void WriteReal(const Json& datum, ByteBuffer& out) {
+  out.AppendRaw(datum.get<Real>());
 }
 
-void WriteSimple(const std::string& type, const Json& datum, std::string& out) {
-  if (type == "string") return WriteString(datum.get_ref<const std::string&>(), out);
-  if (type == "boolean") return out.push_back(datum.get<bool>() ? 1 : 0);
+void WriteSimple(const std::string& type, const Json& datum, ByteBuffer& out) {
+  if (type == "string") return AppendString(datum.get_ref<const std::string&>(), out);
+  if (type == "boolean") return out.Append(static_cast<char>(datum.get<bool>()));
   if (type == "float") return WriteReal<float>(datum, out);
   if (type == "double") return WriteReal<double>(datum, out);
-  if (type == "int" || type == "long") return WriteLong(datum.get<int64_t>(), out);
+  if (type == "int" || type == "long") return AppendLong(datum.get<int64_t>(), out);
   if (type == "null") return;
   const Json::binary_t& bytes = datum.get_binary();
-  if (type == "bytes") WriteLong(std::ssize(bytes), out);
-  out.append(bytes.begin(), bytes.end());
+  if (type == "bytes") AppendLong(std::ssize(bytes), out);
+  out.Append({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
 }
 
-void WriteDatum(const Json& schema, const Json& datum, std::string& out) {
+void WriteDatum(const Json& schema, const Json& datum, ByteBuffer& out) {
   const std::string type = TypeOf(schema);
   if (type == "union") {
     const auto branch = std::ranges::find_if(
         schema, [&](const Json& choice) { return (TypeOf(choice) == "null") == datum.is_null(); });
-    WriteLong(branch - schema.begin(), out);
+    AppendLong(branch - schema.begin(), out);
     WriteDatum(schema.at(branch - schema.begin()), datum, out);
   } else if (type == "record") {
     const Json absent;
@@ -57,9 +44,9 @@ void WriteDatum(const Json& schema, const Json& datum, std::string& out) {
       WriteDatum(field.at("type"), found == datum.end() ? absent : *found, out);
     }
   } else if (type == "array") {
-    if (!datum.empty()) WriteLong(std::ssize(datum), out);
+    if (!datum.empty()) AppendLong(std::ssize(datum), out);
     for (const Json& item : datum) WriteDatum(schema.at("items"), item, out);
-    WriteLong(0, out);
+    AppendLong(0, out);
   } else {
     WriteSimple(type, datum, out);
   }
@@ -77,13 +64,8 @@ class Input {
   }
 
   Result<int64_t> Long() {
-    uint64_t zigzag = 0;
-    for (int shift = 0; shift < 64; shift += 7) {
-      const auto byte = static_cast<uint8_t>(TRY(Take(1))[0]);
-      zigzag |= static_cast<uint64_t>(byte & 0x7F) << shift;
-      if (byte < 0x80) return static_cast<int64_t>((zigzag >> 1) ^ -(zigzag & 1));
-    }
-    return Damaged(path_, "a number is too long");
+    if (const std::optional<int64_t> value = TakeLong(rest_)) return *value;
+    return Damaged(path_, rest_.empty() ? "it ends too early" : "a number is too long");
   }
 
   Result<std::string_view> String() { return Take(TRY(Long())); }
@@ -160,7 +142,7 @@ Result<Container> ReadAll(std::string_view path, std::string_view bytes) {
     metadata[key] = TRY(file.String());
     return {};
   }));
-  Container container{Json::parse(metadata["avro.schema"])};
+  Container container{ParseJson(metadata["avro.schema"])};
   const NamedTypes names(container.schema);
   const std::string_view sync = TRY(file.Take(kSyncSize));
   while (!file.AtEnd()) {
@@ -210,22 +192,23 @@ std::string WriteContainer(const Json& schema, const std::vector<Json>& records,
                            std::map<std::string, std::string> metadata) {
   metadata["avro.schema"] = schema.dump();
   metadata["avro.codec"] = "null";
-  std::string out(kMagic);
-  WriteLong(std::ssize(metadata), out);
+  ByteBuffer out;
+  out.Append(kMagic);
+  AppendLong(std::ssize(metadata), out);
   for (const auto& [key, value] : metadata) {
-    WriteString(key, out);
-    WriteString(value, out);
+    AppendString(key, out);
+    AppendString(value, out);
   }
-  WriteLong(0, out);
+  AppendLong(0, out);
   const std::string sync = fmt::format("{:016x}", RandomBits());
-  out += sync;
-  if (records.empty()) return out;
+  out.Append(sync);
+  if (records.empty()) return std::string(out.View());
 
-  std::string block;
+  ByteBuffer block;
   for (const Json& record : records) WriteDatum(schema, record, block);
-  WriteLong(std::ssize(records), out);
-  WriteString(block, out);
-  return out + sync;
+  AppendLong(std::ssize(records), out);
+  AppendString(block.View(), out);
+  return std::string(out.View()) + sync;
 }
 
 bool IsContainer(std::string_view bytes) { return bytes.starts_with(kMagic); }

@@ -1,15 +1,21 @@
 #include "connectors/formats/csv_decoder.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include <fmt/ranges.h>
 
+#include "common/field_text.h"
 #include "common/utf8.h"
+#include "connectors/formats/csv_numbers.h"
 
 namespace tailrace {
 namespace {
 
 constexpr size_t kNone = std::string_view::npos;
+constexpr std::string_view kUsualDelimiters = ",;\t|";
+constexpr size_t kMostLinesAboveHeader = 32;
 
 std::string_view Trim(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \t") + 1);
@@ -26,17 +32,20 @@ size_t ClosingQuote(std::string_view text, size_t open) {
 
 class CsvDecoder : public Decoder {
  public:
-  explicit CsvDecoder(const DecodeOptions& options) : Decoder(options.columns), csv_(options.csv) {}
+  explicit CsvDecoder(const DecodeOptions& options)
+      : Decoder(options.columns), csv_(options.csv), delimiter_(csv_.delimiter.value_or(',')) {}
 
   Status UseDeclaredColumns() {
     std::vector<std::string> names = csv_.columns;
     for (const ColumnOptions& column : columns_) {
+      if (!column.IsInValue()) continue;
       if (column.field.type.IsNested()) {
         return Invalid(
             "CSV cannot hold the {} of the column '{}'. Declare it a string, or use JSON",
             ToString(column.field.type), column.field.name);
       }
-      if (csv_.columns.empty() && !column.IsRecordKey()) names.push_back(NameInRecord(column));
+      if (csv_.columns.empty()) names.push_back(NameInRecord(column));
+      loose_names_.insert(LooseName(NameInRecord(column)));
     }
     return MapColumns(names);
   }
@@ -47,12 +56,40 @@ class CsvDecoder : public Decoder {
     return std::ranges::count(record, '\n');
   }
 
-  Status ReadHeader(std::string_view record) override {
-    if (!Split(record)) return Invalid("the header's quotes do not match: {}", Excerpt(record));
+  // The header is the line that names most of the schema's columns. Those above it are a title.
+  Result<size_t> ReadHeader(std::string_view lines) override {
+    HeaderChoice best{.delimiter = csv_.delimiter.value_or(',')};
+    for (const char delimiter :
+         csv_.delimiter ? std::string_view(&*csv_.delimiter, 1) : kUsualDelimiters) {
+      const HeaderChoice choice = BestHeader(lines, delimiter);
+      if (choice.known_names > best.known_names || best.line.empty()) best = choice;
+    }
+    delimiter_ = best.delimiter;
+    header_ = best.line;
+    is_padded_ = header_.contains(std::string{delimiter_, ' '}) ||
+                 header_.contains(std::string{' ', delimiter_});
+    if (!Split(header_)) return Invalid("the header's quotes do not match: {}", Excerpt(header_));
     std::vector<std::string> names;
     names.reserve(cells_.size());
     for (const Cell& cell : cells_) names.emplace_back(Trim(Unquote(cell)));
-    return MapColumns(names);
+    TRY(MapColumns(names));
+    const std::string_view rows = lines.substr(best.end);
+    const std::string_view first_row = rows.substr(0, FindRecordEnd(rows));
+    ends_rows_with_delimiter_ = Split(first_row.substr(0, first_row.find_last_not_of('\r') + 1)) &&
+                                cells_.size() == width_ + 1 && cells_.back().text.empty();
+    return best.end;
+  }
+
+  // Spreadsheets save an empty row as its delimiters, and files that were joined repeat the header.
+  bool IsFiller(std::string_view line) const override {
+    const auto is_empty = [&](char c) { return c == delimiter_ || c == ' '; };
+    if (!is_empty(line[0]) && line[0] != '"') return line == header_;
+    if (line == header_) return true;
+    if (csv_.keep_empty_rows || !line.contains(delimiter_)) return false;
+    while (!line.empty() && (is_empty(line[0]) || line.starts_with("\"\""))) {
+      line.remove_prefix(line[0] == '"' ? 2 : 1);
+    }
+    return line.empty();
   }
 
   size_t FindRecordEnd(std::string_view bytes) const override {
@@ -62,8 +99,10 @@ class CsvDecoder : public Decoder {
       const size_t quote = bytes.substr(0, end).find('"', from);
       if (quote == kNone) return end;
       // A quote within a field is an ordinary character.
+      size_t start = quote;
+      while (is_padded_ && start > 0 && bytes[start - 1] == ' ') --start;
       const size_t last =
-          quote == 0 || bytes[quote - 1] == csv_.delimiter ? ClosingQuote(bytes, quote) : quote;
+          start == 0 || bytes[start - 1] == delimiter_ ? ClosingQuote(bytes, quote) : quote;
       if (last == kNone) return kNone;
       from = last + 1;
       if (end != kNone && end < from) end = bytes.find('\n', from);
@@ -76,21 +115,61 @@ class CsvDecoder : public Decoder {
     bool quoted;
   };
 
+  struct HeaderChoice {
+    char delimiter;
+    std::string_view line;
+    size_t end = 0;
+    size_t known_names = 0;
+  };
+
+  HeaderChoice BestHeader(std::string_view lines, char delimiter) {
+    delimiter_ = delimiter;
+    is_padded_ = true;
+    HeaderChoice best{delimiter};
+    for (size_t start = 0, count = 0; start < lines.size() && count <= kMostLinesAboveHeader;
+         ++count) {
+      const std::string_view rest = lines.substr(start);
+      const size_t end = FindRecordEnd(rest);
+      std::string_view line = rest.substr(0, end == kNone ? rest.find('\n') : end);
+      start = std::min(start + line.size() + 1, lines.size());
+      line = line.substr(0, line.find_last_not_of('\r') + 1);
+      std::set<std::string> known;
+      if (Split(line)) {
+        for (const Cell& cell : cells_) {
+          if (std::string name = LooseName(Unquote(cell)); loose_names_.contains(name))
+            known.insert(std::move(name));
+        }
+      }
+      if (known.size() > best.known_names || best.line.empty())
+        best = {delimiter, line, start, known.size()};
+      if (known.size() == loose_names_.size()) break;
+    }
+    return best;
+  }
+
   static std::string NameInRecord(const ColumnOptions& column) {
     return fmt::format("{}", fmt::join(column.path, "."));
   }
 
   Status MapColumns(const std::vector<std::string>& names) {
     width_ = names.size();
-    cell_of_column_.clear();
-    for (const ColumnOptions& column : columns_) {
-      const std::string name = NameInRecord(column);
-      if (std::ranges::count(names, name) > 1)
-        return Invalid("two CSV columns are named '{}'. Rename one", name);
-      cell_of_column_.push_back(
-          column.IsRecordKey() ? width_ : std::ranges::find(names, name) - names.begin());
+    std::multimap<std::string, size_t> exact;
+    std::multimap<std::string, size_t> loose;
+    for (size_t cell = 0; cell < width_; ++cell) {
+      exact.emplace(names[cell], cell);
+      loose.emplace(LooseName(names[cell]), cell);
     }
-    if (std::ranges::min(cell_of_column_) < width_) return {};
+    cell_of_column_.assign(columns_.size(), width_);
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      if (!columns_[i].IsInValue()) continue;
+      const std::string name = NameInRecord(columns_[i]);
+      const auto [first, last] =
+          exact.contains(name) ? exact.equal_range(name) : loose.equal_range(LooseName(name));
+      if (std::distance(first, last) > 1)
+        return Invalid("two CSV columns are named '{}'. Rename one", name);
+      if (first != last) cell_of_column_[i] = first->second;
+    }
+    if (loose_names_.empty() || std::ranges::min(cell_of_column_) < width_) return {};
     return Invalid(
         "none of the CSV columns ({}) is in the schema. Check the names and `csv.delimiter`; for a "
         "file without a header, set `csv.header: false`",
@@ -101,17 +180,18 @@ class CsvDecoder : public Decoder {
     cells_.clear();
     while (true) {
       size_t end = 0;
+      if (is_padded_) record.remove_prefix(std::min(record.find_first_not_of(' '), record.size()));
       if (record.starts_with('"')) {
         const size_t close = ClosingQuote(record, 0);
         if (close == kNone) return false;
         cells_.push_back({record.substr(1, close - 1), true});
-        end = close + 1;
+        end = std::min(record.find_first_not_of(' ', close + 1), record.size());
       } else {
-        end = std::min(record.find(csv_.delimiter), record.size());
-        cells_.push_back({record.substr(0, end), false});
+        end = std::min(record.find(delimiter_), record.size());
+        cells_.push_back({is_padded_ ? Trim(record.substr(0, end)) : record.substr(0, end), false});
       }
       if (end == record.size()) return true;
-      if (record[end] != csv_.delimiter) return false;
+      if (record[end] != delimiter_) return false;
       record.remove_prefix(end + 1);
     }
   }
@@ -136,6 +216,10 @@ class CsvDecoder : public Decoder {
     if (record.ends_with('\r')) record.remove_suffix(1);
     if (!Split(record))
       return Reject("", "a quoted field is not closed, or has more after its closing quote");
+    // Some writers end each row with a delimiter, but not the header.
+    if (ends_rows_with_delimiter_ && cells_.size() == width_ + 1 && cells_.back().text.empty()) {
+      cells_.pop_back();
+    }
     if (cells_.size() != width_) {
       return Reject(
           "", fmt::format("the record has {} fields, not {}{}", cells_.size(), width_,
@@ -145,16 +229,38 @@ class CsvDecoder : public Decoder {
     for (size_t i = 0; i < columns_.size(); ++i) {
       if (cell_of_column_[i] == width_) continue;
       const Cell& cell = cells_[cell_of_column_[i]];
-      const auto& [name, type] = columns_[i].field;
-      const bool is_text = type.kind == TypeKind::kString;
+      const bool is_text = columns_[i].field.type.kind == TypeKind::kString;
       const std::string_view text = is_text ? Unquote(cell) : Trim(cell.text);
       if (IsNull(text, cell.quoted, is_text)) continue;
-      if (!SetFromText(text, type, columns_[i].unit, name, row_, i)) return false;
+      if (!SetCell(text, i)) return false;
     }
     return true;
   }
 
+  bool SetCell(std::string_view text, size_t column) {
+    const auto& [name, type] = columns_[column].field;
+    const TimeSpelling time = columns_[column].time;
+    const bool is_number = type.kind == TypeKind::kInt32 || type.kind == TypeKind::kInt64 ||
+                           (type.kind >= TypeKind::kFloat && type.kind <= TypeKind::kDecimal);
+    if ((!is_number || csv_.decimal != ',') && SetFieldFromText(text, type, time, row_, column))
+      return true;
+    if (!is_number) return Reject(name, WhyNoValue(text, type));
+    const std::optional<std::string> plain = WithoutGrouping(text, csv_.decimal);
+    if (plain && SetFieldFromText(*plain, type, time, row_, column)) return true;
+    if (plain || text.find_first_not_of("+-0123456789,.") != kNone)
+      return Reject(name, WhyNoValue(text, type));
+    return Reject(name,
+                  fmt::format(R"(the marks in '{}' are unclear (set `csv.decimal` to "." or ","))",
+                              Excerpt(text)));
+  }
+
   CsvOptions csv_;
+  std::set<std::string> loose_names_;
+  char delimiter_;
+  std::string header_;
+  /// Spaces stand around the delimiters, and belong to no value.
+  bool is_padded_ = false;
+  bool ends_rows_with_delimiter_ = false;
   size_t width_ = 0;
   /// `width_` for a column that records lack.
   std::vector<size_t> cell_of_column_;

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "common/source.h"
-#include "connectors/formats/format_options.h"
+#include "connectors/formats/members.h"
 
 namespace tailrace {
 
@@ -15,7 +15,7 @@ class Decoder {
   /// How many bytes after a record must be readable. Their content does not matter.
   static constexpr size_t kPadding = 64;
 
-  /// Errors: kInvalid if the format cannot give these columns.
+  /// For JSON or CSV. Errors: kInvalid if the format cannot give these columns.
   static Result<std::unique_ptr<Decoder>> For(const DecodeOptions& options);
   virtual ~Decoder() = default;
 
@@ -27,36 +27,55 @@ class Decoder {
     return is_row ? consumer.OnRow(record, row_.View()) : consumer.OnRejected(record, rejection_);
   }
 
+  /// False while a record cannot be judged, for want of its schema. Ask before each Deliver.
+  bool IsReady(std::string_view record) { return !may_wait_ || HasSchemaOf(record); }
+
   /// In a file: the place of the line feed that ends the first record, or npos.
   virtual size_t FindRecordEnd(std::string_view bytes) const { return bytes.find('\n'); }
   /// Of a record with its line feed, if it has one.
   virtual int64_t CountLineFeeds(std::string_view record) const {
     return record.ends_with('\n') ? 1 : 0;
   }
-  /// Whether each file's first record goes to ReadHeader.
+  /// Whether the first lines of each file go to ReadHeader, which returns where the header ends.
   virtual bool HasHeader() const { return false; }
-  virtual Status ReadHeader(std::string_view /*record*/) { return {}; }
+  virtual Result<size_t> ReadHeader(std::string_view /*lines*/) { return 0; }
+  /// Whether a line of a file is no record, though it is not blank.
+  virtual bool IsFiller(std::string_view /*line*/) const { return false; }
 
  protected:
-  explicit Decoder(std::vector<ColumnOptions> columns);
+  explicit Decoder(std::vector<ColumnOptions> columns, bool may_wait = false);
 
+  /// Fills `root_`, for a format whose records nest. Errors: kInvalid.
+  Status FindMembers();
+  virtual bool HasSchemaOf(std::string_view /*record*/) { return true; }
   /// Sets the fields of `row_` that the record's value has, or returns Reject(...).
   virtual bool Decode(std::string_view record) = 0;
 
   bool Reject(std::string field, std::string reason);
-  /// Sets a field of a simple type from text, or rejects it.
-  bool SetFromText(std::string_view text, const Type& type, EpochUnit unit, std::string_view name,
-                   TupleWriter& tuple, size_t field);
-  bool CheckRequired(const std::vector<ColumnOptions>& columns, TupleView tuple);
+  /// These three set a field or reject the record. A value of another type than the field's is read
+  /// as its text would be.
+  bool SetFromText(std::string_view text, const Member& member, TupleWriter& tuple, size_t field);
+  bool SetFromSimple(TupleView from, size_t from_field, const Type& from_type, const Member& member,
+                     TupleWriter& tuple, size_t field);
+  bool SetNested(TupleView nested, const Member& member, TupleWriter& tuple, size_t field);
 
   const std::vector<ColumnOptions> columns_;
+  /// The record's value, as a step to all that is read of it.
+  Member root_;
   TupleWriter row_;
 
  private:
   bool Complete(const Record& record);
+  bool SetFromPart(const Record& record, size_t column);
+  bool SetFromHeaders(const std::vector<RecordHeader>& headers, size_t column);
+  bool SetFromBytes(std::string_view bytes, const Type& type, size_t column, TupleWriter& tuple,
+                    size_t field);
+  bool CheckRequired(const std::vector<ColumnOptions>& columns, TupleView tuple);
 
-  /// A column is required, or comes from the key.
+  /// A column is required, or is not in the value.
   bool has_more_to_do_;
+  bool may_wait_;
+  ByteBuffer as_text_;
   Rejection rejection_;
 };
 

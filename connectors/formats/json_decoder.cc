@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <ranges>
-#include <set>
 
 #include <simdjson.h>
 
 #include "common/field_text.h"
+#include "common/utf8.h"
 #include "connectors/formats/flat_json.h"
 
 namespace tailrace {
@@ -17,77 +17,16 @@ namespace od = simdjson::ondemand;
 static_assert(Decoder::kPadding >= simdjson::SIMDJSON_PADDING);
 static_assert(Decoder::kPadding >= FlatJson::kPadding);
 
-// A name to look for in an object: a value to decode, or a step on the path to some.
-struct Member {
-  std::string key;
-  /// Null for a step.
-  const Type* type = nullptr;
-  size_t field = 0;
-  EpochUnit unit = EpochUnit::kMillis;
-  /// For messages: the column, and the fields within it.
-  std::string label;
-  /// What follows a step; a struct's fields; a list's element; a map's key and value.
-  std::vector<Member> members;
-  const std::vector<ColumnOptions>* declared_fields = nullptr;
-};
-
-Member MemberFor(const Type& type, size_t field, EpochUnit unit, std::string key,
-                 std::string label) {
-  Member member{std::move(key), &type, field, unit, std::move(label)};
-  for (size_t i = 0; i < type.children.size(); ++i) {
-    const Field& child = type.children[i];
-    member.members.push_back(
-        MemberFor(child.type, i, unit, child.name, member.label + "." + child.name));
-  }
-  return member;
-}
-
-Result<std::vector<Member>> MembersFor(const std::vector<ColumnOptions>& columns,
-                                       const std::string& prefix) {
-  std::vector<Member> roots;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    const ColumnOptions& column = columns[i];
-    std::vector<Member>* level = &roots;
-    for (const std::string& key : column.path) {
-      const bool is_last = &key == &column.path.back();
-      auto member = std::ranges::find(*level, key, &Member::key);
-      if (member != level->end() && (is_last || member->type != nullptr)) {
-        return Invalid(
-            "the column '{}' reads '{}', which another column reads too. Declare it once",
-            column.field.name, key);
-      }
-      if (member == level->end()) member = level->insert(member, {.key = key, .label = key});
-      if (is_last)
-        *member = MemberFor(column.field.type, i, column.unit, key, prefix + column.field.name);
-      if (is_last && !column.members.empty()) {
-        member->members = TRY(MembersFor(column.members, member->label + "."));
-        member->declared_fields = &column.members;
-      }
-      level = &member->members;
-    }
-  }
-  return roots;
-}
-
 std::string_view TokenOf(od::value& value) {
   const std::string_view token = value.raw_json_token();
   return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
-}
-
-bool HasDistinctKeys(TupleView pairs, const Type& type) {
-  std::set<std::pair<int64_t, std::string_view>> keys;
-  for (size_t i = 0; i < pairs.Count() && !pairs.IsNull(i); i += 2) {
-    keys.insert(type.FitsSlot() ? std::pair(pairs.Int(i), std::string_view())
-                                : std::pair(int64_t{0}, pairs.Text(i)));
-  }
-  return 2 * keys.size() == pairs.Count();
 }
 
 // Returns false unless the type is one that an integer fills as it is, and this one fits.
 bool SetInteger(int64_t integer, const Member& member, TupleWriter& tuple, size_t field) {
   const TypeKind kind = member.type->kind;
   if (kind == TypeKind::kTimestamp) {
-    const std::optional<int64_t> time = TimestampFromCount(integer, member.unit);
+    const std::optional<int64_t> time = TimestampFromCount(integer, member.time.unit);
     if (time) tuple.SetInt(field, *time);
     return time.has_value();
   }
@@ -116,7 +55,7 @@ int64_t ValueOfDigits(std::string_view text) {
       return true;
     }
   }
-  return SetFieldFromText(value.text, *member.type, member.unit, row, member.field);
+  return SetFieldFromText(value.text, *member.type, member.time, row, member.field);
 }
 
 bool SetFlatValue(const FlatJson::Value& value, const Member& member, TupleWriter& row) {
@@ -136,9 +75,9 @@ class JsonDecoder : public Decoder {
   explicit JsonDecoder(std::vector<ColumnOptions> columns) : Decoder(std::move(columns)) {}
 
   Status Prepare() {
-    members_ = TRY(MembersFor(columns_, ""));
-    flat_ =
-        FlatJson(std::views::transform(members_, &Member::key) | std::ranges::to<std::vector>());
+    TRY(FindMembers());
+    flat_ = FlatJson(std::views::transform(root_.members, &Member::key) |
+                     std::ranges::to<std::vector>());
     return {};
   }
 
@@ -162,7 +101,7 @@ class JsonDecoder : public Decoder {
     if (!flat_.Read(record)) return false;
     // NOLINTNEXTLINE(readability-use-anyofallof): that is unrolled, and slower for a few values
     for (const FlatJson::Value& value : flat_.Values()) {
-      if (!SetFlatValue(value, members_[value.wanted], row_)) return false;
+      if (!SetFlatValue(value, root_.members[value.wanted], row_)) return false;
     }
     return true;
   }
@@ -173,14 +112,15 @@ class JsonDecoder : public Decoder {
     if (!Ok(parser_.iterate(record, record.size() + kPadding).get(document))) return false;
     const simdjson::error_code error = document.get_object().get(object);
     if (error == simdjson::INCORRECT_TYPE) return Reject("", "the record is not a JSON object");
-    if (!Ok(error) || !ReadObject(object, members_, row_)) return false;
+    if (!Ok(error) || !ReadObject(object, root_.members, row_)) return false;
     return document.at_end() || Reject("", "the JSON object is followed by more");
   }
 
   bool Ok(simdjson::error_code error, std::string_view label = {}) {
     if (error == simdjson::SUCCESS) [[likely]]
       return true;
-    if (error == simdjson::UTF8_ERROR) return Reject("", "the record is not UTF-8");
+    if (error == simdjson::UTF8_ERROR)
+      return Reject("", fmt::format("the record is not UTF-8 ({})", kEncodingHint));
     if (error == simdjson::EMPTY) return Reject("", "the record is empty");
     return Reject(std::string(label), "the record is not valid JSON");
   }
@@ -231,7 +171,7 @@ class JsonDecoder : public Decoder {
                    member.label)) {
       return false;
     }
-    return SetFromText(text, *member.type, member.unit, member.label, tuple, field);
+    return SetFromText(text, member, tuple, field);
   }
 
   bool ReadNumber(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
@@ -247,8 +187,7 @@ class JsonDecoder : public Decoder {
     if (value.get_double().get(real) != simdjson::SUCCESS) {
       return Reject(member.label, fmt::format("{:.40} is not a valid JSON number", TokenOf(value)));
     }
-    if (kind != TypeKind::kDouble)
-      return SetFromText(TokenOf(value), *member.type, member.unit, member.label, tuple, field);
+    if (kind != TypeKind::kDouble) return SetFromText(TokenOf(value), member, tuple, field);
     tuple.SetReal(field, real);
     return true;
   }
@@ -282,12 +221,8 @@ class JsonDecoder : public Decoder {
     } else {
       nested.Reset(member.type->children.size());
       if (!ReadObject(object, member.members, nested)) return false;
-      if (member.declared_fields != nullptr &&
-          !CheckRequired(*member.declared_fields, nested.View()))
-        return false;
     }
-    tuple.SetNested(field, nested.View());
-    return true;
+    return SetNested(nested.View(), member, tuple, field);
   }
 
   bool ReadMap(od::object& object, const Member& member, TupleWriter& pairs) {
@@ -300,15 +235,13 @@ class JsonDecoder : public Decoder {
       std::string_view key;
       if (!Ok(std::move(entry).get(pair)) || !HasRoom(pairs, next) ||
           !Ok(pair.unescaped_key(false).get(key)) ||
-          !SetFromText(key, *member.members[0].type, member.unit, member.members[0].label, pairs,
-                       next) ||
+          !SetFromText(key, member.members[0], pairs, next) ||
           !ReadValue(pair.value(), member.members[1], pairs, next + 1)) {
         return false;
       }
       next += 2;
     }
-    return HasDistinctKeys(pairs.View(), *member.members[0].type) ||
-           Reject(member.label, "the map has a key twice");
+    return true;
   }
 
   // In malformed JSON, counting the elements and reading them may disagree.
@@ -316,8 +249,6 @@ class JsonDecoder : public Decoder {
     return field < tuple.View().Count() || Ok(simdjson::TAPE_ERROR);
   }
 
-  /// They point into `columns_`.
-  std::vector<Member> members_;
   FlatJson flat_;
   size_t failures_in_a_row_ = 0;
   size_t records_without_trying_ = 0;

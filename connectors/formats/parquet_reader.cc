@@ -1,7 +1,6 @@
 #include "connectors/formats/parquet_reader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include <arrow/array.h>
 #include <arrow/memory_pool.h>
@@ -25,9 +24,12 @@ std::optional<TypeKind> SimpleKindOf(arrow::Type::type id) {
     case ArrowId::INT8:
     case ArrowId::INT16:
     case ArrowId::INT32:
+    case ArrowId::UINT8:
+    case ArrowId::UINT16:
     case ArrowId::NA:
       return TypeKind::kInt32;
     case ArrowId::INT64:
+    case ArrowId::UINT32:
       return TypeKind::kInt64;
     case ArrowId::DATE32:
       return TypeKind::kDate;
@@ -58,6 +60,8 @@ Result<Type> TypeFromArrow(const arrow::DataType& type) {
       const auto& decimal = static_cast<const arrow::Decimal128Type&>(type);
       return Type{TypeKind::kDecimal, decimal.precision(), decimal.scale()};
     }
+    case ArrowId::UINT64:
+      return Type{TypeKind::kDecimal, 20};
     case ArrowId::DICTIONARY:
       return TypeFromArrow(*static_cast<const arrow::DictionaryType&>(type).value_type());
     case ArrowId::LIST:
@@ -134,6 +138,14 @@ void CopyFromArrow(const arrow::Array& array, int64_t at, TupleWriter& to, size_
       return to.SetInt(field, array.data()->GetValues<int32_t>(1)[at]);
     case ArrowId::INT64:
       return to.SetInt(field, ArrayAs<arrow::Int64Array>(array).Value(at));
+    case ArrowId::UINT8:
+      return to.SetInt(field, ArrayAs<arrow::UInt8Array>(array).Value(at));
+    case ArrowId::UINT16:
+      return to.SetInt(field, ArrayAs<arrow::UInt16Array>(array).Value(at));
+    case ArrowId::UINT32:
+      return to.SetInt(field, ArrayAs<arrow::UInt32Array>(array).Value(at));
+    case ArrowId::UINT64:
+      return to.SetUnscaled(field, ArrayAs<arrow::UInt64Array>(array).Value(at));
     case ArrowId::TIMESTAMP:
       return to.SetInt(field, MicrosOf(array, at));
     case ArrowId::FLOAT:
@@ -176,15 +188,23 @@ class ParquetCursor : public RowCursor {
  public:
   explicit ParquetCursor(std::string path) : path_(std::move(path)) {}
 
-  Status Open(Storage& storage, const ColumnFilter& is_wanted) {
+  Status Open(Storage& storage, const ColumnFilter& is_wanted, int64_t first_row) {
     std::unique_ptr<parquet::ParquetFileReader> file = TRY(OpenParquetFile(storage, path_));
     const parquet::SchemaDescriptor& stored = *file->metadata()->schema();
     std::vector<int> leaves;
     for (int leaf = 0; leaf < stored.num_columns(); ++leaf) {
       if (is_wanted(stored.Column(leaf)->path()->ToDotVector())) leaves.push_back(leaf);
     }
-    std::vector<int> groups(file->metadata()->num_row_groups());
-    std::ranges::iota(groups, 0);
+    std::vector<int> groups;
+    next_ = first_row;
+    for (int group = 0; group < file->metadata()->num_row_groups(); ++group) {
+      const int64_t rows = file->metadata()->RowGroup(group)->num_rows();
+      if (groups.empty() && rows <= next_) {
+        next_ -= rows;
+      } else {
+        groups.push_back(group);
+      }
+    }
 
     parquet::ArrowReaderProperties properties(false);
     properties.set_batch_size(kRowsAtOnce);
@@ -203,10 +223,10 @@ class ParquetCursor : public RowCursor {
   const Schema& Columns() const override { return columns_; }
 
   Result<std::optional<TupleView>> Next() override {
-    while (!batch_ || next_ == batch_->num_rows()) {
+    while (!batch_ || next_ >= batch_->num_rows()) {
+      if (batch_) next_ -= batch_->num_rows();
       TRY(Check(batches_->ReadNext(&batch_)));
       if (!batch_) return std::nullopt;
-      next_ = 0;
     }
     return CopyFields(batch_->columns(), next_++, row_);
   }
@@ -228,9 +248,9 @@ class ParquetCursor : public RowCursor {
 }  // namespace
 
 Result<std::unique_ptr<RowCursor>> OpenParquet(Storage& storage, const std::string& path,
-                                               const ColumnFilter& is_wanted) {
+                                               const ColumnFilter& is_wanted, int64_t first_row) {
   auto cursor = std::make_unique<ParquetCursor>(path);
-  TRY(cursor->Open(storage, is_wanted));
+  TRY(cursor->Open(storage, is_wanted, first_row));
   return cursor;
 }
 

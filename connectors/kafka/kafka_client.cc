@@ -1,5 +1,6 @@
 #include "connectors/kafka/kafka_client.h"
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <thread>
@@ -18,18 +19,23 @@ using Reason = std::array<char, 512>;
 // How long a topic that a broker is just creating may still be reported as unknown.
 constexpr Micros kTopicCreationTime = 2 * kSecond;
 
-int Millis(Micros length) { return static_cast<int>(length / kMillisecond); }
+bool IsAboutSecurity(std::string_view trouble) {
+  return std::ranges::any_of(std::array{"SASL", "SSL", "uthenticat", "OIDC", "token"},
+                             [&](const char* word) { return trouble.contains(word); });
+}
 
-Result<Config> MakeConfig(const KafkaTopic& topic, const KafkaClient::Settings& settings) {
+Result<Config> MakeConfig(const KafkaCluster& cluster, const KafkaClient::Settings& settings) {
   KafkaClient::Properties all = settings.fixed;
-  all["bootstrap.servers"] = topic.brokers;
-  for (const auto& [name, value] : topic.properties) {
+  all["bootstrap.servers"] = cluster.brokers;
+  for (const auto& [name, value] : cluster.properties) {
     if (all.emplace(name, value).second) continue;
     return Invalid("kafka.properties: Tailrace sets '{}' itself. Remove it", name);
   }
   all.emplace("client.id", "tailrace");
   all.emplace("enable.metrics.push", "false");
   all.emplace("reconnect.backoff.max.ms", "2000");
+  // Else OpenSSL looks for authorities where it was built, and not where the system has them.
+  if (!all.contains("ssl.ca.pem")) all.emplace("ssl.ca.location", "probe");
 
   Config config(rd_kafka_conf_new());
   // The user's come last, and so win even under another of a property's names.
@@ -47,26 +53,28 @@ Result<Config> MakeConfig(const KafkaTopic& topic, const KafkaClient::Settings& 
 
 }  // namespace
 
-PartitionList MakePartitionList(const std::string& topic, const KafkaOffsets& offsets) {
+PartitionList MakePartitionList(const KafkaOffsets& offsets) {
   PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
-  for (const auto& [partition, offset] : offsets) {
-    rd_kafka_topic_partition_list_add(list.get(), topic.c_str(), partition)->offset = offset;
+  for (const auto& [place, offset] : offsets) {
+    rd_kafka_topic_partition_list_add(list.get(), place.topic.c_str(), place.id)->offset = offset;
   }
   return list;
 }
 
-KafkaClient::KafkaClient(KafkaTopic topic, OnDelivery on_delivery)
-    : topic_(std::move(topic)), on_delivery_(std::move(on_delivery)) {}
+KafkaClient::KafkaClient(std::string brokers, OnDelivery on_delivery)
+    : brokers_(std::move(brokers)), on_delivery_(std::move(on_delivery)) {}
 
-Status KafkaClient::CheckProperties(const KafkaTopic& topic, const Settings& settings) {
-  TRY(MakeConfig(topic, settings));
+Status KafkaClient::CheckProperties(const KafkaCluster& cluster, const Settings& settings) {
+  TRY(MakeConfig(cluster, settings));
   return {};
 }
 
-Result<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaTopic& topic,
+Result<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaCluster& cluster,
                                                          Settings settings) {
-  Config config = TRY(MakeConfig(topic, settings));
-  std::unique_ptr<KafkaClient> client(new KafkaClient(topic, std::move(settings.on_delivery)));
+  Config config = TRY(MakeConfig(cluster, settings));
+  std::unique_ptr<KafkaClient> client(
+      new KafkaClient(cluster.brokers, std::move(settings.on_delivery)));
+  if (settings.type == RD_KAFKA_PRODUCER) client->CountTransactionEnds(config.get());
   rd_kafka_conf_set_opaque(config.get(), client.get());
   rd_kafka_conf_set_log_cb(config.get(), OnLog);
   if (client->on_delivery_) {
@@ -77,18 +85,39 @@ Result<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaTopic& topic
   }
   Reason reason{};
   client->handle_ = rd_kafka_new(settings.type, config.get(), reason.data(), reason.size());
-  if (client->handle_ == nullptr) return Invalid("kafka.properties: {}", reason.data());
+  if (client->handle_ == nullptr)
+    return Invalid("kafka.properties: {}. Correct that property, or the file that it names",
+                   reason.data());
   std::ignore = config.release();  // The handle owns it now.
-  client->topic_handle_ = rd_kafka_topic_new(client->handle_, topic.topic.c_str(), nullptr);
-  if (client->topic_handle_ == nullptr) {
-    return Invalid("cannot use the topic '{}': {}", topic.topic,
-                   rd_kafka_err2str(rd_kafka_last_error()));
-  }
   return client;
 }
 
+void KafkaClient::CountTransactionEnds(rd_kafka_conf_t* config) {
+  constexpr auto kOnRequest = [](rd_kafka_t*, int, const char*, int32_t, int16_t api, int16_t,
+                                 int32_t, size_t, void* self) {
+    constexpr int16_t kEndTxn = 26;
+    if (api == kEndTxn) ++static_cast<KafkaClient*>(self)->transaction_ends_sent_;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  };
+  rd_kafka_conf_interceptor_add_on_new(
+      config, "tailrace",
+      [](rd_kafka_t* handle, const rd_kafka_conf_t*, void* self, char*, size_t) {
+        return rd_kafka_interceptor_add_on_request_sent(handle, "tailrace", decltype(kOnRequest)(),
+                                                        self);
+      },
+      this);
+}
+
+Result<rd_kafka_topic_t*> KafkaClient::Topic(const std::string& name) {
+  const std::scoped_lock lock(topics_mutex_);
+  auto& topic = topics_[name];
+  if (!topic) topic.reset(rd_kafka_topic_new(handle_, name.c_str(), nullptr));
+  if (topic) return topic.get();
+  return Invalid("cannot use the topic '{}': {}", name, rd_kafka_err2str(rd_kafka_last_error()));
+}
+
 KafkaClient::~KafkaClient() {
-  if (topic_handle_ != nullptr) rd_kafka_topic_destroy(topic_handle_);
+  topics_.clear();
   // There is no group to leave, and an orderly close waits for a broker that may be gone.
   if (handle_ != nullptr) rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
@@ -101,28 +130,98 @@ void KafkaClient::OnLog(const rd_kafka_t* handle, int level, const char* facilit
     message.remove_prefix(thread_end + 3);
   }
   log::Debug("librdkafka: {} {}", facility, message);
-  if (level > LOG_WARNING || std::string_view(facility) != "FAIL") return;
+  const bool is_refusal = IsAboutSecurity(message);
+  if (level > LOG_WARNING || (std::string_view(facility) != "FAIL" && !is_refusal)) return;
   auto& self = *static_cast<KafkaClient*>(rd_kafka_opaque(handle));
-  const std::scoped_lock lock(self.mutex_);
-  self.last_trouble_ = message.substr(0, message.rfind(" (after "));
+  const std::scoped_lock lock(self.trouble_mutex_);
+  if (is_refusal) self.refused_at_ = SteadyNow();
+  if (is_refusal || SteadyNow() - kKafkaConnectTimeout > self.refused_at_)
+    self.last_trouble_ = message.substr(0, message.rfind(" (after "));
 }
 
 std::string KafkaClient::LastTrouble() {
-  const std::scoped_lock lock(mutex_);
+  const std::scoped_lock lock(trouble_mutex_);
   return last_trouble_.empty() ? "no answer" : last_trouble_;
 }
 
-Result<int32_t> KafkaClient::CountPartitions(Micros timeout) {
+std::unexpected<Error> KafkaClient::Unreachable(Micros timeout) {
+  // Some troubles wait in the client's queue, and are logged only when that is served.
+  if (!on_delivery_) rd_kafka_poll(handle_, 0);
+  const std::string trouble = LastTrouble();
+  return Failed(
+      "cannot reach Kafka at {} within {}: {}. {}", brokers_, FormatDuration(timeout), trouble,
+      IsAboutSecurity(trouble)
+          ? "Check `security.protocol`, the credentials and the certificates in `kafka.properties`"
+          : "Start the broker, or correct `kafka.brokers`");
+}
+
+Result<KafkaClient::Metadata> KafkaClient::AskMetadata(bool all, rd_kafka_topic_t* topic,
+                                                       Micros timeout) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  if (rd_kafka_metadata(handle_, all ? 1 : 0, topic, &answer, KafkaMillis(timeout)) !=
+      RD_KAFKA_RESP_ERR_NO_ERROR)
+    return Unreachable(timeout);
+  answering_broker_ = answer->orig_broker_id;
+  return Metadata(answer);
+}
+
+Result<std::vector<std::string>> KafkaClient::ListTopics(bool all, Micros timeout) {
+  const Metadata metadata = TRY(AskMetadata(all, nullptr, timeout));
+  std::vector<std::string> names;
+  for (const rd_kafka_metadata_topic_t& topic : std::span(metadata->topics, metadata->topic_cnt)) {
+    if (topic.partition_cnt > 0) names.emplace_back(topic.topic);
+  }
+  return names;
+}
+
+Result<KafkaEvent> KafkaClient::Administer(const AdminCall& call, Micros timeout, int32_t broker) {
+  const KafkaPointer<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+      rd_kafka_AdminOptions_new(handle_, RD_KAFKA_ADMIN_OP_ANY));
+  Reason reason{};
+  rd_kafka_AdminOptions_set_request_timeout(options.get(), KafkaMillis(timeout), reason.data(),
+                                            reason.size());
+  if (broker >= 0)
+    rd_kafka_AdminOptions_set_broker(options.get(), broker, reason.data(), reason.size());
+  const KafkaQueue replies(rd_kafka_queue_new(handle_));
+  call(options.get(), replies.get());
+  KafkaEvent reply(rd_kafka_queue_poll(replies.get(), KafkaMillis(timeout + kSecond)));
+  if (!reply || rd_kafka_event_error(reply.get()) != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return Unreachable(timeout);
+  return reply;
+}
+
+Result<TopicStates> KafkaClient::Describe(const std::vector<std::string>& topics, Micros timeout) {
+  if (topics.empty()) return {};
+  std::vector<const char*> names;
+  names.reserve(topics.size());
+  for (const std::string& topic : topics) names.push_back(topic.c_str());
+  const KafkaPointer<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> asked(
+      rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
+  const KafkaEvent reply = TRY(Administer(
+      [&](const auto* options, auto* queue) {
+        rd_kafka_DescribeTopics(handle_, asked.get(), options, queue);
+      },
+      timeout, answering_broker_));
+  size_t count = 0;
+  const auto** described = rd_kafka_DescribeTopics_result_topics(
+      rd_kafka_event_DescribeTopics_result(reply.get()), &count);
+  TopicStates states;
+  for (const rd_kafka_TopicDescription_t* topic : std::span(described, count)) {
+    size_t partitions = 0;
+    rd_kafka_TopicDescription_partitions(topic, &partitions);
+    if (partitions == 0) continue;
+    const rd_kafka_Uuid_t* id = rd_kafka_TopicDescription_topic_id(topic);
+    const bool has_id = rd_kafka_Uuid_most_significant_bits(id) != 0;
+    states[rd_kafka_TopicDescription_name(topic)] = {has_id ? rd_kafka_Uuid_base64str(id) : "",
+                                                     static_cast<int32_t>(partitions)};
+  }
+  return states;
+}
+
+Result<int32_t> KafkaClient::CountPartitions(const std::string& topic, Micros timeout) {
   const Micros give_up = SteadyNow() + std::min(timeout, kTopicCreationTime);
   while (true) {
-    const rd_kafka_metadata_t* answer = nullptr;
-    if (rd_kafka_metadata(handle_, 0, topic_handle_, &answer, Millis(timeout)) !=
-        RD_KAFKA_RESP_ERR_NO_ERROR) {
-      return Failed(
-          "cannot reach Kafka at {} within {}: {}. Start the broker, or correct `kafka.brokers`",
-          topic_.brokers, FormatDuration(timeout), LastTrouble());
-    }
-    const KafkaPointer<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(answer);
+    const Metadata metadata = TRY(AskMetadata(false, TRY(Topic(topic)), timeout));
     const rd_kafka_resp_err_t error =
         metadata->topic_cnt > 0 ? metadata->topics[0].err : RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR && metadata->topics[0].partition_cnt > 0) {
@@ -132,27 +231,45 @@ Result<int32_t> KafkaClient::CountPartitions(Micros timeout) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
     } else if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
       return Invalid("the topic '{}' does not exist at {}. Create it, or correct `kafka.topic`",
-                     topic_.topic, topic_.brokers);
+                     topic, brokers_);
     } else {
       return Invalid(
-          "cannot use the topic '{}' at {}: {}. Check its name, and this client's rights",
-          topic_.topic, topic_.brokers, rd_kafka_err2str(error));
+          "cannot use the topic '{}' at {}: {}. Check its name, and this client's rights", topic,
+          brokers_, rd_kafka_err2str(error));
     }
   }
 }
 
-KafkaOffsets KafkaClient::QueryOffsets(int32_t partitions, int64_t which, Micros timeout) {
-  // As times, these two constants ask for the ends of the log, in one request a broker.
-  KafkaOffsets asked;
-  for (int32_t partition = 0; partition < partitions; ++partition) asked[partition] = which;
-  const PartitionList list = MakePartitionList(topic_.topic, asked);
-  rd_kafka_offsets_for_times(handle_, list.get(), Millis(timeout));
+KafkaOffsets KafkaClient::QueryOffsets(const KafkaOffsets& asked, Micros timeout) {
+  if (asked.empty()) return {};
+  const PartitionList list = MakePartitionList(asked);
+  const bool is_whole = rd_kafka_offsets_for_times(handle_, list.get(), KafkaMillis(timeout)) ==
+                        RD_KAFKA_RESP_ERR_NO_ERROR;
   KafkaOffsets offsets;
   for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
-    if (entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && entry.offset >= 0)
-      offsets[entry.partition] = entry.offset;
+    const TopicPartition place{entry.topic, entry.partition};
+    // An entry that nobody answered still holds its question.
+    const bool is_answer = asked.at(place) < 0 ? entry.offset >= 0 : is_whole;
+    if (entry.err == RD_KAFKA_RESP_ERR_NO_ERROR && is_answer) offsets[place] = entry.offset;
   }
   return offsets;
+}
+
+Result<KafkaOffsets> KafkaClient::QueryAllOffsets(const KafkaOffsets& asked) {
+  const Micros give_up = SteadyNow() + kKafkaConnectTimeout;
+  while (true) {
+    KafkaOffsets offsets = QueryOffsets(asked, kKafkaConnectTimeout);
+    const auto silent = std::ranges::find_if(
+        asked, [&](const auto& entry) { return !offsets.contains(entry.first); });
+    if (silent == asked.end()) return offsets;
+    if (SteadyNow() >= give_up) {
+      return Failed(
+          "partition {} of '{}' has no leader that answers: {}. Check the brokers and their "
+          "advertised addresses",
+          silent->first.id, silent->first.topic, LastTrouble());
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  }
 }
 
 }  // namespace tailrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -28,14 +29,27 @@ using KafkaPointer = std::unique_ptr<T, KafkaDeleter<kDestroy>>;
 using PartitionList =
     KafkaPointer<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
+using KafkaError = KafkaPointer<rd_kafka_error_t, rd_kafka_error_destroy>;
+using KafkaEvent = KafkaPointer<rd_kafka_event_t, rd_kafka_event_destroy>;
+using KafkaMessage = KafkaPointer<rd_kafka_message_t, rd_kafka_message_destroy>;
+using KafkaQueue = KafkaPointer<rd_kafka_queue_t, rd_kafka_queue_destroy>;
+
 constexpr Micros kKafkaConnectTimeout = 10 * kSecond;
 
-/// By partition.
-using KafkaOffsets = std::map<int32_t, int64_t>;
+inline int KafkaMillis(Micros length) { return static_cast<int>(length / kMillisecond); }
 
-PartitionList MakePartitionList(const std::string& topic, const KafkaOffsets& offsets);
+PartitionList MakePartitionList(const KafkaOffsets& offsets);
 
-/// One librdkafka handle for one topic, whose log goes to ours. Thread-safe.
+struct TopicState {
+  /// It changes when the topic is deleted and made again. Brokers before 2.8 give none.
+  std::string id;
+  int32_t partitions = 0;
+};
+
+/// By name.
+using TopicStates = std::map<std::string, TopicState>;
+
+/// One librdkafka handle, whose log goes to ours. Thread-safe.
 class KafkaClient {
  public:
   using Properties = std::map<std::string, std::string>;
@@ -51,33 +65,59 @@ class KafkaClient {
   };
 
   /// Connects to nothing. Errors: kInvalid.
-  static Status CheckProperties(const KafkaTopic& topic, const Settings& settings);
-  static Result<std::unique_ptr<KafkaClient>> Create(const KafkaTopic& topic, Settings settings);
+  static Status CheckProperties(const KafkaCluster& cluster, const Settings& settings);
+  static Result<std::unique_ptr<KafkaClient>> Create(const KafkaCluster& cluster,
+                                                     Settings settings);
   KafkaClient(const KafkaClient&) = delete;
   KafkaClient& operator=(const KafkaClient&) = delete;
   ~KafkaClient();
 
   rd_kafka_t* Handle() const { return handle_; }
-  rd_kafka_topic_t* Topic() const { return topic_handle_; }
+  /// It lives as long as the client.
+  Result<rd_kafka_topic_t*> Topic(const std::string& name);
 
   /// Errors: kInvalid if the topic is missing or forbidden; kFailed if no broker answers.
-  Result<int32_t> CountPartitions(Micros timeout);
-  /// The offset of RD_KAFKA_OFFSET_BEGINNING or _END. A partition that did not answer is left out.
-  KafkaOffsets QueryOffsets(int32_t partitions, int64_t which, Micros timeout);
+  Result<int32_t> CountPartitions(const std::string& topic, Micros timeout);
+  /// Refreshes what it knows of its topics, or of all, and returns their names.
+  Result<std::vector<std::string>> ListTopics(bool all, Micros timeout);
+  /// Asks the broker that last answered one of those two. A missing topic is left out.
+  Result<TopicStates> Describe(const std::vector<std::string>& topics, Micros timeout);
+  /// From times in milliseconds, RD_KAFKA_OFFSET_BEGINNING or _END, to offsets. A time after the
+  /// last record gives _END. A partition that did not answer is left out.
+  KafkaOffsets QueryOffsets(const KafkaOffsets& asked, Micros timeout);
+  /// The same, but it waits for a new topic's leaders, and fails unless all answer.
+  Result<KafkaOffsets> QueryAllOffsets(const KafkaOffsets& asked);
+
+  using AdminCall = std::function<void(const rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)>;
+  /// Makes one request of librdkafka's admin interface, and waits for its result.
+  Result<KafkaEvent> Administer(const AdminCall& call, Micros timeout, int32_t broker = -1);
+
+  /// How often a transaction's end has been sent, librdkafka's own retries included.
+  uint64_t TransactionEndsSent() const { return transaction_ends_sent_; }
   /// What librdkafka last complained of.
   std::string LastTrouble();
 
  private:
-  KafkaClient(KafkaTopic topic, OnDelivery on_delivery);
+  using Metadata = KafkaPointer<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
+
+  KafkaClient(std::string brokers, OnDelivery on_delivery);
 
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
+  void CountTransactionEnds(rd_kafka_conf_t* config);
+  Result<Metadata> AskMetadata(bool all, rd_kafka_topic_t* topic, Micros timeout);
+  std::unexpected<Error> Unreachable(Micros timeout);
 
-  KafkaTopic topic_;
+  std::string brokers_;
   OnDelivery on_delivery_;
   rd_kafka_t* handle_ = nullptr;
-  rd_kafka_topic_t* topic_handle_ = nullptr;
-  std::mutex mutex_;
+  std::atomic<int32_t> answering_broker_ = -1;
+  std::atomic<uint64_t> transaction_ends_sent_ = 0;
+  std::mutex topics_mutex_;
+  std::map<std::string, KafkaPointer<rd_kafka_topic_t, rd_kafka_topic_destroy>> topics_;
+  std::mutex trouble_mutex_;
   std::string last_trouble_;
+  /// A refusal says more than the broken connections that follow it.
+  Micros refused_at_ = kNoTime;
 };
 
 }  // namespace tailrace

@@ -2,30 +2,59 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
+#include <vector>
+
+#include "common/clock.h"
 
 namespace tailrace {
 
-struct KafkaTopic {
+struct KafkaCluster {
   /// `host:port`, joined by commas.
   std::string brokers;
-  std::string topic;
   /// For librdkafka.
   std::map<std::string, std::string> properties;
 };
 
-struct KafkaSourceOptions : KafkaTopic {
-  /// Only where the checkpoint has no offsets yet.
-  bool start_at_latest = false;
+struct TopicPartition {
+  std::string topic;
+  int32_t id = 0;
+
+  auto operator<=>(const TopicPartition&) const = default;
+};
+
+using KafkaOffsets = std::map<TopicPartition, int64_t>;
+
+/// Where a source starts while the checkpoint has no offsets of it. By default, at the earliest.
+struct KafkaStart {
+  bool at_latest = false;
+  std::optional<Micros> time;
+  KafkaOffsets offsets;
+};
+
+struct KafkaSourceOptions : KafkaCluster {
+  /// One of the two is empty. The pattern must match a whole name.
+  std::vector<std::string> topics;
+  std::string topic_pattern;
+  KafkaStart start;
   /// Whether to go on when the stored offset has been deleted from the topic.
   bool skip_lost_data = false;
+  /// Whether to read a topic from its start when it was deleted and made again.
+  bool rereads_recreated = false;
   /// Whether a record without a value becomes a row.
   bool deliver_tombstones = false;
 };
 
-struct KafkaSinkOptions : KafkaTopic {
+struct KafkaSinkOptions : KafkaCluster {
+  std::string topic;
   /// The column that becomes the record's key. Empty for none.
   std::string key;
+  /// Each header's name and column. A map column gives a header for each entry.
+  std::vector<std::pair<std::string, std::string>> headers;
+  bool is_exactly_once = false;
+  /// Empty for the default.
+  std::string marker_topic;
 };
 
 }  // namespace tailrace

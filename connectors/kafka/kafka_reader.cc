@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/limits.h"
 #include "common/log.h"
 
 namespace tailrace {
@@ -16,43 +17,44 @@ KafkaReader::~KafkaReader() {
 Status KafkaReader::AssignWaiting() {
   for (KafkaPartition* partition : parts_.inbox.TakeAll()) {
     if (partition->offset >= partition->stop_at) continue;
-    partitions_.resize(std::max<size_t>(partitions_.size(), partition->id + 1));
-    partitions_[partition->id] = partition;
+    std::vector<KafkaPartition*>& of_topic = partitions_[partition->place.topic];
+    of_topic.resize(std::max<size_t>(of_topic.size(), partition->place.id + 1));
+    of_topic[partition->place.id] = partition;
     unassigned_.push_back(partition);
     ++unfinished_;
   }
   KafkaOffsets offsets;
   std::erase_if(unassigned_, [&](KafkaPartition* partition) {
     partition->is_assigned = !partition->IsPaused();
-    if (partition->is_assigned) offsets[partition->id] = partition->offset;
+    if (partition->is_assigned) offsets[partition->place] = partition->offset;
     return partition->is_assigned;
   });
   if (offsets.empty()) return {};
   if (!client_) {
-    client_ = TRY(KafkaClient::Create(parts_.topic, parts_.settings));
+    client_ = TRY(KafkaClient::Create(parts_.options, parts_.settings));
     rd_kafka_poll_set_consumer(client_->Handle());
     queue_.reset(rd_kafka_queue_get_consumer(client_->Handle()));
     rd_kafka_queue_cb_event_enable(
         queue_.get(),
         [](rd_kafka_t*, void* self) { static_cast<KafkaReader*>(self)->parts_.wake(); }, this);
   }
-  return CheckAssignment(rd_kafka_incremental_assign(
-      client_->Handle(), MakePartitionList(parts_.topic.topic, offsets).get()));
+  // Held by the client, a topic keeps the address by which its messages are told apart.
+  for (const auto& entry : offsets) TRY(client_->Topic(entry.first.topic));
+  return CheckAssignment(
+      rd_kafka_incremental_assign(client_->Handle(), MakePartitionList(offsets).get()));
 }
 
 Status KafkaReader::Unassign(KafkaPartition& partition) {
   partition.is_assigned = false;
   unassigned_.push_back(&partition);
   return CheckAssignment(rd_kafka_incremental_unassign(
-      client_->Handle(),
-      MakePartitionList(parts_.topic.topic, {{partition.id, partition.offset}}).get()));
+      client_->Handle(), MakePartitionList({{partition.place, partition.offset}}).get()));
 }
 
-Status KafkaReader::CheckAssignment(rd_kafka_error_t* outcome) const {
-  const KafkaPointer<rd_kafka_error_t, rd_kafka_error_destroy> error(outcome);
+Status KafkaReader::CheckAssignment(rd_kafka_error_t* outcome) {
+  const KafkaError error(outcome);
   if (!error) return {};
-  return Failed("cannot choose the partitions of '{}' to read: {}", parts_.topic.topic,
-                rd_kafka_error_string(error.get()));
+  return Failed("cannot choose the partitions to read: {}", rd_kafka_error_string(error.get()));
 }
 
 Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
@@ -68,8 +70,12 @@ Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
       return ReadOutcome::kWaiting;
   }
   for (bool wants_more = true; wants_more && next_message_ < message_count_;) {
-    const KafkaPointer<rd_kafka_message_t, rd_kafka_message_destroy> message(
-        messages_[next_message_++]);
+    const rd_kafka_message_t& next = *messages_[next_message_];
+    if (next.err == RD_KAFKA_RESP_ERR_NO_ERROR &&
+        !parts_.decoder->IsReady({static_cast<const char*>(next.payload), next.len})) {
+      return ReadOutcome::kWaiting;
+    }
+    const KafkaMessage message(messages_[next_message_++]);
     wants_more = TRY(Handle(*message, consumer));
   }
   return ReadOutcome::kMore;
@@ -81,7 +87,7 @@ Result<bool> KafkaReader::Handle(const rd_kafka_message_t& message, RecordConsum
     TRY(HandleError(message));
     return true;
   }
-  KafkaPartition& partition = *partitions_.at(message.partition);
+  KafkaPartition& partition = PartitionOf(message);
   if (!partition.is_assigned) return true;
   // Offsets have holes, so the end, or a record past the stop, also moves the partition on.
   if (is_end || message.offset >= partition.stop_at) {
@@ -91,25 +97,68 @@ Result<bool> KafkaReader::Handle(const rd_kafka_message_t& message, RecordConsum
   if (message.offset < partition.offset) {
     return Failed(
         "partition {} of '{}' went back from offset {} to {}, so the broker has lost records. "
-        "Restart "
-        "to go on from the checkpoint",
-        partition.id, parts_.topic.topic, partition.offset, message.offset);
+        "Restart to go on from the checkpoint",
+        partition.place.id, partition.place.topic, partition.offset, message.offset);
   }
   if (partition.IsPaused()) return Unassign(partition).transform([] { return true; });
   MoveTo(partition, message.offset + 1);
+  return Deliver(message, partition, consumer);
+}
 
+KafkaPartition& KafkaReader::PartitionOf(const rd_kafka_message_t& message) {
+  if (message.rkt != last_topic_) {
+    of_last_topic_ = &partitions_.at(rd_kafka_topic_name(message.rkt));
+    last_topic_ = message.rkt;
+  }
+  return *of_last_topic_->at(message.partition);
+}
+
+Status KafkaReader::FillEnvelope(const rd_kafka_message_t& message,
+                                 const KafkaPartition& partition) {
+  envelope_.topic = partition.place.topic;
+  envelope_.partition = partition.place.id;
+  const int64_t millis = rd_kafka_message_timestamp(&message, nullptr);
+  envelope_.time =
+      millis < 0 ? kNoTime : TimestampFromCount(millis, EpochUnit::kMillis).value_or(kNoTime);
+  envelope_.headers.clear();
+  rd_kafka_headers_t* headers = nullptr;
+  const rd_kafka_resp_err_t error = rd_kafka_message_headers(&message, &headers);
+  if (error == RD_KAFKA_RESP_ERR__NOENT) return {};
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return Failed("its headers are unreadable: {}", rd_kafka_err2str(error));
+  const char* name = nullptr;
+  const void* value = nullptr;
+  size_t size = 0;
+  for (size_t i = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
+    RecordHeader& header = envelope_.headers.emplace_back(name);
+    if (value != nullptr) header.value = {static_cast<const char*>(value), size};
+  }
+  return {};
+}
+
+Result<bool> KafkaReader::Deliver(const rd_kafka_message_t& message, KafkaPartition& partition,
+                                  RecordConsumer& consumer) {
   Record record{.partition = &partition,
                 .position = message.offset,
                 .is_tombstone = message.payload == nullptr};
   if (message.key != nullptr) record.key = {static_cast<const char*>(message.key), message.key_len};
   if (record.is_tombstone) {
     parts_.tombstones.Add();
-    if (!parts_.topic.deliver_tombstones) return true;
+    if (!parts_.options.deliver_tombstones) return true;
+  } else if (message.len > kLargestRecord) {
+    record.raw = {static_cast<const char*>(message.payload), kKiB};
+    return consumer.OnRejected(
+        record, {"", fmt::format("the record is longer than {} MiB", kLargestRecord / kMiB)});
   } else {
     padded_.Clear();
     padded_.Append({static_cast<const char*>(message.payload), message.len});
     std::memset(padded_.Extend(Decoder::kPadding), 0, Decoder::kPadding);
     record.raw = padded_.View().substr(0, message.len);
+  }
+  if (parts_.needs_envelope) {
+    if (const Status filled = FillEnvelope(message, partition); !filled)
+      return consumer.OnRejected(record, {"", filled.error().message});
+    record.envelope = &envelope_;
   }
   return parts_.decoder->Deliver(record, consumer);
 }
@@ -120,18 +169,18 @@ void KafkaReader::MoveTo(KafkaPartition& partition, int64_t offset) {
   if (partition.offset == partition.stop_at) --unfinished_;
 }
 
-Status KafkaReader::HandleError(const rd_kafka_message_t& message) const {
-  const std::string& topic = parts_.topic.topic;
+Status KafkaReader::HandleError(const rd_kafka_message_t& message) {
   // Trouble with a connection or the group: librdkafka retries, and the source reports an outage.
   if (message.rkt == nullptr && message.err != RD_KAFKA_RESP_ERR__FATAL) {
-    log::Debug("topic {}: {}", topic, rd_kafka_message_errstr(&message));
+    log::Debug("librdkafka: {}", rd_kafka_message_errstr(&message));
     return {};
   }
   // After any other, librdkafka may have passed over records that it could not read.
   const bool has_lost_data = message.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET ||
                              message.err == RD_KAFKA_RESP_ERR__LOG_TRUNCATION;
   return Failed(
-      "cannot read partition {} of '{}': {}. {}", message.partition, topic,
+      "cannot read partition {} of '{}': {}. {}", message.partition,
+      message.rkt == nullptr ? "the topic" : rd_kafka_topic_name(message.rkt),
       rd_kafka_message_errstr(&message),
       has_lost_data ? "Restart to see which offsets are missing" : "Check the topic, then restart");
 }

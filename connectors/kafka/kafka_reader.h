@@ -14,7 +14,7 @@
 namespace tailrace {
 
 struct KafkaPartition : Partition {
-  int32_t id = 0;
+  TopicPartition place;
   /// A bounded run reads up to here.
   int64_t stop_at = INT64_MAX;
   /// False while it is paused: what was fetched of it is dropped, and fetched again later.
@@ -42,13 +42,14 @@ class PartitionInbox {
 class KafkaReader : public SourceReader {
  public:
   struct Parts {
-    const KafkaSourceOptions& topic;
+    const KafkaSourceOptions& options;
     KafkaClient::Settings settings;
     PartitionInbox& inbox;
     std::unique_ptr<Decoder> decoder;
     std::function<void()> wake;
     Counter tombstones;
     bool bounded;
+    bool needs_envelope;
   };
 
   explicit KafkaReader(Parts parts) : parts_(std::move(parts)) {}
@@ -59,17 +60,23 @@ class KafkaReader : public SourceReader {
  private:
   Status AssignWaiting();
   Status Unassign(KafkaPartition& partition);
-  Status CheckAssignment(rd_kafka_error_t* outcome) const;
+  static Status CheckAssignment(rd_kafka_error_t* outcome);
   Result<bool> Handle(const rd_kafka_message_t& message, RecordConsumer& consumer);
-  Status HandleError(const rd_kafka_message_t& message) const;
+  static Status HandleError(const rd_kafka_message_t& message);
+  KafkaPartition& PartitionOf(const rd_kafka_message_t& message);
+  Result<bool> Deliver(const rd_kafka_message_t& message, KafkaPartition& partition,
+                       RecordConsumer& consumer);
+  Status FillEnvelope(const rd_kafka_message_t& message, const KafkaPartition& partition);
   void MoveTo(KafkaPartition& partition, int64_t offset);
 
   Parts parts_;
   /// Made with the first partition, since a worker may never get one.
   std::unique_ptr<KafkaClient> client_;
-  KafkaPointer<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
-  /// By id, and null for other readers'.
-  std::vector<KafkaPartition*> partitions_;
+  KafkaQueue queue_;
+  /// By topic and id, and null for other readers'.
+  std::map<std::string, std::vector<KafkaPartition*>> partitions_;
+  const rd_kafka_topic_t* last_topic_ = nullptr;
+  const std::vector<KafkaPartition*>* of_last_topic_ = nullptr;
   std::vector<KafkaPartition*> unassigned_;
   size_t unfinished_ = 0;
 
@@ -77,6 +84,7 @@ class KafkaReader : public SourceReader {
   size_t next_message_ = 0;
   size_t message_count_ = 0;
   ByteBuffer padded_;
+  Envelope envelope_;
 };
 
 }  // namespace tailrace

@@ -3,14 +3,18 @@
 #include <memory>
 
 #include "common/sink.h"
-#include "connectors/formats/format_options.h"
-#include "connectors/kafka/kafka_options.h"
+#include "connectors/kafka/outgoing_records.h"
 
 namespace tailrace {
 
 /// Sends each row at once. A batch commits only when the brokers have acknowledged all of its rows,
-/// so each arrives at least once. Keys are partitioned as Java's producer does it.
-Result<std::unique_ptr<DirectSink>> MakeKafkaSink(const KafkaSinkOptions& options,
-                                                  RecordFormat format, const Schema& schema);
+/// so each arrives at least once.
+Result<std::unique_ptr<DirectSink>> MakeKafkaSink(const KafkaOutput& output);
+
+/// Sends committed rows in transactions, each with its marker, so that a reader of committed
+/// records sees each once.
+Result<std::unique_ptr<Destination>> MakeTransactionalSink(const KafkaOutput& output,
+                                                           const std::string& pipeline,
+                                                           const std::string& sink);
 
 }  // namespace tailrace

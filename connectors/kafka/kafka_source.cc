@@ -2,11 +2,15 @@
 
 #include <deque>
 #include <optional>
+#include <ranges>
 
 #include "common/log.h"
 #include "common/periodic.h"
 #include "common/units.h"
+#include "connectors/formats/avro_decoder.h"
 #include "connectors/kafka/kafka_reader.h"
+#include "connectors/kafka/schema_registry.h"
+#include "connectors/kafka/start_offsets.h"
 
 namespace tailrace {
 namespace {
@@ -14,6 +18,10 @@ namespace {
 // The watcher asks for the partitions and their ends this often, and waits this long for each.
 constexpr Micros kWatchInterval = kSecond;
 constexpr Micros kWatchTimeout = 2 * kSecond;
+// Listing all of a cluster's topics is heavy, so it is left out of most looks.
+constexpr int kLooksPerSearch = 5;
+// A broker may be behind on metadata, so one look does not prove a topic gone.
+constexpr int kLooksToProveDeletion = 5;
 
 // librdkafka's limit in bytes counts only payloads, and it keeps a few hundred more with each.
 constexpr size_t kBytesPerQueuedRecord = kKiB;
@@ -37,44 +45,59 @@ KafkaClient::Settings ConsumerSettings(const std::string& group, size_t memory_b
                     {"allow.auto.create.topics", "false"}}};
 }
 
+bool NeedsEnvelope(const ColumnOptions& column) {
+  return column.from >= RecordPart::kHeaders && column.from <= RecordPart::kPartition;
+}
+
 class KafkaSource : public Source {
  public:
-  KafkaSource(KafkaSourceOptions options, DecodeOptions decode, std::string group, std::string name,
-              Metrics& metrics)
+  KafkaSource(KafkaSourceOptions options, Subscription subscription, DecodeOptions decode,
+              std::string group, std::string name, Metrics& metrics)
       : options_(std::move(options)),
+        subscription_(std::move(subscription)),
         decode_(std::move(decode)),
         group_(std::move(group)),
         name_(std::move(name)),
-        metrics_(metrics) {}
+        metrics_(metrics),
+        schemas_(decode_.registry, "source " + name_, [this] { WakeReaders(); }) {}
 
-  std::string Identity() const override { return fmt::format("the topic '{}'", options_.topic); }
+  Result<std::unique_ptr<Decoder>> NewDecoder() {
+    return decode_.format == RecordFormat::kAvro ? MakeAvroDecoder(decode_, schemas_)
+                                                 : Decoder::For(decode_);
+  }
+
+  std::string Identity() const override { return subscription_.Describe(); }
+
+  size_t CountStillRead(const std::vector<PartitionProgress>& stored) const override {
+    return std::ranges::count_if(stored, [&](const PartitionProgress& progress) {
+      const LogName name = LogName::Parse(progress.log);
+      const auto* topic = progress.log.empty() ? nullptr : name.FindIn(topics_);
+      return topic != nullptr && !name.IsOlderThan(topic->second);
+    });
+  }
 
   std::string Describe(const Partition& partition, int64_t position) const override {
-    return fmt::format("topic {}, partition {}, offset {}", options_.topic, partition.name,
-                       position);
+    const TopicPartition& place = static_cast<const KafkaPartition&>(partition).place;
+    return fmt::format("topic {}, partition {}, offset {}", place.topic, place.id, position);
   }
 
   Status Connect() override {
     control_ = TRY(KafkaClient::Create(options_, ConsumerSettings(group_, 0)));
-    TRY(control_->CountPartitions(kKafkaConnectTimeout));
+    topics_ = TRY(subscription_.Find(*control_));
     return {};
   }
 
   Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
     start_ = std::move(start);
     inboxes_.resize(start_.readers);
-    const int32_t count = TRY(control_->CountPartitions(kKafkaConnectTimeout));
-    if (std::cmp_less(count, start_.partitions.size())) {
-      return Recreated(fmt::format("it has {} partitions, and the checkpoint {}", count,
-                                   start_.partitions.size()));
-    }
-    const KafkaOffsets firsts = TRY(QueryAll(count, RD_KAFKA_OFFSET_BEGINNING));
-    asked_at_ = SystemNow();
-    ends_ = known_ends_ = TRY(QueryAll(count, RD_KAFKA_OFFSET_END));
-    for (int32_t id = 0; id < count; ++id) {
-      AddPartition(id, TRY(StartOf(id, firsts.at(id), ends_.at(id))),
-                   start_.bounded ? ends_.at(id) : INT64_MAX);
-    }
+    const TopicBounds bounds = TRY(FindBounds());
+    const StartOffsets chosen =
+        TRY(ChooseStartOffsets(options_, subscription_, bounds, start_.partitions));
+    for (const std::string& warning : chosen.warnings) log::Warn("source {}: {}", name_, warning);
+    topics_ = bounds.topics;
+    ends_ = known_ends_ = bounds.ends;
+    for (const auto& [place, progress] : chosen.partitions)
+      AddPartition(place, progress, start_.bounded ? ends_.at(place) : INT64_MAX);
 
     std::vector<std::unique_ptr<SourceReader>> readers;
     readers.reserve(start_.readers);
@@ -83,7 +106,8 @@ class KafkaSource : public Source {
     for (size_t i = 0; i < start_.readers; ++i) {
       readers.push_back(std::make_unique<KafkaReader>(KafkaReader::Parts{
           options_, ConsumerSettings(group_, start_.memory_bytes / start_.readers), inboxes_[i],
-          TRY(Decoder::For(decode_)), [this, i] { start_.wake(i); }, tombstones, start_.bounded}));
+          TRY(NewDecoder()), [this, i] { start_.wake(i); }, tombstones, start_.bounded,
+          std::ranges::any_of(decode_.columns, NeedsEnvelope)}));
     }
     watcher_.emplace(kWatchInterval, [this] { Watch(); });
     return readers;
@@ -100,112 +124,137 @@ class KafkaSource : public Source {
     return partitions;
   }
 
+  // librdkafka follows a topic that is made again, from the old offset, and does not say so.
+  Status Confirm(const std::vector<PartitionProgress>& partitions) override {
+    std::unique_lock lock(mutex_);
+    if (!outcome_ || !is_reachable_ || OffsetsOf(partitions) == committed_) return outcome_;
+    const auto names = std::views::keys(topics_) | std::ranges::to<std::vector>();
+    lock.unlock();
+    const Result<TopicStates> now = control_->Describe(names, kWatchTimeout);
+    lock.lock();
+    if (now) NoteRecreations(*now);
+    return outcome_;
+  }
+
   void OnCommitted(const std::vector<PartitionProgress>& partitions) override {
-    KafkaOffsets offsets;
     const std::scoped_lock lock(mutex_);
-    for (int32_t id = 0; id < std::ssize(partitions); ++id) {
-      offsets[id] = partitions[id].offset;
-      if (!ends_.contains(id)) continue;
+    committed_ = OffsetsOf(partitions);
+    for (size_t i = 0; i < partitions.size(); ++i) {
+      const auto end = ends_.find(partitions_[i].place);
+      if (end == ends_.end()) continue;
       metrics_
           .GetGauge("source_lag_offsets", "From the checkpoint to the partition's end.",
-                    {{"source", name_}, {"partition", partitions[id].name}})
-          .Set(static_cast<double>(std::max<int64_t>(ends_.at(id) - offsets[id], 0)));
+                    {{"source", name_}, {"partition", partitions[i].name}})
+          .Set(static_cast<double>(std::max<int64_t>(end->second - partitions[i].offset, 0)));
     }
-    committed_ = std::move(offsets);
   }
 
   ~KafkaSource() override {
     watcher_.reset();
-    if (!ends_.empty()) TellGroup();
+    if (!ends_.empty() && outcome_) TellGroup();
   }
 
  private:
   // Silence alone proves nothing: only a broker's word does.
   PartitionPhase PhaseOf(const KafkaPartition& partition) const {
-    const auto known = known_ends_.find(partition.id);
+    const auto known = known_ends_.find(partition.place);
     if (known == known_ends_.end()) return PartitionPhase::kUnknown;
     if (partition.offset < std::min(known->second, partition.stop_at))
       return PartitionPhase::kBehind;
-    const bool is_at_end = ends_.contains(partition.id) && partition.offset >= known->second;
+    const bool is_at_end = ends_.contains(partition.place) && partition.offset >= known->second;
     return is_at_end ? PartitionPhase::kCaughtUp : PartitionPhase::kUnknown;
   }
 
-  std::unexpected<Error> Recreated(std::string_view sign) const {
-    return Invalid(
-        "the topic '{0}' was deleted and made again, or is on another cluster: {1}. To read it "
-        "from its start, give the source a new name and add `dropped: [{2}]`",
-        options_.topic, sign, name_);
+  // They come in the order that Partitions gave.
+  KafkaOffsets OffsetsOf(const std::vector<PartitionProgress>& partitions) const {
+    KafkaOffsets offsets;
+    for (size_t i = 0; i < partitions.size(); ++i)
+      offsets[partitions_[i].place] = partitions[i].offset;
+    return offsets;
   }
 
-  // A new topic's partitions get their leaders a moment after it is listed.
-  Result<KafkaOffsets> QueryAll(int32_t count, int64_t which) {
-    const Micros give_up = SteadyNow() + kKafkaConnectTimeout;
-    do {
-      KafkaOffsets offsets = control_->QueryOffsets(count, which, kKafkaConnectTimeout);
-      if (std::ssize(offsets) == count) return offsets;
-      std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    } while (SteadyNow() < give_up);
-    return Failed(
-        "not every partition of '{}' has a leader that answers: {}. Check the brokers and their "
-        "advertised addresses",
-        options_.topic, control_->LastTrouble());
-  }
-
-  Result<PartitionProgress> StartOf(int32_t id, int64_t first, int64_t end) const {
-    if (id >= std::ssize(start_.partitions)) {
-      return PartitionProgress{
-          .offset = options_.start_at_latest && start_.partitions.empty() ? end : first};
+  Result<TopicBounds> FindBounds() {
+    TopicBounds bounds{TRY(subscription_.Find(*control_))};
+    bounds.firsts =
+        TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, RD_KAFKA_OFFSET_BEGINNING)));
+    asked_at_ = SystemNow();
+    bounds.ends = TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, RD_KAFKA_OFFSET_END)));
+    if (const std::optional<Micros> time = options_.start.time; time && start_.partitions.empty()) {
+      const int64_t millis = std::max<int64_t>(-FloorDivide(-*time, kMillisecond), 0);
+      bounds.at_time = TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, millis)));
     }
-    PartitionProgress stored = start_.partitions[id];
-    if (stored.offset > end) {
-      return Recreated(fmt::format("partition {} ends at offset {}, and the checkpoint is at {}",
-                                   id, end, stored.offset));
-    }
-    if (stored.offset >= first) return stored;
-    const std::string loss = fmt::format(
-        "the offsets {} to {} of partition {} of '{}' were deleted before they were read",
-        stored.offset, first - 1, id, options_.topic);
-    if (!options_.skip_lost_data)
-      return Failed("{}. To go on without them, set `kafka.on_data_loss: skip`", loss);
-    log::Warn("source {}: {}", name_, loss);
-    stored.offset = first;
-    return stored;
+    return bounds;
   }
 
-  void AddPartition(int32_t id, PartitionProgress progress, int64_t stop_at) {
-    progress.name = std::to_string(id);
-    const std::scoped_lock lock(mutex_);
-    inboxes_[id % inboxes_.size()].Add(
-        &partitions_.emplace_back(Partition{std::move(progress)}, id, stop_at));
+  void AddPartition(const TopicPartition& place, PartitionProgress progress, int64_t stop_at) {
+    progress.log = LogName{place, topics_.at(place.topic).id}.ToString();
+    progress.name = subscription_.IsOneTopic()
+                        ? std::to_string(place.id)
+                        : fmt::format("{}/{}", log::WithoutSecrets(place.topic), place.id);
+    PartitionInbox& inbox = inboxes_[partitions_.size() % inboxes_.size()];
+    inbox.Add(&partitions_.emplace_back(Partition{std::move(progress)}, place, stop_at));
+  }
+
+  void WakeReaders() const {
+    for (size_t reader = 0; reader < start_.readers; ++reader) start_.wake(reader);
+  }
+
+  void NoteRecreations(const TopicStates& now) {
+    for (const auto& [name, topic] : now) {
+      if (!topics_.contains(name) || !LogName{{}, topics_.at(name).id}.IsOlderThan(topic)) continue;
+      outcome_ = Failed(
+          "the topic '{}' was deleted and made again. To keep the state and read it from its "
+          "start, "
+          "restart with `kafka.on_recreated: reread`",
+          name);
+    }
+  }
+
+  void NoteDeletions(const TopicStates& now) {
+    const auto gone = std::ranges::find_if(
+        topics_, [&](const auto& topic) { return !now.contains(topic.first); });
+    looks_with_topic_gone_ = gone == topics_.end() ? 0 : looks_with_topic_gone_ + 1;
+    if (looks_with_topic_gone_ < kLooksToProveDeletion) return;
+    outcome_ =
+        Failed("the topic '{}' was deleted, or is now forbidden. Put that right, then restart",
+               gone->first);
   }
 
   void Watch() {
-    const Result<int32_t> count = control_->CountPartitions(kWatchTimeout);
-    if (std::exchange(is_reachable_, count.has_value()) != count.has_value()) {
-      if (count) log::Info("source {}: Kafka answers again", name_);
-      if (!count) log::Warn("source {}: {}. Still trying", name_, count.error().message);
+    const bool search = !start_.bounded && ++looks_ % kLooksPerSearch == 0;
+    const Result<TopicStates> now = subscription_.Look(*control_, topics_, search, kWatchTimeout);
+    if (is_reachable_.exchange(now.has_value()) != now.has_value()) {
+      if (now) log::Info("source {}: Kafka answers again", name_);
+      if (!now) log::Warn("source {}: {}. Still trying", name_, now.error().message);
     }
     KafkaOffsets ends;
     const Micros asked_at = SystemNow();
-    if (count) {
-      if (!start_.bounded && std::cmp_greater(*count, partitions_.size())) AddNewPartitions(*count);
-      ends = control_->QueryOffsets(*count, RD_KAFKA_OFFSET_END, kWatchTimeout);
+    if (now) {
+      std::unique_lock lock(mutex_);
+      NoteRecreations(*now);
+      NoteDeletions(*now);
+      if (!outcome_) return;
+      lock.unlock();
+      if (!start_.bounded) AddNewPartitions(*now);
+      ends = control_->QueryOffsets(AskOfAll(*now, RD_KAFKA_OFFSET_END), kWatchTimeout);
       TellGroup();
     }
     rd_kafka_poll(control_->Handle(), 0);
     const std::scoped_lock lock(mutex_);
-    for (const auto& [id, end] : ends) known_ends_[id] = end;
+    for (const auto& [place, end] : ends) known_ends_[place] = end;
     ends_ = std::move(ends);
     asked_at_ = asked_at;
   }
 
-  void AddNewPartitions(int32_t count) {
-    const KafkaOffsets firsts =
-        control_->QueryOffsets(count, RD_KAFKA_OFFSET_BEGINNING, kWatchTimeout);
-    for (auto id = static_cast<int32_t>(partitions_.size()); firsts.contains(id); ++id) {
-      log::Info("source {}: reading the new partition {}", name_, id);
-      AddPartition(id, {.offset = firsts.at(id)}, INT64_MAX);
-      start_.wake(id % start_.readers);
+  void AddNewPartitions(const TopicStates& now) {
+    KafkaOffsets asked = AskOfAll(now, RD_KAFKA_OFFSET_BEGINNING);
+    for (const KafkaPartition& partition : partitions_) asked.erase(partition.place);
+    for (const auto& [place, first] : control_->QueryOffsets(asked, kWatchTimeout)) {
+      log::Info("source {}: reading the new partition {} of '{}'", name_, place.id, place.topic);
+      const std::scoped_lock lock(mutex_);
+      topics_.try_emplace(place.topic, now.at(place.topic));
+      AddPartition(place, {.offset = first}, INT64_MAX);
+      WakeReaders();
     }
   }
 
@@ -215,16 +264,15 @@ class KafkaSource : public Source {
     lock.unlock();
     if (offsets == told_) return;
     // Through a queue of its own, the wait has a limit.
-    const KafkaPointer<rd_kafka_queue_t, rd_kafka_queue_destroy> replies(
-        rd_kafka_queue_new(control_->Handle()));
-    rd_kafka_commit_queue(control_->Handle(), MakePartitionList(options_.topic, offsets).get(),
-                          replies.get(), nullptr, nullptr);
-    const KafkaPointer<rd_kafka_event_t, rd_kafka_event_destroy> reply(
-        rd_kafka_queue_poll(replies.get(), 500));
+    const KafkaQueue replies(rd_kafka_queue_new(control_->Handle()));
+    rd_kafka_commit_queue(control_->Handle(), MakePartitionList(offsets).get(), replies.get(),
+                          nullptr, nullptr);
+    const KafkaEvent reply(rd_kafka_queue_poll(replies.get(), 500));
     if (reply && rd_kafka_event_error(reply.get()) == RD_KAFKA_RESP_ERR_NO_ERROR) told_ = offsets;
   }
 
   KafkaSourceOptions options_;
+  Subscription subscription_;
   DecodeOptions decode_;
   std::string group_;
   std::string name_;
@@ -234,7 +282,8 @@ class KafkaSource : public Source {
   std::deque<PartitionInbox> inboxes_;
 
   std::mutex mutex_;
-  /// In the order of their ids. Once running, only the watcher adds to it.
+  /// Once running, only the watcher adds to these two.
+  TopicStates topics_;
   std::deque<KafkaPartition> partitions_;
   /// Of the partitions whose leader answered the last time that it was asked.
   KafkaOffsets ends_;
@@ -242,9 +291,13 @@ class KafkaSource : public Source {
   /// The last answer for each.
   KafkaOffsets known_ends_;
   KafkaOffsets committed_;
+  Status outcome_;
 
   KafkaOffsets told_;
-  bool is_reachable_ = true;
+  std::atomic<bool> is_reachable_ = true;
+  uint64_t looks_ = 0;
+  int looks_with_topic_gone_ = 0;
+  RegistrySchemas schemas_;
   std::optional<Periodic> watcher_;
 };
 
@@ -255,9 +308,12 @@ Result<std::unique_ptr<Source>> MakeKafkaSource(const KafkaSourceOptions& option
                                                 const std::string& name, Metrics& metrics) {
   const std::string group = fmt::format("tailrace.{}.{}", pipeline, name);
   decode.csv.header = false;
-  TRY(Decoder::For(decode));
+  Subscription subscription = TRY(Subscription::For(options));
   TRY(KafkaClient::CheckProperties(options, ConsumerSettings(group, 0)));
-  return std::make_unique<KafkaSource>(options, std::move(decode), group, name, metrics);
+  auto source = std::make_unique<KafkaSource>(options, std::move(subscription), std::move(decode),
+                                              group, name, metrics);
+  TRY(source->NewDecoder());
+  return source;
 }
 
 }  // namespace tailrace

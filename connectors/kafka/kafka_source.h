@@ -10,7 +10,7 @@
 
 namespace tailrace {
 
-/// Reads committed records of all partitions of one topic, also those added later. The checkpoint
+/// Reads committed records of all partitions of its topics, also those added later. The checkpoint
 /// alone says where; offsets go to the group `tailrace.PIPELINE.SOURCE` only for lag monitors.
 Result<std::unique_ptr<Source>> MakeKafkaSource(const KafkaSourceOptions& options,
                                                 DecodeOptions decode, const std::string& pipeline,

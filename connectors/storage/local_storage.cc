@@ -46,6 +46,9 @@ Status MakeFolders(const std::string& folder) {
 // Whoever made a file that exists may have died before syncing its name, and we rely on it now.
 Status AfterLink(int result, const std::string& path) {
   const int error = result == 0 ? 0 : errno;
+  // Over a network, this is also how a lost reply looks.
+  if (error == EIO || error == ETIMEDOUT)
+    return Fail(ErrorKind::kOutcomeUnknown, "{}", FileError("create", path, error).error().message);
   if (error != 0 && error != EEXIST) return FileError("create", path, error);
   TRY(SyncFolder(ParentOf(path)));
   return error == 0 ? Status() : Fail(ErrorKind::kAlreadyExists, "{} exists already", path);

@@ -55,11 +55,15 @@ class Reconciler {
     result_.progress.drained = stored_.progress.drained;
   }
 
-  Result<Reconciled> Run(const std::set<std::string>& unpublished) {
-    TRY(AdoptSources());
+  Result<Reconciled> Run(const std::set<std::string>& unpublished,
+                         const CountStillRead& count_still_read) {
+    TRY(AdoptSources(count_still_read));
     TRY(AdoptOperators());
     TRY(PlaceNewState());
     TRY(CheckDestinations(unpublished));
+    for (const auto& [sink, point] : stored_.topology.resumed) {
+      if (result_.topology.destinations.contains(sink)) result_.topology.resumed[sink] = point;
+    }
     result_.drops = drops_.View();
     return std::move(result_);
   }
@@ -78,20 +82,24 @@ class Reconciler {
     AppendChange(ChangeKind::kDropSpace, {.space = space}, {}, {}, drops_);
   }
 
-  Status AdoptSources() {
+  Status AdoptSources(const CountStillRead& count_still_read) {
     for (const auto& [name, source] : stored_.topology.sources) {
       const auto found = result_.topology.sources.find(name);
       if (found == result_.topology.sources.end()) {
         TRY(CheckDropped("the offsets of the source", name));
-      } else if (found->second.identity == source.identity) {
-        result_.progress.sources[name] = stored_.progress.sources[name];
-      } else if (!spec_.dropped.contains(name)) {
+        continue;
+      }
+      const SourceProgress& progress = stored_.progress.sources[name];
+      const bool is_same = found->second.identity == source.identity;
+      const size_t kept = is_same ? 0 : count_still_read(name, progress);
+      const bool loses_offsets = !is_same && (kept == 0 || kept < progress.partitions.size());
+      if (loses_offsets && !spec_.dropped.contains(name)) {
         return Invalid(
             "it has the offsets of source {0} in {1}, but the pipeline now reads {2}. Put that "
-            "back, "
-            "or add `dropped: [{0}]` to give those offsets up",
+            "back, or add `dropped: [{0}]` to give up the offsets of what it no longer reads",
             name, source.shown, found->second.shown);
       }
+      if (is_same || kept > 0) result_.progress.sources[name] = progress;
     }
     for (const auto& entry : result_.topology.sources) {
       if (result_.progress.sources.try_emplace(entry.first).second)
@@ -218,8 +226,9 @@ class Reconciler {
 }  // namespace
 
 Result<Reconciled> Reconcile(BatchMetadata stored, Topology wanted, const PipelineSpec& spec,
-                             const std::set<std::string>& unpublished) {
-  return Reconciler(std::move(stored), std::move(wanted), spec).Run(unpublished);
+                             const std::set<std::string>& unpublished,
+                             const CountStillRead& count_still_read) {
+  return Reconciler(std::move(stored), std::move(wanted), spec).Run(unpublished, count_still_read);
 }
 
 }  // namespace tailrace

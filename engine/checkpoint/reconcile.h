@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -27,9 +28,14 @@ struct Reconciled : BatchMetadata {
   std::set<std::string> new_sources;
 };
 
+/// How many of its stored partitions a source of the pipeline still reads.
+using CountStillRead =
+    std::function<size_t(const std::string& source, const SourceProgress& stored)>;
+
 /// Checks a restart against a committed batch, and places the state. `unpublished` are the sinks
 /// with rows waiting. Errors: kInvalid if anything stored would be lost or misread.
 Result<Reconciled> Reconcile(BatchMetadata stored, Topology wanted, const PipelineSpec& spec,
-                             const std::set<std::string>& unpublished);
+                             const std::set<std::string>& unpublished,
+                             const CountStillRead& count_still_read);
 
 }  // namespace tailrace

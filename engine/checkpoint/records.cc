@@ -10,7 +10,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SnapshotManifest, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CommitRecord, batch, epoch, parent, time, offsets, operators,
                                    snapshot, changelog, output, unpublished_from)
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionProgress, name, offset, resume, newest_time,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PartitionProgress, name, offset, resume, log, newest_time,
                                    quiet_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeBounds, watermark, late_before)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceProgress, partitions, time)
@@ -21,7 +21,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pin, batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredVariable, kind, key, value, earlier, may_expire, space)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredOperator, key, time, base, variables, seeded_in)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSource, identity, shown)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, sources, operators, destinations, next_space, origin)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumePoint, marker, published_through)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, sources, operators, destinations, resumed, next_space,
+                                   origin)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeliveryFile, staged, path, rows, partition)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, marker, files, replaces)

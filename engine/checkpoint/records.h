@@ -111,6 +111,16 @@ struct StoredSource {
   bool operator==(const StoredSource&) const = default;
 };
 
+/// What a destination held when its sink went on from another checkpoint's marker.
+struct ResumePoint {
+  /// Rows that come of records before its offsets are not sent again.
+  Marker marker;
+  /// It also had this checkpoint's own batches up to this, which a restored backup does not know.
+  int64_t published_through = -1;
+
+  bool operator==(const ResumePoint&) const = default;
+};
+
 /// The operator metadata: what a restart is checked against, and where each variable is stored.
 struct Topology {
   static constexpr FileFormat kFormat{"operators", 1};
@@ -119,6 +129,8 @@ struct Topology {
   std::map<std::string, StoredOperator> operators;
   /// The columns of each sink that stages its rows.
   std::map<std::string, std::string> destinations;
+  /// By sink.
+  std::map<std::string, ResumePoint> resumed;
   /// Spaces are never used twice.
   SpaceId next_space = 1;
   /// The `--from` that the checkpoint was started with, if any.

@@ -39,10 +39,11 @@ Counter SinkRows(Metrics& metrics, const SinkNode& sink) {
   return metrics.GetCounter("sink_rows", "Rows handed to a sink.", {{"sink", sink.spec->name}});
 }
 
-Dataflow::Dataflow(const Parts& parts, const Progress& progress)
+Dataflow::Dataflow(const Parts& parts, const DataflowStart& start)
     : parts_(parts),
+      resumed_(start.resumed),
       started_at_(parts.clock.Now()),
-      source_times_(parts.graph, progress, started_at_),
+      source_times_(parts.graph, start.progress, started_at_),
       source_gates_(parts.graph),
       control_(std::make_shared<BatchControl>(
           parts.graph.spec->workers, parts.graph.sources.size() + parts.graph.operators.size(),
@@ -58,7 +59,7 @@ Dataflow::Dataflow(const Parts& parts, const Progress& progress)
 }
 
 Result<std::unique_ptr<Dataflow>> Dataflow::Create(const Parts& parts, const DataflowStart& start) {
-  std::unique_ptr<Dataflow> flow(new Dataflow(parts, start.progress));
+  std::unique_ptr<Dataflow> flow(new Dataflow(parts, start));
   for (const Sink& sink : parts.sinks) {
     if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&sink)) {
       (*direct)->WakeWith([control = flow->control_] { control->WakeWorkers(); });
@@ -169,8 +170,12 @@ Outlets Dataflow::MakeOutlets(const std::vector<size_t>& streams, size_t worker)
       if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
         outlet.AddDirectSink((*direct)->NewWriter(), rows);
       } else {
+        std::optional<DeliveredRows> delivered;
+        if (const auto marker = resumed_.find(parts_.graph.sinks[sink].spec->name);
+            marker != resumed_.end())
+          delivered.emplace(parts_.graph, marker->second);
         outlet.AddDestination(sink, *std::get<std::unique_ptr<Destination>>(parts_.sinks[sink]),
-                              *control_, staging_bytes_, rows);
+                              *control_, staging_bytes_, rows, std::move(delivered));
       }
     }
   }

@@ -21,6 +21,8 @@ struct DataflowStart {
   std::vector<StateLayout> layouts;
 
   bool bounded = false;
+  /// By sink: the marker that it went on from.
+  std::map<std::string, Marker> resumed;
 };
 
 /// The row path of a run: the workers, their stages, and the channels between them.
@@ -55,7 +57,7 @@ class Dataflow {
   const SourceTally& TallyOf(size_t source) const { return tallies_[source]; }
 
  private:
-  Dataflow(const Parts& parts, const Progress& progress);
+  Dataflow(const Parts& parts, const DataflowStart& start);
 
   void Resolve(Boundary& boundary);
   Status AddSourceStages(size_t source, const DataflowStart& start);
@@ -63,6 +65,7 @@ class Dataflow {
   Outlets MakeOutlets(const std::vector<size_t>& streams, size_t worker);
 
   Parts parts_;
+  std::map<std::string, Marker> resumed_;
   Micros started_at_;
   SourceTimes source_times_;
   SourceGates source_gates_;

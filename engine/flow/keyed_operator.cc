@@ -45,6 +45,9 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
   const TailraceRow argument = AbiRowOf(row);
   state_.Begin(row.key, row.header.key_hash);
   calls_.Begin(row.key, argument);
+  const RowInfo& origin = row.header.info;
+  handler_.Trace().NoteRecord(origin.source, is_initial ? nullptr : origin.partition,
+                              origin.position);
   if (is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument)) {
     state_.Commit();
     return SendHeldRows(row.header.info);
@@ -64,6 +67,8 @@ Status KeyedOperator::HandleRows(std::span<const KeyedRow> rows) {
   for (const KeyedRow& row : rows) abi_rows_.push_back(AbiRowOf(row));
   state_.Begin(last.key, last.header.key_hash);
   calls_.Begin(last.key, abi_rows_.back());
+  const RowInfo& origin = last.header.info;
+  handler_.Trace().NoteRecord(origin.source, origin.partition, origin.position);
   if (handler_.OnRows(calls_, abi_rows_)) {
     state_.Commit();
     return SendHeldRows(last.header.info);
@@ -116,6 +121,7 @@ Status KeyedOperator::FireNext(TimerClock clock) {
   ++timers_fired_;
   state_.Begin(timer_key_, Hash(timer_key_));
   calls_.Begin(timer_key_, *timer);
+  handler_.Trace().NoteRecord(0, nullptr, 0);
   if (handler_.OnTimer(calls_, *timer)) {
     state_.Commit();
     return SendHeldRows({});

@@ -24,8 +24,10 @@ void Outlet::AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows) {
 }
 
 void Outlet::AddDestination(size_t sink, const Destination& destination, BatchControl& control,
-                            size_t capacity_bytes, Counter rows) {
-  destinations_.emplace_back(sink, &destination, capacity_bytes, Pressure(control));
+                            size_t capacity_bytes, Counter rows,
+                            std::optional<DeliveredRows> delivered) {
+  destinations_.emplace_back(sink, &destination, capacity_bytes, Pressure(control),
+                             std::move(delivered));
   sink_rows_.push_back(rows);
 }
 
@@ -40,6 +42,7 @@ Status Outlet::Send(TupleView row, const RowInfo& info, bool is_late) {
   }
   for (const std::unique_ptr<SinkWriter>& writer : writers_) TRY(writer->Write(row));
   for (StagingEdge& edge : destinations_) {
+    if (edge.delivered && edge.delivered->Contains(info)) continue;
     TRY(edge.destination->Admit(row));
     AppendStagedRow(row, edge.rows);
     edge.pressure.Set(edge.rows.Size() > edge.capacity_bytes);

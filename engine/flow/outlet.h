@@ -7,6 +7,7 @@
 #include "common/sink.h"
 #include "engine/flow/batch_control.h"
 #include "engine/flow/channel.h"
+#include "engine/flow/delivered_rows.h"
 #include "engine/graph.h"
 
 namespace tailrace {
@@ -24,7 +25,7 @@ class Outlet {
   void AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows);
   /// Rows wait for the barrier, and press for it past `capacity_bytes`.
   void AddDestination(size_t sink, const Destination& destination, BatchControl& control,
-                      size_t capacity_bytes, Counter rows);
+                      size_t capacity_bytes, Counter rows, std::optional<DeliveredRows> delivered);
 
   /// A late row skips the operators that use event time.
   Status Send(TupleView row, const RowInfo& info, bool is_late = false);
@@ -52,6 +53,7 @@ class Outlet {
     const Destination* destination;
     size_t capacity_bytes;
     Pressure pressure;
+    std::optional<DeliveredRows> delivered;
     ByteBuffer rows;
   };
 

@@ -151,7 +151,7 @@ Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
     return Failed(
         "{}{}: {}.{} {}", context_.sources[index_]->Describe(*record.partition, record.position),
         rejection.field.empty() ? "" : ", field " + rejection.field, rejection.reason,
-        record.raw.empty() ? "" : " The record is: " + Excerpt(record.raw) + ".",
+        record.raw.empty() ? "" : " The record is: " + Excerpt(record.Shown()) + ".",
         context_.graph.loads_initial_state
             ? "Correct it: the next run loads the initial state afresh"
             : fmt::format(
@@ -160,7 +160,7 @@ Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
   }
   tally_.rejected.Add();
   reject_.Reset(dead_letter::kRejectedFields);
-  reject_.SetText(dead_letter::kRaw, AsUtf8(record.raw));
+  reject_.SetText(dead_letter::kRaw, AsUtf8(record.Shown()));
   reject_.SetText(dead_letter::kSource, source);
   reject_.SetText(dead_letter::kPartition, record.partition->name);
   reject_.SetInt(dead_letter::kOffset, record.position);

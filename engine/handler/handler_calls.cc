@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/limits.h"
 #include "common/text_values.h"
 #include "common/utf8.h"
 #include "engine/handler/abi_bytes.h"
@@ -24,6 +25,12 @@ const char* FlawOf(TupleView tuple, size_t field, const Type& type) {
     if (const char* flaw = FlawOf(nested, i, type.TypeAt(i))) return flaw;
   }
   return nullptr;
+}
+
+[[gnu::cold, gnu::noinline]] std::unexpected<Error> TooLarge(std::string_view what, size_t size,
+                                                             size_t limit) {
+  return Invalid("{} of {} bytes is over the limit of {}. Make it smaller, or split it up", what,
+                 size, limit);
 }
 
 }  // namespace
@@ -78,6 +85,7 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   if (row_ != nullptr && row_->input == std::ssize(spec_.inputs)) [[unlikely]] {
     return Invalid("OnInitialState may not emit. Set a timer that does");
   }
+  if (tuple.size > kLargestValue) return TooLarge("an output row", tuple.size, kLargestValue);
   const OutputDeclaration& declared = declared_.outputs[output];
   const TupleView values(ViewOf(tuple));
   if (needs_check_[output] != 0) TRY(CheckOutputValues(declared, values));
@@ -136,6 +144,8 @@ Result<int32_t> HandlerCalls::Get(int32_t variable, TailraceBytes key, TailraceB
 }
 
 Result<int32_t> HandlerCalls::Put(int32_t variable, TailraceBytes key, TailraceBytes value) {
+  if (value.size > kLargestValue) return TooLarge("a state value", value.size, kLargestValue);
+  if (key.size > kMaxKeySize) return TooLarge("a map's key", key.size, kMaxKeySize);
   if (declared_.variables[variable].kind == VariableKind::kList) {
     state_.GetVariables().Append(variable, ViewOf(value));
   } else {
@@ -170,6 +180,7 @@ Result<int32_t> HandlerCalls::Scan(int32_t variable, TailraceBytes after, Tailra
 
 Result<int32_t> HandlerCalls::SetTimer(const TailraceTimer* timer) {
   const std::string_view tag = ViewOf(timer->tag);
+  if (tag.size() > kMaxKeySize) return TooLarge("a timer's tag", tag.size(), kMaxKeySize);
   state_.GetTimers().Set(TRY(ResolveClock(spec_.time, timer->clock)), timer->time, tag);
   if (firing_ != nullptr && !tag.empty() && firing_->tag == tag) firing_ = nullptr;
   ++timer_activity_.set;

@@ -105,22 +105,22 @@ HandlerHost::~HandlerHost() {
 }
 
 bool HandlerHost::OnRow(HandlerCalls& calls, const TailraceRow& row) {
-  return Call(calls, type_.on_row, &row);
+  return Call(calls, "OnRow", type_.on_row, &row);
 }
 
 bool HandlerHost::OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows) {
   row_pointers_.clear();
   for (const TailraceRow& row : rows) row_pointers_.push_back(&row);
-  return Call(calls, type_.on_rows, std::as_const(row_pointers_).data(), rows.size());
+  return Call(calls, "OnRows", type_.on_rows, std::as_const(row_pointers_).data(), rows.size());
 }
 
 bool HandlerHost::OnInitialState(HandlerCalls& calls, const TailraceRow& row) {
-  return Call(calls, type_.on_initial_state, &row);
+  return Call(calls, "OnInitialState", type_.on_initial_state, &row);
 }
 
 bool HandlerHost::OnTimer(HandlerCalls& calls, const StoredTimer& timer) {
   const TailraceTimer argument{timer.time, static_cast<int32_t>(timer.clock), BytesOf(timer.tag)};
-  return Call(calls, type_.on_timer, &argument);
+  return Call(calls, "OnTimer", type_.on_timer, &argument);
 }
 
 }  // namespace tailrace

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include "engine/handler/call_trace.h"
 #include "engine/handler/handler_calls.h"
 #include "engine/handler/handler_setup.h"
 
@@ -30,6 +31,7 @@ class HandlerHost {
   bool OnInitialState(HandlerCalls& calls, const TailraceRow& row);
   bool OnTimer(HandlerCalls& calls, const StoredTimer& timer);
   const std::string& Failure() const { return failure_; }
+  CallTrace& Trace() { return trace_; }
 
  private:
   friend struct HostFunctions;
@@ -37,13 +39,17 @@ class HandlerHost {
   explicit HandlerHost(const TailraceHandlerType& type) : type_(type) {}
 
   template <class... Args>
-  bool Call(HandlerCalls& calls, int32_t (*callback)(void*, Args...), Args... args) {
+  bool Call(HandlerCalls& calls, const char* name, int32_t (*callback)(void*, Args...),
+            Args... args) {
     calls_ = &calls;
+    trace_.Enter(name);
     const int32_t result = callback(handler_, args...);
+    trace_.Leave();
     calls_ = nullptr;
     return result >= 0;
   }
 
+  CallTrace trace_;
   const TailraceHandlerType& type_;
   void* handler_ = nullptr;
   Declarations declared_;

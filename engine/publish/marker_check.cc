@@ -29,8 +29,8 @@ MarkerVerdict JudgeMarker(const Marker& marker, const MarkerContext& context) {
                                                      : MarkerVerdict::kOurs;
 }
 
-Result<int64_t> CheckDestination(Destination& destination, const CheckpointLog& log,
-                                 const std::string& pipeline, const SinkSpec& sink) {
+Result<DestinationState> CheckDestination(Destination& destination, const CheckpointLog& log,
+                                          const std::string& pipeline, const SinkSpec& sink) {
   // Markers first: an owner that is still running could carry them past a head read earlier.
   const std::vector<Marker> markers = TRY(destination.Inspect());
   const std::optional<Commit> head = TRY(log.ReadHead());
@@ -46,18 +46,24 @@ Result<int64_t> CheckDestination(Destination& destination, const CheckpointLog& 
       if (!FailedWith(commit, ErrorKind::kNotFound)) context.commit = TRY(commit).checksum;
     }
     const MarkerVerdict judged = JudgeMarker(marker, context);
-    if (judged == MarkerVerdict::kOurs) return marker.batch;
+    if (judged == MarkerVerdict::kOurs) return DestinationState{marker.batch};
     if (decisive == nullptr || judged > verdict) {
       decisive = &marker;
       verdict = judged;
     }
   }
-  if (decisive == nullptr || sink.on_other_checkpoint == OnOtherCheckpoint::kAppend) return -1;
+  if (decisive == nullptr || sink.on_other_checkpoint == OnOtherCheckpoint::kAppend) return {};
+  const bool can_resume = verdict != MarkerVerdict::kOtherWriter && !decisive->offsets.empty();
+  if (can_resume && sink.on_other_checkpoint == OnOtherCheckpoint::kResume) {
+    const bool is_backup = verdict == MarkerVerdict::kOtherHistory;
+    return DestinationState{.to_resume =
+                                ResumePoint{*decisive, is_backup ? context.own.batch : -1}};
+  }
   return Invalid(
       "{} {}, so going on could double its rows. Point `checkpoint` at the one that wrote it, "
-      "write "
-      "to a new path, or give the sink `on_other_checkpoint: append` to add to it anyway",
-      destination.Location(), Explain(verdict, *decisive, log.Path()));
+      "write somewhere new, or give the sink `on_other_checkpoint: append` to add to it anyway{}",
+      destination.Location(), Explain(verdict, *decisive, log.Path()),
+      can_resume ? ", or `resume` to go on from its offsets" : "");
 }
 
 }  // namespace tailrace

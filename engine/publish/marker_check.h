@@ -24,10 +24,16 @@ struct MarkerContext {
 
 MarkerVerdict JudgeMarker(const Marker& marker, const MarkerContext& context);
 
-/// Decides whether a sink may go on writing to its destination, and changes nothing. Returns the
-/// last batch that the destination is known to have, or -1.
-/// Errors: kInvalid if going on could double rows, unless the sink says to append.
-Result<int64_t> CheckDestination(Destination& destination, const CheckpointLog& log,
-                                 const std::string& pipeline, const SinkSpec& sink);
+struct DestinationState {
+  /// The last of our batches that it is known to have.
+  int64_t marked = -1;
+  /// For a sink that resumes: the marker that is not of our history.
+  std::optional<ResumePoint> to_resume;
+};
+
+/// Decides whether a sink may go on writing to its destination, and changes nothing.
+/// Errors: kInvalid if going on could double rows, unless the sink says to append or resume.
+Result<DestinationState> CheckDestination(Destination& destination, const CheckpointLog& log,
+                                          const std::string& pipeline, const SinkSpec& sink);
 
 }  // namespace tailrace

@@ -4,14 +4,10 @@
 
 #include "common/crash_points.h"
 #include "common/log.h"
-#include "common/units.h"
 #include "engine/staged_rows.h"
 
 namespace tailrace {
 namespace {
-
-// A long backlog leaves in several plans, so that a failure repeats a bounded amount of work.
-constexpr uint64_t kLargestPlanBytes = 2 * kGiB;
 
 std::string PlanPath(const std::string& sink, int64_t number) {
   return fmt::format("plans/{}/{}", sink, NumberName(number));
@@ -32,12 +28,13 @@ Result<bool> IsDone(const CheckpointLog& log, const std::string& sink, const Pla
 }  // namespace
 
 PlanRunner::PlanRunner(const CheckpointLog& log, Destination& destination, std::string pipeline,
-                       std::string sink, size_t memory_bytes)
+                       std::string sink, size_t memory_bytes, ResumePoint resumed)
     : log_(log),
       destination_(destination),
       pipeline_(std::move(pipeline)),
       sink_(std::move(sink)),
-      staging_{&log.GetStorage(), log.Root(), "", memory_bytes} {}
+      staging_{&log.GetStorage(), log.Root(), "", memory_bytes},
+      resumed_(std::move(resumed)) {}
 
 Result<int64_t> PlanRunner::PublishedThrough(const CheckpointLog& log, const std::string& sink) {
   const std::optional<Plan> last = TRY(ReadLastPlan(log, sink));
@@ -62,8 +59,8 @@ std::vector<PlanRunner::Piece> PlanRunner::NextPieces() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Piece> pieces;
   uint64_t bytes = 0;
-  for (auto piece = pending_.begin(); piece != pending_.end() && bytes < kLargestPlanBytes;
-       ++piece) {
+  for (auto piece = pending_.begin();
+       piece != pending_.end() && bytes < destination_.LargestDeliveryBytes(); ++piece) {
     pieces.push_back(*piece);
     bytes += piece->rows.size;
   }
@@ -137,9 +134,13 @@ Result<Marker> PlanRunner::MarkerAt(const Piece& piece) const {
   if (!piece.offsets) return marker;
   const auto entry = TRY(ReadRecord<OffsetsEntry>(log_.GetStorage(), log_.Root(), *piece.offsets));
   for (const auto& [source, progress] : entry.sources) {
+    auto& offsets = marker.offsets[source];
+    const auto earlier = resumed_.marker.offsets.find(source);
     for (const PartitionProgress& partition : progress.partitions) {
-      // An offset alone does not place a file, and there is no end to their number.
-      if (partition.resume.empty()) marker.offsets[source][partition.name] = partition.offset;
+      if (partition.log.empty()) continue;
+      int64_t& offset = offsets[partition.log] = partition.offset;
+      if (earlier != resumed_.marker.offsets.end() && earlier->second.contains(partition.log))
+        offset = std::max(offset, earlier->second.at(partition.log));
     }
   }
   return marker;
@@ -184,7 +185,9 @@ Status PlanRunner::Finish(const Plan& plan) {
   // The plan's number may have been free only because a newer owner has cleaned it up.
   TRY(log_.CheckOwner());
   if (!TRY(IsDone(log_, sink_, plan))) {
-    TRY(destination_.Apply(plan.delivery, staging_));
+    const bool is_there =
+        plan.delivery.replaces.empty() && plan.delivery.marker.batch <= resumed_.published_through;
+    if (!is_there) TRY(destination_.Apply(plan.delivery, staging_));
     if (!plan.delivery.replaces.empty()) ++compactions_;
     CrashPoint("plan-applied");
     TRY(CreateSealed(log_.GetStorage(), log_.Root(), PlanPath(sink_, plan.number) + ".done",

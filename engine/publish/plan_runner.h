@@ -21,7 +21,7 @@ class PlanRunner {
   };
 
   PlanRunner(const CheckpointLog& log, Destination& destination, std::string pipeline,
-             std::string sink, size_t memory_bytes);
+             std::string sink, size_t memory_bytes, ResumePoint resumed = {});
 
   /// Queues the sink's rows of a commit, if it has any. Commits come in order. Thread-safe.
   void Enqueue(const Commit& commit);
@@ -65,6 +65,7 @@ class PlanRunner {
   std::string pipeline_;
   std::string sink_;
   Staging staging_;
+  ResumePoint resumed_;
 
   mutable std::mutex mutex_;
   std::deque<Piece> pending_;

@@ -14,13 +14,13 @@ constexpr Micros kUpkeepInterval = kMinute;
 
 Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
     : runner_(parts.log, parts.destination, parts.pipeline.name, parts.sink.name,
-              parts.memory_bytes),
+              parts.memory_bytes, parts.resumed),
       interval_(parts.destination.Interval()),
       max_backlog_bytes_(parts.sink.max_backlog_bytes),
       backlog_bytes_(parts.metrics.GetGauge(
           "sink_backlog_bytes", "Committed output that the destination does not have yet.",
           {{"sink", parts.sink.name}})),
-      deliveries_(parts.metrics.GetCounter("sink_commits", "Commits to a table or folder.",
+      deliveries_(parts.metrics.GetCounter("sink_commits", "Commits to a table, folder or topic.",
                                            {{"sink", parts.sink.name}})),
       compactions_(parts.metrics.GetCounter("sink_compactions", "Commits that merged small files.",
                                             {{"sink", parts.sink.name}})),

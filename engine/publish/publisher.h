@@ -23,6 +23,7 @@ class Publisher {
     std::function<void(Error)> on_fenced;
     /// After each change of the destination.
     std::function<void()> on_commit;
+    ResumePoint resumed;
   };
 
   /// `unpublished` are the commits that the destination may lack.

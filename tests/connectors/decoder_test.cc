@@ -73,7 +73,7 @@ TEST_CASE("JSON keys match in any order and spelling, and any value reads as tex
 TEST_CASE("JSON paths, units and required columns") {
   Fate fate("seen:timestamp,by:string", RecordFormat::kJson, [](DecodeOptions& options) {
     options.columns[0].path = {"meta", "seen"};
-    options.columns[0].unit = EpochUnit::kSeconds;
+    options.columns[0].time = EpochUnit::kSeconds;
     options.columns[0].required = true;
     options.columns[1].path = {"meta", "user", "name"};
   });

@@ -1,11 +1,13 @@
 // Handlers that let the end-to-end tests reach every part of the SDK.
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <tailrace/tailrace.h>
@@ -37,6 +39,7 @@ class Script : public tailrace::Handler {
         value_(setup.Value<int64_t>("value", ttl_)),
         list_(setup.List<int64_t>("list", ttl_)),
         map_(setup.Map<std::string, int64_t>("map", ttl_)),
+        text_(setup.Value<std::string>("text")),
         out_(setup.Output<Seen>()),
         side_(setup.Output<std::string>("side")) {}
 
@@ -74,7 +77,19 @@ class Script : public tailrace::Handler {
       list_.Clear();
       map_.Clear();
     }
+    Misbehave(word, words, ctx);
+  }
+
+  void Misbehave(const std::string& word, std::istream& words, Context& ctx) {
+    size_t number = 0;
     if (word == "throw") throw std::runtime_error("told to");
+    if (word == "sleep" && words >> number)
+      std::this_thread::sleep_for(std::chrono::milliseconds(number));
+    if (word == "long-key" && words >> number) map_.Set(std::string(number, 'k'), 0);
+    if (word == "long-tag" && words >> number)
+      ctx.SetTimer(ctx.Now() + std::chrono::hours(1), Clock::kProcessing, std::string(number, 't'));
+    if (word == "long-row" && words >> number) side_.Emit(std::string(number, 'r'));
+    if (word == "long-value" && words >> number) text_.Set(std::string(number, 'v'));
   }
 
   tailrace::Column<std::string> script_;
@@ -82,6 +97,7 @@ class Script : public tailrace::Handler {
   tailrace::ValueState<int64_t> value_;
   tailrace::ListState<int64_t> list_;
   tailrace::MapState<std::string, int64_t> map_;
+  tailrace::ValueState<std::string> text_;
   tailrace::Output<Seen> out_;
   tailrace::Output<std::string> side_;
 };
@@ -94,6 +110,41 @@ class Echo : public tailrace::Handler {
 
  private:
   tailrace::RowOutput out_;
+};
+
+struct Tally {
+  int64_t count = 0;
+  int64_t sum = 0;
+};
+TAILRACE_FIELDS(Tally, count, sum);
+
+struct Entry {
+  int64_t amount;
+  int64_t count;
+  int64_t sum;
+};
+TAILRACE_FIELDS(Entry, amount, count, sum);
+
+/// Emits each amount with its key's totals. On a negative one it does all that, and then throws.
+class Ledger : public tailrace::Handler {
+ public:
+  explicit Ledger(Setup& setup)
+      : amount_(setup.Column<int64_t>("amount")),
+        total_(setup.Value<Tally>("total")),
+        out_(setup.Output<Entry>()) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    const int64_t amount = row[amount_].value_or(0);
+    const Tally before = total_.Get().value_or(Tally());
+    total_.Set({before.count + 1, before.sum + amount});
+    out_.Emit({amount, before.count + 1, before.sum + amount});
+    if (amount < 0) throw std::runtime_error("a negative amount");
+  }
+
+ private:
+  tailrace::Column<int64_t> amount_;
+  tailrace::ValueState<Tally> total_;
+  tailrace::Output<Entry> out_;
 };
 
 /// Passes on the payments that exceed their card's limit. A careless one reads each row as a limit.
@@ -206,6 +257,7 @@ class Remember : public tailrace::Handler {
 
 TAILRACE_HANDLER("script", Script);
 TAILRACE_HANDLER("echo", Echo);
+TAILRACE_HANDLER("ledger", Ledger);
 TAILRACE_HANDLER("limits", Limits);
 TAILRACE_HANDLER("alarm", Alarm);
 TAILRACE_HANDLER("remember", Remember);

@@ -16,8 +16,26 @@ import yaml
 from examples.demo.readers import READERS
 
 ROOT = Path(__file__).resolve().parents[2]
-TAILRACE = ROOT / "build/bin/tailrace"
+BUILD = ROOT / os.environ.get("TAILRACE_BUILD", "build")
+TAILRACE = BUILD / "bin/tailrace"
 FORMATS = tuple(READERS)
+# The columns that the handler `remember` reads.
+EVERY_TYPE = {
+    "key": "string",
+    "flag": "bool",
+    "small": "int32",
+    "big": "int64",
+    "single": "float",
+    "real": "double",
+    "price": "decimal(19,2)",
+    "text": "string",
+    "blob": "binary",
+    "day": "date",
+    "time": "timestamp",
+    "numbers": "list<int64>",
+    "tags": "map<string,list<string>>",
+    "place": {"type": "struct", "fields": {"lat": "double", "name": "string"}},
+}
 
 
 def wait_until(condition, what, timeout=30):
@@ -47,7 +65,7 @@ def sessions(source="rows", gap="10s", **options):
 
 def helper(name, source="rows", **options):
     """One of the handlers in handlers.cc."""
-    return operator(name, source, library=str(ROOT / "build/lib/libtest_handlers.so"), **options)
+    return operator(name, source, library=str(BUILD / "lib/libtest_handlers.so"), **options)
 
 
 def running_totals(rows):
@@ -176,6 +194,7 @@ class Project:
             "sinks": {"out": {"input": "rows", "console": {}}},
         }
         self.text = None
+        self.binary = TAILRACE
         (folder / "in").mkdir(parents=True)
 
     def through(self, op, **sink):
@@ -199,6 +218,11 @@ class Project:
         self.source.pop("file", None)
         self.source["kafka"] = {"brokers": topic.brokers, "topic": topic.name, **options}
 
+    def write_to(self, topic, /, **options):
+        """Exactly once, in place of the sink `out`."""
+        kafka = {"brokers": topic.brokers, "topic": topic.name, "delivery": "exactly-once"}
+        self.to(kafka=kafka | options)
+
     def with_event_time(self, **options):
         self.source["schema"] = {"key": "string", "time": {"type": "timestamp", "unit": "s"}}
         self.source["event_time"] = {"column": "time", "delay": "0s", **options}
@@ -213,9 +237,10 @@ class Project:
 
     def start(self, *flags, command="run", prefix=(), **env):
         pipeline = self.folder / "pipeline.yaml"
-        pipeline.write_text(self.text or yaml.safe_dump(self.config, sort_keys=False))
+        text = self.text or yaml.safe_dump(self.config, sort_keys=False)
+        pipeline.write_bytes(text if isinstance(text, bytes) else text.encode())
         files = self.folder / f"run-{len(self.daemons)}"
-        arguments = [*prefix, TAILRACE, command, pipeline, *flags]
+        arguments = [*prefix, self.binary, command, pipeline, *flags]
         self.daemons.append(Daemon(arguments, os.environ | env, files))
         return self.daemons[-1]
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import uuid
@@ -10,7 +11,9 @@ from pathlib import Path
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from tests.e2e.certificates import Authority
 from tests.e2e.harness import ROOT, wait_until
+from tests.e2e.proxy import Proxy
 
 QUIET = {"log_level": 0, "enable.metrics.push": False}
 
@@ -20,14 +23,66 @@ def free_port():
         return server.getsockname()[1]
 
 
+PASSWORD = "correct-horse-battery"
+MODULES = "org.apache.kafka.common.security"
+
+
+def listener_settings(ports, advertised, authority):
+    """Beside the plain one: TLS, mutual TLS, SASL over TLS, and one behind the proxy."""
+    certificate, key = authority.issue("broker")
+    store = authority.folder / "broker-store.pem"
+    store.write_text(key.read_text() + certificate.read_text())
+    protocols = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_SSL", "PROXIED": "PLAINTEXT"}
+    listeners = [f"{name}://127.0.0.1:{ports[name]}" for name in protocols]
+    protocols |= {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT"}
+    logins = {
+        "plain": f'{MODULES}.plain.PlainLoginModule required user_pipeline="{PASSWORD}";',
+        "scram-sha-256": f"{MODULES}.scram.ScramLoginModule required;",
+        "scram-sha-512": f"{MODULES}.scram.ScramLoginModule required;",
+        "oauthbearer": f"{MODULES}.oauthbearer.OAuthBearerLoginModule required "
+        'unsecuredLoginStringClaim_sub="broker";',
+    }
+    return {
+        "listeners": ",".join(["@LISTENERS@", *listeners]),
+        "advertised.listeners": ",".join(f"{name}://{at}" for name, at in advertised.items()),
+        "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.location": store,
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": authority.certificate,
+        "listener.name.mutual.ssl.client.auth": "required",
+        "listener.name.sasl.sasl.enabled.mechanisms": ",".join(logins).upper(),
+        # A connection ends with its token, unless it shows a new one.
+        "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 60_000,
+    } | {f"listener.name.sasl.{name}.sasl.jaas.config": login for name, login in logins.items()}
+
+
 class Broker:
     def __init__(self, log):
-        port = free_port()
-        self.address = f"127.0.0.1:{port}"
-        self.settings = {"bootstrap.servers": self.address, **QUIET}
+        self.proxy, self.authority = Proxy(), Authority(log.parent, "authority")
+        ports = {name: free_port() for name in ("PLAINTEXT", "TLS", "MUTUAL", "SASL", "PROXIED")}
+        self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
+        self.addresses["PROXIED"] = self.proxy.address
+        self.proxy.forward_to(ports["PROXIED"])
+        self.address = self.addresses["PLAINTEXT"]
+        self.settings = {
+            "bootstrap.servers": self.address,
+            "reconnect.backoff.max.ms": 200,
+            **QUIET,
+        }
+        settings = listener_settings(ports, self.addresses, self.authority) | {
+            "auto.create.topics.enable": "false",
+            "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
+            # After a kill, the controller takes the broker back once its old session has run out.
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 4000,
+            "log.cleaner.backoff.ms": 200,
+        }
+        lines = "\n".join(f"{name}={value}" for name, value in settings.items())
+        env = os.environ | {"TAILRACE_KAFKA_SETTINGS": lines}
         with log.open("w") as output:
-            command = [ROOT / "dev", "kafka", str(port)]
-            self.process = subprocess.Popen(command, stdout=output, stderr=output)
+            command = [ROOT / "dev", "kafka", str(ports["PLAINTEXT"])]
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
         self.log = log
         self.admin = AdminClient(self.settings)
 
@@ -41,17 +96,37 @@ class Broker:
 
         wait_until(answers, "the broker", timeout=240)
 
-    def new_topic(self, partitions=1):
-        name = f"topic-{uuid.uuid4().hex[:12]}"
-        self.admin.create_topics([NewTopic(name, partitions, 1)])[name].result(30)
+    def new_topic(self, partitions=1, name=None, config=None):
+        name = name or f"topic-{uuid.uuid4().hex[:12]}"
+        self.admin.create_topics([NewTopic(name, partitions, 1, config=config or {})])[name].result(
+            30
+        )
         return Topic(self, name, partitions)
 
-    def signal(self, number):
-        """Signals the JVM, which is the launcher's only child."""
+    def delete_topic(self, name):
+        self.admin.delete_topics([name])[name].result(30)
+
+    def recreate(self, topic):
+        self.delete_topic(topic.name)
+        return self.new_topic(topic.partitions, topic.name)
+
+    @property
+    def jvm(self):
+        """The launcher's only child, or 0 between two."""
         pid = self.process.pid
-        os.kill(int(Path(f"/proc/{pid}/task/{pid}/children").read_text()), number)
+        return int(Path(f"/proc/{pid}/task/{pid}/children").read_text() or 0)
+
+    def signal(self, number):
+        os.kill(self.jvm, number)
+
+    def kill_and_restart(self):
+        killed = self.jvm
+        self.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: self.jvm not in (0, killed), "the broker's new process")
+        self.await_ready()
 
     def stop(self):
+        self.proxy.close()
         self.process.terminate()
         self.process.wait(30)
 

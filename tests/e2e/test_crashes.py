@@ -32,8 +32,9 @@ POINTS_OF_A_NEW_CHECKPOINT = {
 }
 
 
-# See test_seeding.py, test_sync.py and test_upkeep.py.
+# See test_seeding.py, test_sync.py, test_upkeep.py and test_exactly_once.py.
 POINTS_ELSEWHERE = {"initial-state-applied", "seed-committed", "mirror-file-placed", *UPKEEP_POINTS}
+POINTS_ELSEWHERE |= {"producer-fenced", "records-sent"}
 
 
 def cases():

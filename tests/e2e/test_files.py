@@ -69,9 +69,9 @@ def test_csv_resumes_in_the_middle_and_counts_lines(project):
 
 def test_csv_whose_header_fits_no_column(project):
     project.source["format"] = "csv"
-    project.add_file([b"key;amount", b"a;1"], "a.csv")
+    project.add_file([b"key:amount", b"a:1"], "a.csv")
     assert "`csv.delimiter`" in project.run(code=2).error
-    project.source["csv"] = {"delimiter": ";"}
+    project.source["csv"] = {"delimiter": ":"}
     assert project.run().rows == [ROW]
 
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import time
+import urllib.error
 
 import pytest
 
@@ -53,6 +54,40 @@ def test_call_that_throws_leaves_no_trace(scripted):
     assert failing in failed["raw"]
     scripted.add_file(scripts(""))
     assert scripted.run().rows == [state]
+
+
+def test_call_that_hangs_is_named_and_fails_the_health_check(scripted):
+    scripted.config["operators"]["op"]["call_timeout"] = "500ms"
+    scripted.add_file(scripts("sleep 100", "sleep 2500"))
+    daemon = scripted.start()
+    complaint = daemon.await_log("error (operator op hangs.*)")[1]
+    for part in ("'script'", "OnRow", "00000.jsonl, line 2", "`call_timeout`"):
+        assert part in complaint
+    with pytest.raises(urllib.error.HTTPError, match="503") as refusal:
+        daemon.get("/healthz")
+    assert refusal.value.read().decode() == complaint + "\n"
+    daemon.await_log("the call that hung has returned")
+    time.sleep(1)
+    assert daemon.get("/healthz") == "ok\n"
+    assert daemon.stop().log.count("hangs") == 1
+
+
+@pytest.mark.parametrize(
+    ("word", "fits", "too_long"),
+    [
+        ("key", 65_000, 65_536),
+        ("tag", 65_535, 65_536),
+        ("row", 2**24, 2**28),
+        ("value", 2**24, 2**28),
+    ],
+)
+def test_limits_on_what_a_call_stores_and_emits(scripted, word, fits, too_long):
+    scripted.collect("op.failed")
+    scripted.add_file(scripts(f"long-{word} {too_long}", f"long-{word} {fits}"))
+    assert len(scripted.run().rows) == 1
+    (failed,) = scripted.collected("op.failed")
+    assert failed["offset"] == 1
+    assert "is over the limit of" in failed["reason"]
 
 
 def test_timer_whose_callback_throws_is_consumed(scripted):

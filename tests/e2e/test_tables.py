@@ -13,24 +13,8 @@ from deltalake import DeltaTable, write_deltalake
 from hudi import HudiReadOptions, HudiTableBuilder
 from pyiceberg.table import StaticTable
 
-from tests.e2e.harness import FORMATS, as_totals, helper, running_totals, table, totals
+from tests.e2e.harness import EVERY_TYPE, FORMATS, as_totals, helper, running_totals, table, totals
 
-SCHEMA = {
-    "key": "string",
-    "flag": "bool",
-    "small": "int32",
-    "big": "int64",
-    "single": "float",
-    "real": "double",
-    "price": "decimal(19,2)",
-    "text": "string",
-    "blob": "binary",
-    "day": "date",
-    "time": "timestamp",
-    "numbers": "list<int64>",
-    "tags": "map<string,list<string>>",
-    "place": {"type": "struct", "fields": {"lat": "double", "name": "string"}},
-}
 FULL_JSON = (
     '{"key":"full","flag":true,"small":-2147483648,"big":9007199254740993,"single":0.1,'
     '"real":1e+300,"price":-12345678901234567.89,"text":"é\\n\\"","blob":"AP8=",'
@@ -62,7 +46,7 @@ def by_key(rows):
 
 @pytest.mark.parametrize("own", FORMATS)
 def test_every_type_survives_handler_state_and_table(project, own):
-    project.source["schema"] = SCHEMA
+    project.source["schema"] = EVERY_TYPE
     project.through(helper("remember"))
     project.config["sinks"]["lake"] = {"input": "op", "table": table(own)}
     project.add_file([FULL_JSON.encode(), {"key": "nulls"}])
@@ -73,9 +57,10 @@ def test_every_type_survives_handler_state_and_table(project, own):
     project.add_file([{"key": "full"}, {"key": "nulls"}])
     assert FULL_JSON in project.run().stdout.splitlines()
     for name in FORMATS:
-        assert by_key(project.read(name)) == [FULL_ROW, dict.fromkeys(SCHEMA) | {"key": "nulls"}], (
-            name
-        )
+        assert by_key(project.read(name)) == [
+            FULL_ROW,
+            dict.fromkeys(EVERY_TYPE) | {"key": "nulls"},
+        ], name
 
 
 @pytest.mark.parametrize("own", FORMATS)

@@ -5,10 +5,10 @@ from collections import Counter
 
 import pytest
 
-from tests.e2e.harness import FORMATS, table
+from tests.e2e.harness import EVERY_TYPE, FORMATS, table
 from tests.e2e.lake import bag, copy_table, read_target, sync
 from tests.e2e.test_public_tables import REFUSED_TARGETS, ROW_COUNTS
-from tests.e2e.test_tables import FULL_JSON, SCHEMA
+from tests.e2e.test_tables import FULL_JSON
 from tests.e2e.test_upkeep import FILTERED_SCHEMA
 
 
@@ -33,7 +33,7 @@ def as_text(frame, left_out):
 
 @pytest.mark.parametrize("own", FORMATS)
 def test_every_type_after_compaction_and_clean_up(spark, project, own):
-    project.source["schema"] = dict(SCHEMA)
+    project.source["schema"] = dict(EVERY_TYPE)
     partitions = ["key", {"day": "time", "as": "time_day"}]
     project.to(table=table(own, partition_by=partitions, retention="0s", max_history=3))
     for commit in range(23):

@@ -25,7 +25,7 @@ class MemoryStorage : public Storage {
   }
 
   Result<std::unique_ptr<StoredFile>> Open(const std::string& path) override {
-    return std::make_unique<Content>(TRY(Read(path)));
+    return std::make_unique<FileInMemory>(TRY(Read(path)));
   }
 
   Result<bool> Exists(const std::string& path) override {
@@ -72,20 +72,6 @@ class MemoryStorage : public Storage {
   }
 
  private:
-  class Content : public StoredFile {
-   public:
-    explicit Content(std::string bytes) : bytes_(std::move(bytes)) {}
-    uint64_t Size() const override { return bytes_.size(); }
-    Micros ModifiedAt() const override { return kNever; }
-    Status ReadAt(uint64_t offset, std::span<char> to) const override {
-      bytes_.copy(to.data(), to.size(), offset);
-      return {};
-    }
-
-   private:
-    std::string bytes_;
-  };
-
   class File : public NewFile {
    public:
     File(MemoryStorage& storage, std::string path) : storage_(storage), path_(std::move(path)) {}

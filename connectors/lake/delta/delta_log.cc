@@ -42,7 +42,7 @@ Status ReadActionFile(Storage& storage, const std::string& path, DeltaActions& a
   if (path.ends_with(".json")) {
     const std::string text = TRY(storage.Read(path));
     for (const auto line : std::views::split(text, '\n')) {
-      if (line.size() > 1) AddActions(Json::parse(std::string_view(line)), actions);
+      if (line.size() > 1) AddActions(ParseJson(std::string_view(line)), actions);
     }
     return {};
   }
@@ -51,7 +51,7 @@ Status ReadActionFile(Storage& storage, const std::string& path, DeltaActions& a
   }));
   const RowJsonWriter json(rows->Columns());
   while (const std::optional<TupleView> row = TRY(rows->Next()))
-    AddActions(Json::parse(json.ToString(*row)), actions);
+    AddActions(ParseJson(json.ToString(*row)), actions);
   return {};
 }
 

@@ -124,7 +124,7 @@ std::string ToDeltaSchema(const Columns& columns) {
 Result<TableLayout> FromDeltaMetadata(std::string_view place, const Json& metadata) {
   const std::string mapping =
       metadata.value(Json::json_pointer("/configuration/delta.columnMapping.mode"), "none");
-  const Json schema = Json::parse(metadata.at("schemaString").get<std::string>());
+  const Json schema = ParseJson(metadata.at("schemaString").get<std::string>());
   TableLayout layout{TRY(FromDelta(place, schema, mapping != "none")).children};
   layout.partition_by = metadata.at("partitionColumns");
   layout.by_id = mapping == "id";

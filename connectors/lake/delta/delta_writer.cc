@@ -112,7 +112,7 @@ class DeltaWriter : public TableWriter {
     std::string actions = InfoOf(commit) + TableActions(layout, commit);
     for (const std::string& path : commit.removed) {
       // Spelled as it was added, since readers match the two by their text.
-      const Json added = Json::parse(log_.adds.at(path))["add"];
+      const Json added = ParseJson(log_.adds.at(path))["add"];
       actions += Action("remove", {{"path", added["path"]},
                                    {"deletionTimestamp", now_ms},
                                    {"dataChange", !commit.is_rewrite},

@@ -141,7 +141,7 @@ std::string ToHudiSchema(const Columns& columns, const std::string& table_name) 
 
 Result<Columns> FromHudiSchema(std::string_view place, std::string_view text) {
   return CatchJsonErrors(place, [&]() -> Result<Columns> {
-    const Json schema = Json::parse(text);
+    const Json schema = ParseJson(text);
     return TRY(AvroSchemaReader{place, avro::NamedTypes(schema)}.Read(schema, 0)).children;
   });
 }

@@ -71,14 +71,14 @@ Result<HudiCommit> ReadHudiCommit(Storage& storage, const std::string& path) {
     if (bytes.empty()) return commit;
     Json stored = avro::IsContainer(bytes)
                       ? Json(TRY(avro::ReadContainer(path, bytes)).records).at(0)
-                      : Json::parse(bytes);
+                      : ParseJson(bytes);
     NoteFiles(stored, commit);
     commit.is_clustering = stored["operationType"] == "CLUSTER";
     for (const auto& [name, value] : stored["extraMetadata"].items()) {
       if (name == "latest_schema") return Unsupported(path, "Hudi's schema on read");
       if (value.is_string()) (name == "schema" ? commit.schema : commit.properties[name]) = value;
     }
-    if (avro::TypeOf(commit.schema.empty() ? Json("null") : Json::parse(commit.schema)) == "null")
+    if (avro::TypeOf(commit.schema.empty() ? Json("null") : ParseJson(commit.schema)) == "null")
       commit.schema.clear();
     return commit;
   });

@@ -125,7 +125,7 @@ Status IcebergReader::Load(const std::string& name) {
   const std::string path = folder_ + "/" + name;
   if (name.contains(".gz."))
     return Unsupported(path, "compressed metadata", "Set write.metadata.compression-codec to none");
-  metadata_ = Json::parse(TRY(site_.storage.Read(path)));
+  metadata_ = ParseJson(TRY(site_.storage.Read(path)));
   location_ = Plain(metadata_.at("location").get<std::string>());
   TableLayout layout = TRY(FromIcebergMetadata(site_.path, metadata_));
   // Partition values are kept by their columns' names.

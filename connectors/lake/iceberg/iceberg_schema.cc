@@ -146,7 +146,7 @@ Result<TableLayout> FromIcebergMetadata(std::string_view place, const Json& meta
   if (const std::string mapping =
           metadata.value("properties", Json::object()).value(kNameMappingProperty, "");
       !mapping.empty()) {
-    ApplyMapping(Json::parse(mapping), layout.columns);
+    ApplyMapping(ParseJson(mapping), layout.columns);
   }
   for (const Json& field : IcebergPartitionFields(metadata, metadata.value("default-spec-id", 0))) {
     if (const Column* column = IdentityColumn(field, layout))

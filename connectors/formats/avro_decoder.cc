@@ -1,0 +1,298 @@
+#include "connectors/formats/avro_decoder.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "common/limits.h"
+#include "connectors/formats/avro_bytes.h"
+
+namespace tailrace {
+namespace {
+
+using AvroKind = avro::Node::Kind;
+
+constexpr size_t kFramingSize = 5;
+
+// How a value of the writer's reaches its member. Without a member, it is passed over.
+struct AvroStep {
+  const avro::Node* node = nullptr;
+  const Member* member = nullptr;
+  /// One for each of the node's parts. None if the member has another shape.
+  std::vector<AvroStep> steps;
+};
+
+const Member* MemberOfField(const avro::Node& record, size_t field, const Member& parent) {
+  const std::vector<std::string>& names = record.names[field];
+  for (const std::string& name : names) {
+    const bool is_another_field =
+        &name != names.data() &&
+        std::ranges::contains(record.names, name, [](const auto& other) { return other[0]; });
+    const auto found = std::ranges::find(parent.members, name, &Member::key);
+    if (found != parent.members.end() && !is_another_field) return &*found;
+  }
+  return nullptr;
+}
+
+AvroStep AvroStepFor(const avro::Node& node, const Member* member) {
+  AvroStep step{&node, member};
+  if (member == nullptr) return step;
+  const TypeKind kind = member->type == nullptr ? TypeKind::kStruct : member->type->kind;
+  for (size_t i = 0; i < node.parts.size(); ++i) {
+    const avro::Node& part = *node.parts[i];
+    if (node.kind == AvroKind::kUnion) {
+      step.steps.push_back(AvroStepFor(part, member));
+    } else if (node.kind == AvroKind::kRecord && kind == TypeKind::kStruct) {
+      step.steps.push_back(AvroStepFor(part, MemberOfField(node, i, *member)));
+    } else if ((node.kind == AvroKind::kArray && kind == TypeKind::kList) ||
+               (node.kind == AvroKind::kMap && kind == TypeKind::kMap)) {
+      step.steps.push_back(AvroStepFor(part, &member->members.back()));
+    }
+  }
+  return step;
+}
+
+// Big-endian, in two's complement. Empty beyond 127 bits.
+std::optional<Int128> UnscaledOf(std::string_view bytes) {
+  constexpr Int128 kLargestStart = (Int128{1} << 119) - 1;
+  Int128 value = !bytes.empty() && static_cast<uint8_t>(bytes[0]) >= 0x80 ? -1 : 0;
+  for (const char byte : bytes) {
+    if (value > kLargestStart || value < -kLargestStart) return std::nullopt;
+    value = (value * 256) + static_cast<uint8_t>(byte);
+  }
+  return value;
+}
+
+class AvroDecoder : public Decoder {
+ public:
+  AvroDecoder(const DecodeOptions& options, avro::WriterSchemas& schemas)
+      : Decoder(options.columns, true), schemas_(schemas) {}
+
+  using Decoder::FindMembers;
+
+ private:
+  struct Resolved {
+    std::shared_ptr<const avro::WriterSchema> schema;
+    AvroStep plan;
+  };
+
+  bool HasSchemaOf(std::string_view record) override {
+    plan_ = nullptr;
+    if (record.size() < kFramingSize || record[0] != 0) {
+      trouble_ =
+          "the record does not start with a zero and a schema's id, as Confluent's Avro does";
+      return true;
+    }
+    const int32_t id = std::byteswap(LoadBytes<int32_t>(&record[1]));
+    auto known = resolved_.find(id);
+    if (known == resolved_.end()) {
+      const std::optional<avro::WriterSchemas::Answer> answer = schemas_.Find(id);
+      if (!answer) return false;
+      if (!*answer) {
+        trouble_ = answer->error().message;
+        return true;
+      }
+      known =
+          resolved_.emplace(id, Resolved{**answer, AvroStepFor((**answer)->Root(), &root_)}).first;
+    }
+    plan_ = &known->second.plan;
+    return true;
+  }
+
+  bool Decode(std::string_view record) override {
+    if (plan_ == nullptr) return Reject("", trouble_);
+    rest_ = record.substr(kFramingSize);
+    // Nulls and empty records take no bytes, so a short record could count to any number of them.
+    constexpr int64_t kValuesPerByte = 8;
+    values_left_ = (kValuesPerByte * std::ssize(record)) + int64_t{kMostColumns};
+    return Read(*plan_, row_, 0) && (rest_.empty() || Misfit());
+  }
+
+  bool Misfit() { return Reject("", "the record's bytes do not fit its Avro schema"); }
+
+  bool TakeLong(int64_t& value) {
+    const std::optional<int64_t> taken = avro::TakeLong(rest_);
+    value = taken.value_or(0);
+    return taken.has_value() || Misfit();
+  }
+
+  bool TakeIndex(size_t count, size_t& index) {
+    int64_t value = 0;
+    if (!TakeLong(value)) return false;
+    index = value;
+    return index < count || Misfit();
+  }
+
+  bool TakeBytes(uint64_t size, std::string_view& bytes) {
+    if (size > rest_.size()) return Misfit();
+    bytes = std::exchange(rest_, rest_.substr(size)).substr(0, size);
+    return true;
+  }
+
+  bool TakeString(std::string_view& bytes) {
+    int64_t size = 0;
+    return TakeLong(size) && TakeBytes(size, bytes);
+  }
+
+  template <class Take>
+  bool TakeItems(Take take) {
+    int64_t count = 0;
+    int64_t block_size = 0;
+    while (TakeLong(count) && (count >= 0 || TakeLong(block_size))) {
+      if (count == 0) return true;
+      for (; count != 0; count += count < 0 ? 1 : -1) {
+        if (!take()) return false;
+      }
+    }
+    return false;
+  }
+
+  // Leaves the value as the one field of `value_`.
+  bool TakeSimple(const avro::Node& node) {
+    value_.Reset(1);
+    int64_t number = 0;
+    size_t index = 0;
+    std::string_view bytes;
+    switch (node.kind) {
+      case AvroKind::kBoolean:
+        if (!TakeBytes(1, bytes)) return false;
+        value_.SetInt(0, bytes[0] != 0 ? 1 : 0);
+        return true;
+      case AvroKind::kInt:
+      case AvroKind::kLong:
+        if (!TakeLong(number)) return false;
+        value_.SetInt(0, number);
+        return node.kind == AvroKind::kLong || std::in_range<int32_t>(number) || Misfit();
+      case AvroKind::kFloat:
+        if (!TakeBytes(sizeof(float), bytes)) return false;
+        value_.SetReal(0, LoadBytes<float>(&bytes.front()));
+        return true;
+      case AvroKind::kDouble:
+        if (!TakeBytes(sizeof(double), bytes)) return false;
+        value_.SetReal(0, LoadBytes<double>(&bytes.front()));
+        return true;
+      case AvroKind::kEnum:
+        if (!TakeIndex(node.names.size(), index)) return false;
+        value_.SetText(0, node.names[index][0]);
+        return true;
+      default:
+        if (!(node.kind == AvroKind::kFixed ? TakeBytes(node.size, bytes) : TakeString(bytes)))
+          return false;
+        value_.SetText(0, bytes);
+        return true;
+    }
+  }
+
+  bool Skip(const avro::Node& node, int depth) {
+    if (depth > kDeepestValue)
+      return Reject("", fmt::format("the record nests more than {} levels deep", kDeepestValue));
+    if (--values_left_ < 0) return Misfit();
+    size_t branch = 0;
+    std::string_view key;
+    switch (node.kind) {
+      case AvroKind::kNull:
+        return true;
+      case AvroKind::kUnion:
+        return TakeIndex(node.parts.size(), branch) && Skip(*node.parts[branch], depth + 1);
+      case AvroKind::kRecord:
+        return std::ranges::all_of(node.parts,
+                                   [&](const auto* part) { return Skip(*part, depth + 1); });
+      case AvroKind::kArray:
+      case AvroKind::kMap:
+        return TakeItems([&] {
+          return (node.kind == AvroKind::kArray || TakeString(key)) &&
+                 Skip(*node.parts[0], depth + 1);
+        });
+      default:
+        return TakeSimple(node);
+    }
+  }
+
+  bool Read(const AvroStep& step, TupleWriter& tuple, size_t field) {
+    const avro::Node& node = *step.node;
+    if (step.member == nullptr || node.kind == AvroKind::kNull) return Skip(node, 0);
+    const Member& member = *step.member;
+    if (node.kind == AvroKind::kUnion) {
+      size_t branch = 0;
+      return TakeIndex(node.parts.size(), branch) && Read(step.steps[branch], tuple, field);
+    }
+    if (node.kind < AvroKind::kArray)
+      return TakeSimple(node) && SetSimple(node, member, tuple, field);
+    if (step.steps.empty()) {
+      return Reject(member.label,
+                    "the writer's schema has another kind of value there (an array "
+                    "needs a list, a map a map, and a record a struct)");
+    }
+    if (member.type == nullptr) return ReadFields(step, tuple);
+    TupleWriter nested;
+    if (node.kind == AvroKind::kRecord) nested.Reset(member.type->children.size());
+    return (node.kind == AvroKind::kRecord ? ReadFields(step, nested) : ReadItems(step, nested)) &&
+           SetNested(nested.View(), member, tuple, field);
+  }
+
+  bool ReadFields(const AvroStep& step, TupleWriter& tuple) {
+    return std::ranges::all_of(step.steps, [&](const AvroStep& inner) {
+      return Read(inner, tuple, inner.member == nullptr ? 0 : inner.member->field);
+    });
+  }
+
+  // A tuple needs its count first, and only a pass over the blocks tells it.
+  bool ReadItems(const AvroStep& step, TupleWriter& items) {
+    const bool is_map = step.node->kind == AvroKind::kMap;
+    const std::string_view start = rest_;
+    const int64_t values_before = values_left_;
+    std::string_view key;
+    size_t count = 0;
+    if (!TakeItems([&] {
+          count += is_map ? 2 : 1;
+          return (!is_map || TakeString(key)) && Skip(*step.node->parts[0], 0);
+        })) {
+      return false;
+    }
+    rest_ = start;
+    const int64_t values_after = std::exchange(values_left_, values_before);
+    items.Reset(count);
+    size_t next = 0;
+    const bool is_read = TakeItems([&] {
+      return (!is_map ||
+              (TakeString(key) && SetFromText(key, step.member->members[0], items, next++))) &&
+             Read(step.steps[0], items, next++);
+    });
+    values_left_ = values_after;
+    return is_read;
+  }
+
+  bool SetSimple(const avro::Node& node, const Member& member, TupleWriter& tuple, size_t field) {
+    // A column of the type that it is encoded in gets the value as it is.
+    if (!node.logical || member.type == nullptr || member.type->kind == node.plain.kind)
+      return SetFromSimple(value_.View(), 0, node.plain, member, tuple, field);
+    if (node.logical->kind == TypeKind::kTimestamp) {
+      value_.SetInt(0, TimestampFromCount(value_.View().Int(0), node.unit).value_or(kNever));
+    } else if (node.logical->kind == TypeKind::kDecimal) {
+      const std::optional<Int128> unscaled = UnscaledOf(value_.View().Text(0));
+      if (!unscaled) return Reject(member.label, "the decimal has more than 38 digits");
+      value_.SetUnscaled(0, *unscaled);
+    }
+    return SetFromSimple(value_.View(), 0, *node.logical, member, tuple, field);
+  }
+
+  avro::WriterSchemas& schemas_;
+  std::map<int32_t, Resolved> resolved_;
+  /// For the record that is next: its plan, or why it has none.
+  const AvroStep* plan_ = nullptr;
+  std::string trouble_;
+
+  std::string_view rest_;
+  int64_t values_left_ = 0;
+  TupleWriter value_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Decoder>> MakeAvroDecoder(const DecodeOptions& options,
+                                                 avro::WriterSchemas& schemas) {
+  auto decoder = std::make_unique<AvroDecoder>(options, schemas);
+  TRY(decoder->FindMembers());
+  return decoder;
+}
+
+}  // namespace tailrace

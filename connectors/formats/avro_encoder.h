@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "common/schema.h"
+
+namespace tailrace::avro {
+
+/// The schema of the records that AppendRecord writes. Each field may be null, and is by default.
+/// Errors: kInvalid for a column name that Avro does not allow.
+Result<std::string> SchemaTextOf(const Schema& schema);
+
+/// In Confluent's form: a zero, the schema's id, and the value.
+void AppendRecord(TupleView row, const Schema& schema, int32_t schema_id, ByteBuffer& out);
+
+}  // namespace tailrace::avro

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/schema.h"
+#include "common/text_values.h"
+
+namespace tailrace::avro {
+
+/// A type of a writer's schema. Types may refer to each other in circles.
+struct Node {
+  enum class Kind : uint8_t {
+    kNull,
+    kBoolean,
+    kInt,
+    kLong,
+    kFloat,
+    kDouble,
+    kBytes,
+    kString,
+    kFixed,
+    kEnum,
+    kArray,
+    kMap,
+    kRecord,
+    kUnion,
+  };
+
+  Kind kind = Kind::kNull;
+  /// What a simple value is, as it is encoded and by its logical type.
+  Type plain;
+  std::optional<Type> logical;
+  EpochUnit unit = EpochUnit::kMillis;
+  /// Of a fixed value.
+  size_t size = 0;
+  /// A record's fields, a union's branches, or the items of an array or a map.
+  std::vector<const Node*> parts;
+  /// Of each field or symbol: its name, and then its aliases.
+  std::vector<std::vector<std::string>> names;
+};
+
+/// The schema that a record was written with.
+class WriterSchema {
+ public:
+  /// Each text may use the named types of those before it, and the last is the record's.
+  /// Errors: kInvalid.
+  static Result<std::shared_ptr<const WriterSchema>> Parse(const std::vector<std::string>& texts);
+
+  const Node& Root() const { return *root_; }
+
+ private:
+  friend class SchemaParser;
+
+  std::deque<Node> nodes_;
+  const Node* root_ = nullptr;
+};
+
+/// Where decoders get the schemas that records name. Thread-safe.
+class WriterSchemas {
+ public:
+  using Answer = Result<std::shared_ptr<const WriterSchema>>;
+
+  virtual ~WriterSchemas() = default;
+  /// Empty while the answer is being sought. An error is the record's fault.
+  virtual std::optional<Answer> Find(int32_t id) = 0;
+};
+
+}  // namespace tailrace::avro

@@ -1,0 +1,147 @@
+#include "connectors/kafka/marker_topic.h"
+
+#include <array>
+
+namespace tailrace {
+namespace {
+
+constexpr int64_t kFirstOffsetsToRead = 16;
+
+KafkaClient::Settings MarkerReaderSettings(const char* isolation) {
+  return {.type = RD_KAFKA_CONSUMER,
+          .defaults = {{"fetch.wait.max.ms", "10"}},
+          .fixed = {{"isolation.level", isolation},
+                    {"auto.offset.reset", "error"},
+                    {"enable.auto.commit", "false"},
+                    {"enable.auto.offset.store", "false"},
+                    {"enable.partition.eof", "true"},
+                    {"allow.auto.create.topics", "false"}}};
+}
+
+// Properties are meant for the producer, and may say what a reader of markers must not.
+Result<std::unique_ptr<KafkaClient>> MakeMarkerReader(KafkaCluster cluster, const char* isolation) {
+  const KafkaClient::Settings settings = MarkerReaderSettings(isolation);
+  for (const auto& fixed : settings.fixed) cluster.properties.erase(fixed.first);
+  cluster.properties.erase("group.id");
+  return KafkaClient::Create(cluster, settings);
+}
+
+}  // namespace
+
+Result<KafkaClient*> MarkerTopic::Control() {
+  if (!control_) control_ = TRY(MakeMarkerReader(cluster_, "read_uncommitted"));
+  return control_.get();
+}
+
+Result<bool> MarkerTopic::Exists() {
+  KafkaClient& control = *TRY(Control());
+  TRY(control.ListTopics(false, kKafkaConnectTimeout));
+  return TRY(control.Describe({name_}, kKafkaConnectTimeout)).contains(name_);
+}
+
+Status MarkerTopic::Ensure() {
+  const bool is_new = !TRY(Exists());
+  if (is_new) TRY(Create());
+  if (TRY(control_->CountPartitions(name_, kKafkaConnectTimeout)) != 1)
+    return Invalid(
+        "the topic '{}' has several partitions. Markers need one: set another `kafka.marker_topic`",
+        name_);
+  return is_new ? Status() : CheckIsCompacted();
+}
+
+Status MarkerTopic::Create() {
+  std::array<char, 512> reason{};
+  const KafkaPointer<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
+      rd_kafka_NewTopic_new(name_.c_str(), 1, -1, reason.data(), reason.size()));
+  if (!topic) return Invalid("kafka.marker_topic: {}", reason.data());
+  rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact");
+  const KafkaEvent reply = TRY(control_->Administer(
+      [&](const auto* options, auto* queue) {
+        rd_kafka_NewTopic_t* one = topic.get();
+        rd_kafka_CreateTopics(control_->Handle(), &one, 1, options, queue);
+      },
+      kKafkaConnectTimeout));
+  size_t count = 0;
+  const rd_kafka_topic_result_t* result =
+      *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply.get()), &count);
+  const rd_kafka_resp_err_t error = rd_kafka_topic_result_error(result);
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
+    return {};
+  return Invalid(
+      "cannot create the topic '{}' for the sink's markers: {}. Create it with one partition and "
+      "cleanup.policy=compact, or name such a topic in `kafka.marker_topic`",
+      name_, rd_kafka_err2str(error));
+}
+
+// A client that may not see the topic's settings has to trust them.
+Status MarkerTopic::CheckIsCompacted() {
+  const KafkaPointer<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> topic(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name_.c_str()));
+  const KafkaEvent reply = TRY(control_->Administer(
+      [&](const auto* options, auto* queue) {
+        rd_kafka_ConfigResource_t* one = topic.get();
+        rd_kafka_DescribeConfigs(control_->Handle(), &one, 1, options, queue);
+      },
+      kKafkaConnectTimeout));
+  size_t count = 0;
+  const rd_kafka_ConfigResource_t* described = *rd_kafka_DescribeConfigs_result_resources(
+      rd_kafka_event_DescribeConfigs_result(reply.get()), &count);
+  const rd_kafka_ConfigEntry_t** entries = rd_kafka_ConfigResource_configs(described, &count);
+  for (const rd_kafka_ConfigEntry_t* entry : std::span(entries, count)) {
+    const char* value = rd_kafka_ConfigEntry_value(entry);
+    if (std::string_view(rd_kafka_ConfigEntry_name(entry)) != "cleanup.policy" ||
+        value == nullptr || std::string_view(value) == "compact") {
+      continue;
+    }
+    return Invalid(
+        "the topic '{}' has cleanup.policy={}, so its marker would expire. Set that to compact",
+        name_, value);
+  }
+  return {};
+}
+
+Result<std::optional<Marker>> MarkerTopic::ReadLast(Reach reach) {
+  KafkaClient& control = *TRY(Control());
+  const TopicPartition place{name_, 0};
+  TRY(control.CountPartitions(name_, kKafkaConnectTimeout));
+  const int64_t first =
+      TRY(control.QueryAllOffsets({{place, RD_KAFKA_OFFSET_BEGINNING}})).at(place);
+  const int64_t end = TRY(control.QueryAllOffsets({{place, RD_KAFKA_OFFSET_END}})).at(place);
+  // It is nearly always among the last few.
+  for (int64_t from = end, span = kFirstOffsetsToRead; from > first; span *= kFirstOffsetsToRead) {
+    from = std::max(first, end - span);
+    if (const std::optional<std::string> text = TRY(ReadFrom(from, reach == Reach::kEnd ? end : 0)))
+      return TRY(DecodeMarker(fmt::format("the topic '{}'", name_), *text));
+  }
+  return std::nullopt;
+}
+
+Result<std::optional<std::string>> MarkerTopic::ReadFrom(int64_t first, int64_t least_end) {
+  const std::unique_ptr<KafkaClient> reader = TRY(MakeMarkerReader(cluster_, "read_committed"));
+  rd_kafka_topic_t* topic = TRY(reader->Topic(name_));
+  rd_kafka_consume_start(topic, 0, first);
+  const std::unique_ptr<rd_kafka_topic_t, void (*)(rd_kafka_topic_t*)> stop(
+      topic, [](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, 0); });
+  std::optional<std::string> last;
+  bool is_behind_transaction = false;
+  while (
+      const KafkaMessage message{rd_kafka_consume(topic, 0, KafkaMillis(kKafkaConnectTimeout))}) {
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+      if (message->offset >= least_end) return last;
+      is_behind_transaction = true;
+    } else if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      return Failed("cannot read the topic '{}': {}. Check this client's rights", name_,
+                    rd_kafka_message_errstr(message.get()));
+    } else if (std::string_view(static_cast<const char*>(message->key), message->key_len) == key_) {
+      last.reset();
+      if (message->payload != nullptr)
+        last.emplace(static_cast<const char*>(message->payload), message->len);
+    }
+  }
+  return Failed("cannot read the topic '{}' to its end: {}", name_,
+                is_behind_transaction ? "another producer's transaction is open there. Let it end, "
+                                        "or give each sink its own `kafka.marker_topic`"
+                                      : reader->LastTrouble() + ". Check the brokers");
+}
+
+}  // namespace tailrace

@@ -1,0 +1,74 @@
+#pragma once
+
+// Records on their way to Kafka lie in a run of frames. Checkpoints stage them in this form:
+//
+//   u32 size of the rest | value | key | (header's name | header's value) ...
+//
+// Each part is an i32 size, -1 for null, and its bytes.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "connectors/formats/encoder.h"
+#include "connectors/kafka/kafka_client.h"
+
+namespace tailrace {
+
+struct KafkaOutput {
+  KafkaSinkOptions options;
+  RecordFormat format;
+  RegistryOptions registry;
+  Schema schema;
+};
+
+/// Turns rows into frames. Thread-safe after Connect.
+class FrameEncoder {
+ public:
+  /// Errors: kInvalid.
+  static Result<FrameEncoder> For(const KafkaOutput& output);
+
+  /// For Avro, gets the schema's id from the registry.
+  Status Connect();
+  void Append(TupleView row, ByteBuffer& frames) const;
+  bool HasHeaders() const { return !headers_.empty(); }
+
+ private:
+  explicit FrameEncoder(const KafkaOutput& output)
+      : schema_(output.schema), registry_(output.registry), text_(output.format, output.schema) {}
+
+  Schema schema_;
+  RegistryOptions registry_;
+  Encoder text_;
+  /// Empty unless the format is Avro.
+  std::string avro_schema_;
+  int32_t schema_id_ = 0;
+  std::optional<size_t> key_field_;
+  std::vector<std::pair<std::string, size_t>> headers_;
+};
+
+void AppendFrame(std::string_view key, std::string_view value, ByteBuffer& frames);
+/// How many of these bytes are whole frames.
+size_t WholeFrames(std::string_view bytes);
+/// Of the frame that a message was made from.
+size_t FrameSizeOf(const rd_kafka_message_t& message, bool may_have_headers);
+
+/// Keys are partitioned as Java's producer does it, and each record is acknowledged by all
+/// replicas.
+KafkaClient::Settings ProducerSettings();
+/// The error for a record that Kafka did not take.
+std::unexpected<Error> RefusedRecord(const std::string& topic, rd_kafka_resp_err_t error);
+
+/// Hands frames to a producer, which copies them. Not thread-safe.
+class FrameSender {
+ public:
+  /// Each delivery report carries `ticket`.
+  Status Send(KafkaClient& producer, const std::string& topic, std::string_view frames,
+              void* ticket = nullptr);
+
+ private:
+  std::vector<rd_kafka_message_t> messages_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,217 @@
+// Whether a delivery has been made is decided by the marker alone, and a marker is trusted only if
+// it was read after the producer that acts on it had fenced all others.
+
+#include "common/crash_points.h"
+#include "common/units.h"
+#include "connectors/kafka/kafka_sink.h"
+#include "connectors/kafka/marker_topic.h"
+#include "connectors/storage/staged_file.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::string_view kStagedRecordsTitle = "tailrace kafka-records 1\n";
+constexpr size_t kStagedRunBytes = 256 * kKiB;
+// A backlog leaves in transactions that end well within their timeout.
+constexpr uint64_t kLargestTransactionBytes = 32 * kMiB;
+constexpr size_t kMostUnflushedBytes = 4 * kMiB;
+constexpr size_t kLongestTopicName = 249;
+// A new cluster first has to create its log of transactions.
+constexpr Micros kFencingTimeout = 30 * kSecond;
+
+class TransactionalSink : public Destination {
+ public:
+  TransactionalSink(KafkaSinkOptions options, FrameEncoder encoder, const std::string& writer)
+      : options_(std::move(options)),
+        encoder_(std::move(encoder)),
+        markers_(options_, options_.marker_topic, writer) {
+    settings_.defaults["transactional.id"] = "tailrace." + writer;
+    settings_.defaults["linger.ms"] = "5";
+    // A commit often follows the last one so closely that the broker asks for a second try.
+    settings_.defaults["retry.backoff.ms"] = "10";
+  }
+
+  std::string Location() const override { return fmt::format("the topic '{}'", options_.topic); }
+  Micros Interval() const override { return 0; }
+  uint64_t LargestDeliveryBytes() const override { return kLargestTransactionBytes; }
+
+  Result<std::vector<Marker>> Inspect() override {
+    if (!check_owner_) {
+      TRY(TRY(markers_.Control())->CountPartitions(options_.topic, kKafkaConnectTimeout));
+      TRY(encoder_.Connect());
+      if (TRY(markers_.Exists()))
+        last_ = TRY(markers_.ReadLast(MarkerTopic::Reach::kFirstOpenTransaction));
+    }
+    return last_ ? std::vector{*last_} : std::vector<Marker>();
+  }
+
+  Status Fence(OwnerCheck check_owner) override {
+    check_owner_ = std::move(check_owner);
+    TRY(markers_.Ensure());
+    TRY(StartProducer());
+    at_start_ = last_;
+    return {};
+  }
+
+  Status Create() override { return encoder_.Connect(); }
+
+  Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
+                           const Staging& staging) override {
+    StagedFile staged = TRY(StagedFile::Begin(staging, "records"));
+    DeliveryFile file;
+    ByteBuffer frames;
+    frames.Append(kStagedRecordsTitle);
+    TRY(rows([&](TupleView row) -> Status {
+      ++file.rows;
+      encoder_.Append(row, frames);
+      if (frames.Size() < kStagedRunBytes) return {};
+      TRY(staged.Append(frames.View()));
+      frames.Clear();
+      return {};
+    }));
+    TRY(staged.Append(frames.View()));
+    file.staged = TRY(staged.Finish());
+    return Delivery{marker, {std::move(file)}};
+  }
+
+  Status Apply(const Delivery& delivery, const Staging& staging) override {
+    if (!producer_) TRY(StartProducer());
+    if (last_ == delivery.marker) return {};
+    if (last_ && last_ != at_start_ && last_->checkpoint != delivery.marker.checkpoint) {
+      return Fail(ErrorKind::kFenced,
+                  "a daemon with another checkpoint has taken over {}. Run one of the two",
+                  Location());
+    }
+    const uint64_t ends_before = producer_->TransactionEndsSent();
+    Status sent = Transact(delivery, staging);
+    if (sent) last_ = delivery.marker;
+    // A request to end this transaction may still be on its way, and would end the next one early.
+    // A new producer's epoch makes it void.
+    if (!sent || producer_->TransactionEndsSent() > ends_before + 1) producer_.reset();
+    return sent;
+  }
+
+ private:
+  // The first look keeps a fenced daemon from fencing the owner. The second proves that no later
+  // owner has delivered anything, and none can from then on without fencing this producer.
+  Status StartProducer() {
+    TRY(check_owner_());
+    std::unique_ptr<KafkaClient> producer = TRY(KafkaClient::Create(options_, settings_));
+    TRY(producer->CountPartitions(options_.topic, kKafkaConnectTimeout));
+    TRY(producer->CountPartitions(markers_.Name(), kKafkaConnectTimeout));
+    TRY(Check(rd_kafka_init_transactions(producer->Handle(), KafkaMillis(kFencingTimeout)),
+              "take over the transactions"));
+    CrashPoint("producer-fenced");
+    TRY(check_owner_());
+    last_ = TRY(markers_.ReadLast(MarkerTopic::Reach::kEnd));
+    producer_ = std::move(producer);
+    refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+    return {};
+  }
+
+  Status Transact(const Delivery& delivery, const Staging& staging) {
+    TRY(Check(rd_kafka_begin_transaction(producer_->Handle()), "begin a transaction"));
+    ByteBuffer marker;
+    AppendFrame(markers_.Key(), EncodeMarker(delivery.marker), marker);
+    Status sent = sender_.Send(*producer_, markers_.Name(), marker.View());
+    for (const DeliveryFile& file : delivery.files) {
+      if (sent) sent = SendStaged(file.staged, staging);
+    }
+    if (sent) sent = Flush();
+    if (!sent) {
+      // Else readers of the topic would wait for the next attempt.
+      KafkaError(rd_kafka_abort_transaction(producer_->Handle(), KafkaMillis(kSecond))).reset();
+      return sent;
+    }
+    CrashPoint("records-sent");
+    Status committed =
+        Check(rd_kafka_commit_transaction(producer_->Handle(), -1), "commit a transaction");
+    if (!committed) committed.error().kind = ErrorKind::kOutcomeUnknown;
+    return committed;
+  }
+
+  Status SendStaged(const FileRef& staged, const Staging& staging) {
+    // Sizes in the frames are trusted, so the file is checked before any is.
+    TRY(ReadVerified(*staging.storage, staging.root, staged,
+                     [](std::string_view) { return Status(); }));
+    std::string unsent;
+    bool has_title = false;
+    size_t unflushed = 0;
+    return ReadVerified(
+        *staging.storage, staging.root, staged, [&](std::string_view chunk) -> Status {
+          unsent += chunk;
+          if (!has_title && unsent.size() < kStagedRecordsTitle.size()) return {};
+          if (!std::exchange(has_title, true)) {
+            if (!unsent.starts_with(kStagedRecordsTitle))
+              return Invalid("{} was staged by a newer release. Run a newer Tailrace", staged.path);
+            unsent.erase(0, kStagedRecordsTitle.size());
+          }
+          const size_t whole = WholeFrames(unsent);
+          TRY(sender_.Send(*producer_, options_.topic, std::string_view(unsent).substr(0, whole)));
+          unsent.erase(0, whole);
+          unflushed += whole;
+          if (unflushed < std::min(kMostUnflushedBytes, staging.memory_bytes / 4)) return {};
+          unflushed = 0;
+          return Flush();
+        });
+  }
+
+  // Records fail by themselves when the transaction's time is up.
+  Status Flush() {
+    rd_kafka_flush(producer_->Handle(), -1);
+    const rd_kafka_resp_err_t refusal = std::exchange(refusal_, RD_KAFKA_RESP_ERR_NO_ERROR);
+    return refusal == RD_KAFKA_RESP_ERR_NO_ERROR ? Status()
+                                                 : RefusedRecord(options_.topic, refusal);
+  }
+
+  Status Check(rd_kafka_error_t* outcome, std::string_view action) const {
+    const KafkaError error(outcome);
+    if (!error) return {};
+    return Failed(
+        "cannot {} for {}: {}. Check the brokers, this client's rights and "
+        "`transaction.timeout.ms`",
+        action, Location(), rd_kafka_error_string(error.get()));
+  }
+
+  KafkaClient::Settings SettingsThatNoteRefusals() {
+    KafkaClient::Settings settings = ProducerSettings();
+    // Reports hold their place in the queue until Flush serves them.
+    settings.fixed["queue.buffering.max.messages"] = "0";
+    settings.fixed["queue.buffering.max.kbytes"] = "2147483647";
+    settings.on_delivery = [this](const rd_kafka_message_t& message) {
+      if (refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) refusal_ = message.err;
+    };
+    return settings;
+  }
+
+  KafkaSinkOptions options_;
+  FrameEncoder encoder_;
+  MarkerTopic markers_;
+  KafkaClient::Settings settings_ = SettingsThatNoteRefusals();
+  OwnerCheck check_owner_;
+  /// What the topic has, as long as `producer_` has not been fenced.
+  std::optional<Marker> last_;
+  std::optional<Marker> at_start_;
+  rd_kafka_resp_err_t refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  FrameSender sender_;
+  std::unique_ptr<KafkaClient> producer_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Destination>> MakeTransactionalSink(const KafkaOutput& output,
+                                                           const std::string& pipeline,
+                                                           const std::string& sink) {
+  KafkaSinkOptions options = output.options;
+  TRY(KafkaClient::CheckProperties(options, ProducerSettings()));
+  const std::string writer = fmt::format("{}.{}.{}", pipeline, sink, options.topic);
+  if (options.marker_topic.empty()) options.marker_topic = "_tailrace." + writer;
+  if (options.marker_topic.size() > kLongestTopicName || options.marker_topic == options.topic)
+    return Invalid(
+        "markers cannot go to the topic '{}'. Set `kafka.marker_topic` to a short name of its own",
+        options.marker_topic);
+  return std::make_unique<TransactionalSink>(std::move(options), TRY(FrameEncoder::For(output)),
+                                             writer);
+}
+
+}  // namespace tailrace

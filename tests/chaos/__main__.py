@@ -1,0 +1,94 @@
+"""Injects faults into a pipeline on a real broker, and checks that each row comes out once."""
+
+import argparse
+import random
+import shutil
+import sqlite3  # noqa: F401  Before any wheel loads the older C++ library of the system.
+import sys
+import tempfile
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from tests.chaos.campaign import run_round, schedule
+from tests.chaos.faults import FAULTS
+from tests.e2e.harness import BUILD, TAILRACE
+from tests.e2e.kafka import Broker
+
+
+def parse_options():
+    parser = argparse.ArgumentParser("./dev chaos", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--faults", type=int, default=1000, help="how many; 1000 by default")
+    parser.add_argument("--round", type=int, help="only this round of the schedule")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        choices=FAULTS,
+        default=list(FAULTS),
+        metavar="KIND",
+        help=f"some of: {', '.join(FAULTS)}",
+    )
+    parser.add_argument(
+        "--misordered",
+        action="store_true",
+        help="run a build that records a delivery before it makes it, which must fail",
+    )
+    return parser.parse_args()
+
+
+def command_for(options, number):
+    only = f" --only {' '.join(options.only)}" if options.only != list(FAULTS) else ""
+    build = " --misordered" if options.misordered else ""
+    return (
+        f"./dev chaos --seed {options.seed} --faults {options.faults} --round {number}{only}{build}"
+    )
+
+
+def run(options, folder, broker):
+    binary = BUILD / "bin/misordered" if options.misordered else TAILRACE
+    struck, rows, started = Counter(), 0, time.monotonic()
+    for number, names in enumerate(schedule(options.seed, options.faults, options.only)):
+        if options.round not in (None, number):
+            continue
+        try:
+            faults, checked = run_round(
+                folder / str(number), broker, options.seed, number, names, binary
+            )
+        except Exception:
+            traceback.print_exc()
+            print(
+                f"FAILED. The same faults again, at other moments: {command_for(options, number)}"
+            )
+            return False
+        shutil.rmtree(folder / str(number))
+        struck, rows = struck + faults, rows + checked
+        print(
+            f"round {number}: {struck.total()} faults and {rows} rows so far, in {time.monotonic() - started:.0f} s",
+            flush=True,
+        )
+    for name, count in sorted(struck.items()):
+        print(f"{count:6} {name}")
+    print(
+        f"Each of {rows} rows came out once, through {struck.total()} faults with rows in flight."
+    )
+    return True
+
+
+def main():
+    options = parse_options()
+    print(f"seed {options.seed}", flush=True)
+    folder = Path(tempfile.mkdtemp(prefix="tailrace-chaos.")).resolve()
+    broker = Broker(folder / "broker.log")
+    try:
+        broker.await_ready()
+        if not run(options, folder, broker):
+            return 1
+    finally:
+        broker.stop()
+    shutil.rmtree(folder)
+    return 0
+
+
+sys.exit(main())

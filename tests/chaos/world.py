@@ -1,0 +1,141 @@
+"""One pipeline under load, with a supervisor that restarts it."""
+
+import json
+import random
+import signal
+import time
+from collections import Counter
+from http.client import HTTPException
+
+from tests.chaos.disk import Disk
+from tests.chaos.traffic import Model, Tail, Traffic
+from tests.e2e.harness import FORMATS, Project, helper, table, wait_until
+from tests.e2e.lake import read_target
+
+TRANSACTION_TIMEOUT = 1.5
+PATIENCE = 120
+COLUMNS = ("key", "amount", "count", "sum")
+
+
+class World:
+    """`table` has all three formats. `shared` is a Delta table that another engine writes too."""
+
+    def __init__(self, folder, broker, seed, own_format, binary):
+        self.broker, self.rng = broker, random.Random(seed)
+        self.project = project = Project(folder)
+        project.binary = binary
+        self.disk = Disk(folder)
+        source, self.output = broker.new_topic(3), broker.new_topic(2)
+        link = {"brokers": broker.proxy.address}
+        quick = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200}
+        project.read_from(source, **link, properties=quick)
+        project.through(helper("ledger"))
+        timeout = {"transaction.timeout.ms": int(TRANSACTION_TIMEOUT * 1000)}
+        project.write_to(self.output, key="key", **link, properties=quick | timeout)
+        care = {"commit_interval": "300ms", "retention": "0s"}
+        shared = table("delta", "shared", **care | {"targets": ["iceberg"], "retention": "20s"})
+        project.config["sinks"] |= {
+            "table": {"input": "op", "table": table(own_format, **care)},
+            "shared": {"input": "op", "table": shared},
+        }
+        project.collect("rows.rejected")
+        project.collect("op.failed")
+        project.config |= {"memory": "64MiB", "snapshot_interval": "400ms", "retention": "0s"}
+        self.outside_rows = Counter()
+        self.had_rows_in_flight = None
+        self.traffic, self.tail = Traffic(source, seed), Tail(self.output)
+        self.start()
+
+    def path(self, name):
+        return self.project.folder / name
+
+    def start(self, *flags, **env):
+        self.project.config["workers"] = self.rng.randint(1, 3)
+        self.daemon = self.project.start(*flags, **self.disk.env | env)
+        return self.daemon
+
+    def kill(self):
+        self.daemon.process.kill()
+        self.daemon.process.wait()
+
+    def struck(self):
+        """Each fault calls this at its moment: has the broker rows whose results are unseen?"""
+        self.had_rows_in_flight = self.traffic.newest_acknowledged > self.tail.newest
+
+    def await_flow(self, may_stop):
+        """Until rows sent from now on reach the topic, and both tables have taken a commit."""
+        sent, restarts = self.traffic.sent, 0
+        before = {}
+
+        def flows():
+            nonlocal restarts
+            if not self.daemon.running:
+                code = self.daemon.process.returncode
+                restarts += 1
+                assert may_stop and restarts <= 2, f"it stopped:\n{self.daemon.log}"  # noqa: PT018
+                assert code in (1, -signal.SIGKILL), f"it ended with {code}:\n{self.daemon.log}"
+                self.start()
+                before.clear()
+            commits = self.commits()
+            for sink, count in commits.items():
+                before.setdefault(sink, count)
+            time.sleep(0.03)
+            return (
+                self.tail.newest > sent and commits and all(commits[s] > before[s] for s in commits)
+            )
+
+        wait_until(flows, "the pipeline to work again", PATIENCE)
+
+    def commits(self):
+        try:
+            if "/metrics" not in self.daemon.log:
+                return {}
+            return {
+                sink: self.daemon.metric("sink_commits_total", sink=sink)
+                for sink in ("table", "shared")
+            }
+        except (OSError, HTTPException):
+            return {}
+
+    def committed_offsets(self):
+        (report,) = self.project.tool("checkpoint").rows
+        return {int(name): offset for name, offset in report["sources"]["rows"]["offsets"].items()}
+
+    def verify(self):
+        """Lets the pipeline finish, and returns how many rows all readers agree on."""
+        self.traffic.stop()
+        self.daemon.stop()
+        with self.traffic.paused():
+            model = Model(self.traffic.records())
+        self.project.run()
+
+        def compare(where, found, expected):
+            missing, surplus = expected - Counter(found), Counter(found) - expected
+            assert not missing + surplus, (
+                f"{where} lacks {missing.total()} rows, such as {list(missing)[:3]}, "
+                f"and has {surplus.total()} too many, such as {list(surplus)[:3]}"
+            )
+
+        def entries(rows):
+            return [tuple(row[column] for column in COLUMNS) for row in rows]
+
+        project = self.project
+        compare("the topic", entries(self.output.rows()), model.rows)
+        for name in FORMATS:
+            compare(f"the table in {name}", entries(project.read(name)), model.rows)
+        for name in ("delta", "iceberg"):
+            shared = entries(read_target(self.path("shared"), name))
+            compare(f"the shared table in {name}", shared, model.rows + self.outside_rows)
+        compare(
+            ".rejected", [row["raw"] for row in project.collected("rows.rejected")], model.rejected
+        )
+        failed = [json.loads(row["raw"])["amount"] for row in project.collected("op.failed")]
+        compare(".failed", failed, model.failed)
+        compare("the state", project.totals_in_state().items(), Counter(model.state.items()))
+        project.tool("checkpoint", "--verify")
+        return model.rows.total()
+
+    def close(self):
+        self.traffic.stop()
+        self.tail.stop()
+        self.project.close()

@@ -1,0 +1,28 @@
+"""A short run of the fault campaign, and the proof that it can fail."""
+
+import pytest
+
+from tests.chaos.campaign import run_round, schedule
+from tests.chaos.faults import FAULTS, reach
+from tests.chaos.world import World
+from tests.e2e.harness import BUILD
+
+
+@pytest.mark.timeout(600)
+def test_each_kind_of_fault_once(tmp_path, broker):
+    (names,) = schedule(seed=1, count=len(FAULTS))
+    struck, rows = run_round(tmp_path, broker, 1, 0, names)
+    assert struck == dict.fromkeys(FAULTS, 1)
+    assert rows > 1000
+
+
+def test_broken_commit_order_is_caught(tmp_path, broker):
+    world = World(tmp_path, broker, 1, "delta", BUILD / "bin/misordered")
+    try:
+        world.await_flow(may_stop=False)
+        reach(world, "records-sent")
+        world.await_flow(may_stop=True)
+        with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):
+            world.verify()
+    finally:
+        world.close()

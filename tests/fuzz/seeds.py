@@ -1,0 +1,108 @@
+"""The inputs that each fuzz target starts from."""
+
+import gzip
+import io
+import json
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import fastavro
+
+from tests.e2e.harness import FORMATS, Project, table, totals
+
+CSV = (
+    "text,number,real,price,time,day,flag,blob\r\n"
+    '"a ""b""\nc",-12,1e3,12.50,2024-01-31T12:00:00+05:30,31 Jan 2024,yes,YWI=\r\n'
+    ",,,,,,,\r\n"
+    'x,"1,234,567",NA,"1.234,5",1700000000000,13/01/2024,0,\r\n'
+)
+ROW = {
+    "text": "é\n",
+    "number": -12,
+    "real": 1e3,
+    "price": 12.5,
+    "time": "2024-01-31 12:00",
+    "flag": True,
+    "tags": {"a": [1, None]},
+    "place": {"lat": 1.5},
+}
+TIMES = [
+    "2024-01-31T12:00:00.123456+05:30",
+    "Wed, 31 Jan 2024 12:00:00 GMT",
+    "January 31st, 2024 at 1:05 PM",
+    "31.01.2024",
+    "1/31/2024 0:00",
+    "20240131T120000Z",
+    "-1.5e9",
+    "YWJj",
+]
+AVRO_FIELDS = {
+    "text": ["null", {"type": "enum", "name": "Word", "symbols": ["a", "b"]}, "string"],
+    "number": "int",
+    "real": "float",
+    "price": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2},
+    "time": {"type": "long", "logicalType": "timestamp-millis"},
+    "day": {"type": "int", "logicalType": "date"},
+    "blob": {"type": "fixed", "name": "Two", "size": 2},
+    "tags": {"type": "map", "values": {"type": "array", "items": ["null", "int"]}},
+    "place": {"type": "record", "name": "Place", "fields": [{"name": "lat", "type": "double"}]},
+    "next": ["null", "a.Row"],
+}
+
+
+def text_forms(text):
+    plain = text.encode()
+    return [plain, text.encode("utf-16"), gzip.compress(plain), plain.replace(b"\n", b"\r")]
+
+
+def avro():
+    fields = [{"name": name, "type": type_} for name, type_ in AVRO_FIELDS.items()]
+    schema = {"type": "record", "name": "Row", "namespace": "a", "fields": fields}
+    row = ROW | {"price": Decimal("12.50"), "day": date(2024, 1, 31), "blob": b"ab", "next": None}
+    row["time"] = datetime(2024, 1, 31, tzinfo=UTC)
+    record = io.BytesIO()
+    fastavro.schemaless_writer(record, schema, row | {"next": row})
+    yield json.dumps(schema, separators=(",", ":")).encode() + bytes(5) + record.getvalue()
+    for codec in ("null", "deflate"):
+        container = io.BytesIO()
+        fastavro.writer(container, schema, [row, row], codec=codec)
+        yield container.getvalue()
+
+
+def write_base(folder):
+    """A checkpoint, and a table in each own format with the other two beside it."""
+    project = Project(folder)
+    project.through(totals())
+    project.config["sinks"] = {
+        own: {"input": "op", "table": table(own, path=own, partition_by=["key"])} for own in FORMATS
+    }
+    project.config["snapshot_interval"] = "0s"
+    for amount in range(3):
+        project.add_file([{"key": "a", "amount": amount}, {"key": "b"}])
+        project.run()
+    project.tool("checkpoint", "--pin", "kept")
+    project.delete("state")
+
+
+def files_of(base, folders, wanted):
+    for file in sorted(file for folder in folders for file in (base / folder).rglob("*")):
+        if file.is_file() and wanted(file):
+            yield f"{file.relative_to(base)}\n".encode() + file.read_bytes()
+
+
+def seeds(base):
+    """By target. `base` gets the files that some of them alter."""
+    if not base.exists():
+        write_base(base)
+    lines = f"{json.dumps(ROW)}\n" + '{"text":"a","number":1,"real":-0.5e-3,"flag":false}\n' * 2
+    documents = [[ROW, ROW], {"about": {"n": [2]}, "rows": [ROW, ROW]}, ROW]
+    return {
+        "csv": [*text_forms(CSV), f"A title\n\n{CSV.replace(',', '; ')}".encode()],
+        "json": [*text_forms(lines), *(json.dumps(each, indent=1).encode() for each in documents)],
+        "times": [text.encode() for text in TIMES],
+        "avro": list(avro()),
+        "tables": list(files_of(base, FORMATS, lambda file: file.suffix != ".parquet")),
+        "checkpoint": list(
+            files_of(base, ["checkpoint"], lambda file: file.read_bytes().startswith(b"tailrace "))
+        ),
+    }
