@@ -48,7 +48,7 @@ Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress
     TRY(parts_.log.CheckOwner());
   }
   last_batch_.Set(static_cast<double>(head_.batch));
-  committed_at_.Set(Seconds(record.time));
+  committed_at_.Set(Seconds(parts_.clock.Now()));
   return {};
 }
 

@@ -22,6 +22,10 @@ std::string_view Trim(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
 }
 
+std::string_view WithoutReturns(std::string_view line) {
+  return line.substr(0, line.find_last_not_of('\r') + 1);
+}
+
 // The quote that closes the field whose opening quote is at `open`.
 size_t ClosingQuote(std::string_view text, size_t open) {
   size_t quote = text.find('"', open + 1);
@@ -75,8 +79,8 @@ class CsvDecoder : public Decoder {
     TRY(MapColumns(names));
     const std::string_view rows = lines.substr(best.end);
     const std::string_view first_row = rows.substr(0, FindRecordEnd(rows));
-    ends_rows_with_delimiter_ = Split(first_row.substr(0, first_row.find_last_not_of('\r') + 1)) &&
-                                cells_.size() == width_ + 1 && cells_.back().text.empty();
+    ends_rows_with_delimiter_ = Split(WithoutReturns(first_row)) && cells_.size() == width_ + 1 &&
+                                cells_.back().text.empty();
     return best.end;
   }
 
@@ -130,9 +134,11 @@ class CsvDecoder : public Decoder {
          ++count) {
       const std::string_view rest = lines.substr(start);
       const size_t end = FindRecordEnd(rest);
-      std::string_view line = rest.substr(0, end == kNone ? rest.find('\n') : end);
+      std::string_view line = rest.substr(0, end);
+      // A stray quote in a title must not swallow the header.
+      if (end == kNone || !Split(WithoutReturns(line))) line = rest.substr(0, rest.find('\n'));
       start = std::min(start + line.size() + 1, lines.size());
-      line = line.substr(0, line.find_last_not_of('\r') + 1);
+      line = WithoutReturns(line);
       std::set<std::string> known;
       if (Split(line)) {
         for (const Cell& cell : cells_) {

@@ -152,7 +152,8 @@ std::unexpected<Error> KafkaClient::Unreachable(Micros timeout) {
       "cannot reach Kafka at {} within {}: {}. {}", brokers_, FormatDuration(timeout), trouble,
       IsAboutSecurity(trouble)
           ? "Check `security.protocol`, the credentials and the certificates in `kafka.properties`"
-          : "Start the broker, or correct `kafka.brokers`");
+          : "Start the broker, or correct `kafka.brokers`, or `security.protocol` in "
+            "`kafka.properties`");
 }
 
 Result<KafkaClient::Metadata> KafkaClient::AskMetadata(bool all, rd_kafka_topic_t* topic,

@@ -48,9 +48,12 @@ Snapshotter::Snapshotter(const CheckpointLog& log, const LocalState& local,
 
 void Snapshotter::AfterCommit(const Commit& head, bool has_news) {
   if (head.changelog) changelog_bytes_ += head.changelog->size;
-  const bool is_due = head.time - last_taken_ >= spec_.snapshot_interval || IsChangelogLong();
+  // Records' times stand still after the clock has been set back.
+  const Micros age = std::max(head.time - last_taken_, SteadyNow() - last_taken_steady_);
+  const bool is_due = age >= spec_.snapshot_interval || IsChangelogLong();
   if (!has_news || !is_due || under_way_.valid()) return;
   last_taken_ = head.time;
+  last_taken_steady_ = SteadyNow();
   changelog_bytes_ = 0;
   if (const Status begun = Begin(head); !begun) ReportFailure(begun.error());
 }

@@ -39,6 +39,7 @@ class Snapshotter {
   const LocalState& local_;
   const PipelineSpec& spec_;
   Micros last_taken_;
+  Micros last_taken_steady_ = SteadyNow();
   uint64_t changelog_bytes_;
   uint64_t snapshot_bytes_ = 0;
   std::future<Result<TakenSnapshot>> under_way_;

@@ -13,7 +13,7 @@ from tests.e2e.harness import FORMATS, Project, helper, table, wait_until
 from tests.e2e.lake import read_target
 
 TRANSACTION_TIMEOUT = 1.5
-PATIENCE = 120
+PATIENCE = 60
 COLUMNS = ("key", "amount", "count", "sum")
 
 

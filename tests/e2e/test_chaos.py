@@ -26,3 +26,16 @@ def test_broken_commit_order_is_caught(tmp_path, broker):
             world.verify()
     finally:
         world.close()
+
+
+def test_compaction_goes_on_after_the_clock_went_back(tmp_path, broker):
+    world = World(tmp_path, broker, 1, "delta", BUILD / "bin/tailrace")
+    try:
+        for _ in range(2):
+            world.daemon.await_metric("sink_compactions_total", 1, sink="shared")
+            world.disk.control.clock_shift -= 3600
+            FAULTS["outside-compaction"](world)
+            world.await_flow(may_stop=True)
+        assert world.verify() > 0
+    finally:
+        world.close()

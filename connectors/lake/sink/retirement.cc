@@ -30,6 +30,12 @@ Status Retirement::Record(const std::string& instant, const std::vector<std::str
   return {};
 }
 
+Result<std::string> Retirement::LastRecorded() const {
+  std::vector<std::string> instants = TRY(storage_.List(folder_));
+  std::erase_if(instants, [](const std::string& name) { return !ParseInstant(name); });
+  return instants.empty() ? "" : instants.back();
+}
+
 Status Retirement::DeleteExpired(const TableState& own, const OwnerCheck& check_owner) {
   const std::string expired = FormatInstant(SystemNow() - options_.care.retention);
   if (oldest_ > expired) return {};

@@ -17,6 +17,8 @@ class Retirement {
 
   /// Before the commit at `instant` that replaces `files`, which are relative to the table.
   Status Record(const std::string& instant, const std::vector<std::string>& files);
+  /// The latest instant that has a record, whether its commit was made or not. Empty for none.
+  Result<std::string> LastRecorded() const;
   /// Only between commits.
   Status DeleteExpired(const TableState& own, const OwnerCheck& check_owner);
 

@@ -20,6 +20,8 @@ namespace {
 constexpr std::string_view kMarkerPrefix = "tailrace.marker.";
 // The instant of the last compaction, whose marker is no news.
 constexpr const char* kCompactionProperty = "tailrace.compaction";
+// The instant of the last commit of new rows.
+constexpr const char* kDeliveryProperty = "tailrace.delivery";
 constexpr int kAttemptsBesideOtherWriters = 10;
 // Hudi's readers list every file, so none are added for their own sake while Hudi is further
 // behind.
@@ -91,7 +93,7 @@ class TableSink : public Destination {
         ChooseCompaction(State(), static_cast<int64_t>(options_.target_file_bytes));
     if (chosen.files.empty() || TRY(IsHudiFarBehind())) return std::nullopt;
     const TableLayout layout = TRY(LayoutWith({.partition_by = columns_.Layout().partition_by}));
-    PartitionedWriter writer(layout, staging, NextInstant(), chosen.generation,
+    PartitionedWriter writer(layout, staging, NextInstant(TRY(retirement_.LastRecorded())), chosen.generation,
                              options_.target_file_bytes);
     Delivery delivery{marker};
     for (const DataFile& file : chosen.files) {
@@ -131,9 +133,16 @@ class TableSink : public Destination {
     return State().layout ? table_.Writer().CheckWritable() : Status();
   }
 
-  std::string NextInstant() const {
-    return InstantAfter(std::max(LatestInstant(State()),
-                                 options_.format == TableFormat::kHudi ? State().last_commit : ""));
+  // Properties outlast the files, which another engine may have rewritten.
+  std::string LastInstant() const {
+    return std::max({LatestInstant(State()), State().Property(kDeliveryProperty),
+                     State().Property(kCompactionProperty)});
+  }
+
+  // It never repeats, even if the clock has gone back.
+  std::string NextInstant(const std::string& also_after = "") const {
+    return InstantAfter(std::max({LastInstant(), also_after,
+                                  options_.format == TableFormat::kHudi ? State().last_commit : ""}));
   }
 
   // What the table would be with these columns, all with the ids that they have in its files.
@@ -186,6 +195,7 @@ class TableSink : public Destination {
     } else {
       if (TRY(HasReached(marker_key, delivery.marker, instant))) return table_.Writer().Repair();
       commit.properties[marker_key] = EncodeMarker(delivery.marker);
+      commit.properties[kDeliveryProperty] = instant;
     }
     const TableLayout layout = TRY(PlaceFiles(delivery, staging, commit));
     return commit.added.empty() ? Status() : table_.Writer().Commit(layout, commit);
@@ -199,7 +209,7 @@ class TableSink : public Destination {
     const Marker stored = TRY(DecodeMarker(Location(), State().Property(key)));
     if (stored == marker) return true;
     return stored.checkpoint == marker.checkpoint && stored.batch > marker.batch &&
-           LatestInstant(State()) > instant;
+           LastInstant() > instant;
   }
 
   // The files say which columns the commit has, since an earlier pipeline may have written them.
