@@ -10,7 +10,7 @@ namespace tailrace {
 
 /// Of a line, a JSON value in a file, or a Kafka record's value.
 constexpr size_t kLargestRecord = 64 * kMiB;
-/// Of a row that a handler emits, and of one value, list element or map value of its state.
+/// Of a row, and of one value, list element or map value of its state.
 constexpr size_t kLargestValue = 256 * kMiB;
 constexpr int kDeepestType = 32;
 /// Of an Avro record, and of the JSON in schemas and metadata.

@@ -7,6 +7,7 @@
 
 #include "common/limits.h"
 #include "common/suggest.h"
+#include "common/text_scanner.h"
 
 namespace tailrace {
 namespace {
@@ -41,7 +42,8 @@ class TypeParser {
     if (depth > kDeepestType)
       return Invalid("a type may nest {} levels deep at most", kDeepestType);
     const std::string_view word = Word();
-    const auto* const found = std::ranges::find(kKindNames, word);
+    const auto* const found = std::ranges::find_if(
+        kKindNames, [&](std::string_view name) { return EqualsIgnoringCase(name, word); });
     if (found == kKindNames.end()) {
       return Invalid("'{}' is not a type. {}", word,
                      SuggestAmong(word, {kKindNames.begin(), kKindNames.end()}));

@@ -69,7 +69,7 @@ Status ParseLongForm(const Node& node, int depth, size_t& count, ColumnOptions& 
   const Section section =
       TRY(node.AsSection({"type", "fields", "path", "from", "unit", "date_order", "required"}));
   const Node type = TRY(section.Require("type"));
-  if (TRY(type.Text()) == "struct") {
+  if (type.IndexAmong({"struct"})) {
     column.members = TRY(ParseLevel(TRY(section.Require("fields")), depth + 1, count));
     column.field.type.kind = TypeKind::kStruct;
     for (const ColumnOptions& member : column.members)

@@ -103,7 +103,8 @@ class AvroDecoder : public Decoder {
     rest_ = record.substr(kFramingSize);
     // Nulls and empty records take no bytes, so a short record could count to any number of them.
     constexpr int64_t kValuesPerByte = 8;
-    values_left_ = (kValuesPerByte * std::ssize(record)) + int64_t{kMostColumns};
+    values_left_ = std::min<int64_t>((kValuesPerByte * std::ssize(record)) + int64_t{kMostColumns},
+                                     kLargestRecord);
     return Read(*plan_, row_, 0) && (rest_.empty() || Misfit());
   }
 

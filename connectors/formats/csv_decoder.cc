@@ -250,6 +250,8 @@ class CsvDecoder : public Decoder {
                            (type.kind >= TypeKind::kFloat && type.kind <= TypeKind::kDecimal);
     if ((!is_number || csv_.decimal != ',') && SetFieldFromText(text, type, time, row_, column))
       return true;
+    if (text.find_first_of("0123456789") == kNone)
+      return Reject(name, WhyNoValue(text, type) + ", and is not among `csv.nulls`");
     if (!is_number) return Reject(name, WhyNoValue(text, type));
     const std::optional<std::string> plain = WithoutGrouping(text, csv_.decimal);
     if (plain && SetFieldFromText(*plain, type, time, row_, column)) return true;

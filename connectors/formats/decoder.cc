@@ -4,6 +4,7 @@
 #include <map>
 
 #include "common/field_text.h"
+#include "common/limits.h"
 #include "common/row_json.h"
 #include "common/utf8.h"
 #include "connectors/formats/csv_decoder.h"
@@ -140,6 +141,9 @@ bool Decoder::SetNested(TupleView nested, const Member& member, TupleWriter& tup
     return Reject(member.label, "the map has a key twice");
   if (member.declared_fields != nullptr && !CheckRequired(*member.declared_fields, nested))
     return false;
+  // A few bytes of a record can stand for a wide struct of nulls.
+  if (tuple.View().Encoded().size() + nested.Encoded().size() > kLargestValue)
+    return Reject(member.label, fmt::format("as a row it is over {} MiB", kLargestValue / kMiB));
   tuple.SetNested(field, nested);
   return true;
 }

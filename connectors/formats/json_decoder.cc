@@ -207,8 +207,7 @@ class JsonDecoder : public Decoder {
       }
       ++next;
     }
-    tuple.SetNested(field, list.View());
-    return true;
+    return SetNested(list.View(), member, tuple, field);
   }
 
   bool ReadNested(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {

@@ -291,7 +291,8 @@ def offsets_lost(world):
     first = world.committed_offsets()[partition]
     wait_until(lambda: first + 2 in traffic.log[partition], "rows to delete")
     cut = TopicPartition(traffic.topic.name, partition, first + 2)
-    world.broker.admin.delete_records([cut]).popitem()[1].result(30)
+    for deletion in world.broker.admin.delete_records([cut]).values():
+        deletion.result(30)
     assert f"offsets {first} to {first + 1} of partition {partition}" in world.start().wait(1).error
     traffic.forget(partition, [first, first + 1])
     go_on_with(world, "on_data_loss", "skip")

@@ -2,6 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
+#include "common/json.h"
 #include "common/log.h"
 #include "common/schema.h"
 #include "common/text_values.h"
@@ -41,6 +42,35 @@ TEST_CASE("Impossible and ambiguous times are refused") {
     CAPTURE(text);
     CHECK(Reformat(text) == "refused");
   }
+}
+
+TEST_CASE("A date is read only in a way that it cannot be mistaken for") {
+  const auto reformat = [](std::string_view text, DateOrder order = DateOrder::kUnknown) {
+    return ParseDate(text, order).transform(FormatDate).value_or("refused");
+  };
+  for (const char* text :
+       {"20240213", "2024.2.13", "13/02/2024", "2-13-2024", "13 FEB 2024", "2024-Feb-13",
+        "Tuesday, February 13th, 2024", "Feb. 13 2024", "2024-02-13 00:00:00"}) {
+    CAPTURE(text);
+    CHECK(reformat(text) == "2024-02-13");
+  }
+  CHECK(reformat("1.2.2024") == "2024-02-01");
+  CHECK(reformat("2/2/2024") == "2024-02-02");
+  CHECK(reformat("1.2.2024", DateOrder::kMonthFirst) == "2024-01-02");
+  CHECK(reformat("2/13/2024", DateOrder::kDayFirst) == "refused");
+  for (const char* text : {"1/2/2024", "13/02/24", "13 Fe 2024", "2024-02-13 00:01", "Feb 2024"}) {
+    CAPTURE(text);
+    CHECK(reformat(text) == "refused");
+  }
+}
+
+TEST_CASE("Metadata with numbers out of range, or nested without end, is damaged") {
+  CHECK(FromJson<int64_t>("file", "3.0") == 3);
+  for (const char* text : {"1e19", "-1e19", "0.5"})
+    CHECK(FailedWith(FromJson<int64_t>("file", text), ErrorKind::kCorrupt));
+  CHECK(FromJson<Json>("file", '"' + std::string(1000, '[') + '"').has_value());
+  CHECK(FailedWith(FromJson<Json>("file", std::string(1000, '[') + std::string(1000, ']')),
+                   ErrorKind::kCorrupt));
 }
 
 TEST_CASE("Any timestamp reads back from its own text") {

@@ -155,6 +155,23 @@ TEST_CASE("CSV nulls depend on the column's type and on quotes") {
   CHECK(dashes("x,NA") == "!n");
 }
 
+TEST_CASE("A CSV number with marks is read only in a way that it cannot be mistaken for") {
+  const auto fate = [](std::string_view number, std::optional<char> decimal = std::nullopt) {
+    return Fate("n:double", RecordFormat::kCsv, [&](DecodeOptions& options) {
+      options.csv.delimiter = ';';
+      options.csv.decimal = decimal;
+    })(number);
+  };
+  for (const char* number : {"-1234,5", "-1.234,5", "-1,234.5", "-1,2345e3"})
+    CHECK(fate(number) == R"({"n":-1234.5})");
+  CHECK(fate("0,125") == R"({"n":0.125})");
+  CHECK(fate("1,234,567") == R"({"n":1234567.0})");
+  CHECK(fate("1.234", ',') == R"({"n":1234.0})");
+  for (const char* number : {"1,234", "1,23,4", "12,34.5", "1.2.3"}) CHECK(fate(number) == "!n");
+  CHECK(fate("1.5", ',') == "!n");
+  CHECK(fate("1,5", '.') == "!n");
+}
+
 TEST_CASE("A mangled record never affects the one after it") {
   const std::string good = R"({"a":[1,2],"m":{"k":{"x":"y"}},"t":"2024-01-01T00:00:00Z"})";
   Fate fate("a:list<int64>,m:map<string,struct<x:string>>,t:timestamp");

@@ -108,7 +108,6 @@ class Broker:
 
     def recreate(self, topic):
         self.delete_topic(topic.name)
-        self.admin = AdminClient(self.settings)  # The old one would remember the old leader.
         return self.new_topic(topic.partitions, topic.name)
 
     @property
@@ -124,7 +123,6 @@ class Broker:
         killed = self.jvm
         self.process.send_signal(signal.SIGHUP)
         wait_until(lambda: self.jvm not in (0, killed), "the broker's new process")
-        self.admin = AdminClient(self.settings)
         self.await_ready()
 
     def stop(self):

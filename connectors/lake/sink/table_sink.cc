@@ -93,8 +93,8 @@ class TableSink : public Destination {
         ChooseCompaction(State(), static_cast<int64_t>(options_.target_file_bytes));
     if (chosen.files.empty() || TRY(IsHudiFarBehind())) return std::nullopt;
     const TableLayout layout = TRY(LayoutWith({.partition_by = columns_.Layout().partition_by}));
-    PartitionedWriter writer(layout, staging, NextInstant(TRY(retirement_.LastRecorded())), chosen.generation,
-                             options_.target_file_bytes);
+    PartitionedWriter writer(layout, staging, NextInstant(TRY(retirement_.LastRecorded())),
+                             chosen.generation, options_.target_file_bytes);
     Delivery delivery{marker};
     for (const DataFile& file : chosen.files) {
       const std::optional<std::string_view> relative = RelativeTo(options_.path, file.path);
@@ -141,8 +141,9 @@ class TableSink : public Destination {
 
   // It never repeats, even if the clock has gone back.
   std::string NextInstant(const std::string& also_after = "") const {
-    return InstantAfter(std::max({LastInstant(), also_after,
-                                  options_.format == TableFormat::kHudi ? State().last_commit : ""}));
+    return InstantAfter(
+        std::max({LastInstant(), also_after,
+                  options_.format == TableFormat::kHudi ? State().last_commit : ""}));
   }
 
   // What the table would be with these columns, all with the ids that they have in its files.
