@@ -93,19 +93,19 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
     if (kind == "console") sink.connector = ConsoleSinkOptions();
   }
   if (kind != "kafka") TRY(RefuseKeys(section, {"delivery"}, kind));
-  if (!waits_for_commits) {
-    TRY(RefuseKeys(section, {"max_backlog", "on_other_checkpoint"},
-                   kind == "kafka" ? "Kafka at-least-once" : kind));
-  }
+  if (!waits_for_commits)
+    TRY(RefuseKeys(section, {"max_backlog"}, kind == "kafka" ? "Kafka at-least-once" : kind));
   TRY(section.Choice("format", {"json", "csv", "avro"}, sink.format));
   sink.registry = TRY(ParseRegistry(section, sink.format, true));
 
   SinkSpec spec{name, node.Place(), TRY(RequireNames(section, "input"))};
   TRY(section.Choice("on_other_checkpoint", {"fail", "append", "resume"},
                      spec.on_other_checkpoint));
-  if (kind == "file" && spec.on_other_checkpoint == OnOtherCheckpoint::kResume)
+  if (spec.on_other_checkpoint == OnOtherCheckpoint::kResume &&
+      (kind == "file" || !waits_for_commits))
     return node.Wrong(
-        "a folder keeps no offsets to resume from. Use `on_other_checkpoint: append`");
+        "only tables and exactly-once topics keep offsets to resume from. Use "
+        "`on_other_checkpoint: append`");
   TRY(section.Optional("max_backlog", &Node::Size, spec.max_backlog_bytes));
   config.spec.sinks.push_back(std::move(spec));
   config.sinks.push_back(std::move(sink));

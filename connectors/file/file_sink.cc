@@ -2,13 +2,10 @@
 
 #include <ranges>
 
-#include "common/units.h"
 #include "connectors/storage/staged_file.h"
 
 namespace tailrace {
 namespace {
-
-constexpr size_t kWriteBytes = 256 * kKiB;
 
 class FileSink : public Destination {
  public:
@@ -44,23 +41,13 @@ class FileSink : public Destination {
 
   Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                            const Staging& staging) override {
-    DeliveryFile file{.path =
-                          fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_, marker.checkpoint,
-                                      marker.batch, marker.commit, encoder_.FileExtension())};
-    StagedFile staged = TRY(StagedFile::Begin(staging, "rows"));
-    ByteBuffer lines;
-    lines.Append(encoder_.Header());
-    TRY(rows([&](TupleView row) -> Status {
-      ++file.rows;
-      encoder_.Append(row, lines);
-      lines.Append('\n');
-      if (lines.Size() < kWriteBytes) return {};
-      TRY(staged.Append(lines.View()));
-      lines.Clear();
-      return {};
-    }));
-    TRY(staged.Append(lines.View()));
-    file.staged = TRY(staged.Finish());
+    DeliveryFile file =
+        TRY(StageRows(staging, encoder_.Header(), rows, [&](TupleView row, ByteBuffer& out) {
+          encoder_.Append(row, out);
+          out.Append('\n');
+        }));
+    file.path = fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_, marker.checkpoint,
+                            marker.batch, marker.commit, encoder_.FileExtension());
     return Delivery{marker, {std::move(file)}};
   }
 

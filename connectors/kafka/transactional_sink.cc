@@ -11,7 +11,6 @@ namespace tailrace {
 namespace {
 
 constexpr std::string_view kStagedRecordsTitle = "tailrace kafka-records 1\n";
-constexpr size_t kStagedRunBytes = 256 * kKiB;
 // A backlog leaves in transactions that end well within their timeout.
 constexpr uint64_t kLargestTransactionBytes = 32 * kMiB;
 constexpr size_t kMostUnflushedBytes = 4 * kMiB;
@@ -19,16 +18,28 @@ constexpr size_t kLongestTopicName = 249;
 // A new cluster first has to create its log of transactions.
 constexpr Micros kFencingTimeout = 30 * kSecond;
 
+KafkaClient::Settings TransactionalSettings(const std::string& writer) {
+  KafkaClient::Settings settings = ProducerSettings();
+  settings.defaults["transactional.id"] = "tailrace." + writer;
+  settings.defaults["linger.ms"] = "5";
+  // A commit often follows the last one so closely that the broker asks for a second try.
+  settings.defaults["retry.backoff.ms"] = "10";
+  // Reports hold their place in the queue until Flush serves them, so it must never be full.
+  settings.fixed["queue.buffering.max.messages"] = "0";
+  settings.fixed["queue.buffering.max.kbytes"] = "2147483647";
+  return settings;
+}
+
 class TransactionalSink : public Destination {
  public:
   TransactionalSink(KafkaSinkOptions options, FrameEncoder encoder, const std::string& writer)
       : options_(std::move(options)),
         encoder_(std::move(encoder)),
-        markers_(options_, options_.marker_topic, writer) {
-    settings_.defaults["transactional.id"] = "tailrace." + writer;
-    settings_.defaults["linger.ms"] = "5";
-    // A commit often follows the last one so closely that the broker asks for a second try.
-    settings_.defaults["retry.backoff.ms"] = "10";
+        markers_(options_, options_.marker_topic, writer),
+        settings_(TransactionalSettings(writer)) {
+    settings_.on_delivery = [this](const rd_kafka_message_t& message) {
+      if (refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) refusal_ = message.err;
+    };
   }
 
   std::string Location() const override { return fmt::format("the topic '{}'", options_.topic); }
@@ -57,20 +68,9 @@ class TransactionalSink : public Destination {
 
   Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                            const Staging& staging) override {
-    StagedFile staged = TRY(StagedFile::Begin(staging, "records"));
-    DeliveryFile file;
-    ByteBuffer frames;
-    frames.Append(kStagedRecordsTitle);
-    TRY(rows([&](TupleView row) -> Status {
-      ++file.rows;
-      encoder_.Append(row, frames);
-      if (frames.Size() < kStagedRunBytes) return {};
-      TRY(staged.Append(frames.View()));
-      frames.Clear();
-      return {};
-    }));
-    TRY(staged.Append(frames.View()));
-    file.staged = TRY(staged.Finish());
+    DeliveryFile file =
+        TRY(StageRows(staging, kStagedRecordsTitle, rows,
+                      [&](TupleView row, ByteBuffer& out) { encoder_.Append(row, out); }));
     return Delivery{marker, {std::move(file)}};
   }
 
@@ -173,21 +173,10 @@ class TransactionalSink : public Destination {
         action, Location(), rd_kafka_error_string(error.get()));
   }
 
-  KafkaClient::Settings SettingsThatNoteRefusals() {
-    KafkaClient::Settings settings = ProducerSettings();
-    // Reports hold their place in the queue until Flush serves them.
-    settings.fixed["queue.buffering.max.messages"] = "0";
-    settings.fixed["queue.buffering.max.kbytes"] = "2147483647";
-    settings.on_delivery = [this](const rd_kafka_message_t& message) {
-      if (refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) refusal_ = message.err;
-    };
-    return settings;
-  }
-
   KafkaSinkOptions options_;
   FrameEncoder encoder_;
   MarkerTopic markers_;
-  KafkaClient::Settings settings_ = SettingsThatNoteRefusals();
+  KafkaClient::Settings settings_;
   OwnerCheck check_owner_;
   /// What the topic has, as long as `producer_` has not been fenced.
   std::optional<Marker> last_;
@@ -203,8 +192,8 @@ Result<std::unique_ptr<Destination>> MakeTransactionalSink(const KafkaOutput& ou
                                                            const std::string& pipeline,
                                                            const std::string& sink) {
   KafkaSinkOptions options = output.options;
-  TRY(KafkaClient::CheckProperties(options, ProducerSettings()));
   const std::string writer = fmt::format("{}.{}.{}", pipeline, sink, options.topic);
+  TRY(KafkaClient::CheckProperties(options, TransactionalSettings(writer)));
   if (options.marker_topic.empty()) options.marker_topic = "_tailrace." + writer;
   if (options.marker_topic.size() > kLongestTopicName || options.marker_topic == options.topic)
     return Invalid(

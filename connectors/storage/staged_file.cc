@@ -1,6 +1,7 @@
 #include "connectors/storage/staged_file.h"
 
 #include "common/crash_points.h"
+#include "common/units.h"
 
 namespace tailrace {
 
@@ -21,6 +22,27 @@ Result<FileRef> StagedFile::Finish() {
   TRY(file_->Publish());
   ref_.checksum = checksum_.Hex();
   return ref_;
+}
+
+Result<DeliveryFile> StageRows(const Staging& staging, std::string_view header,
+                               const Destination::RowScan& rows,
+                               const std::function<void(TupleView, ByteBuffer&)>& append) {
+  constexpr size_t kWriteBytes = 256 * kKiB;
+  StagedFile staged = TRY(StagedFile::Begin(staging, "rows"));
+  DeliveryFile file;
+  ByteBuffer unwritten;
+  unwritten.Append(header);
+  TRY(rows([&](TupleView row) -> Status {
+    ++file.rows;
+    append(row, unwritten);
+    if (unwritten.Size() < kWriteBytes) return {};
+    TRY(staged.Append(unwritten.View()));
+    unwritten.Clear();
+    return {};
+  }));
+  TRY(staged.Append(unwritten.View()));
+  file.staged = TRY(staged.Finish());
+  return file;
 }
 
 Status PlaceFile(const Staging& staging, const DeliveryFile& file, const std::string& folder) {

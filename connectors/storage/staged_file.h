@@ -24,6 +24,11 @@ class StagedFile {
   Checksum checksum_;
 };
 
+/// Stages one file: `header`, and then each row as `append` writes it.
+Result<DeliveryFile> StageRows(const Staging& staging, std::string_view header,
+                               const Destination::RowScan& rows,
+                               const std::function<void(TupleView, ByteBuffer&)>& append);
+
 /// Gives a staged file its final name under `folder`, if it is whole. A repeat changes nothing.
 Status PlaceFile(const Staging& staging, const DeliveryFile& file, const std::string& folder);
 

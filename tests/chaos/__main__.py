@@ -64,10 +64,8 @@ def run(options, folder, broker):
             return False
         shutil.rmtree(folder / str(number))
         struck, rows = struck + faults, rows + checked
-        print(
-            f"round {number}: {struck.total()} faults and {rows} rows so far, in {time.monotonic() - started:.0f} s",
-            flush=True,
-        )
+        took = time.monotonic() - started
+        print(f"round {number}: {struck.total()} faults, {rows} rows, {took:.0f} s", flush=True)
     for name, count in sorted(struck.items()):
         print(f"{count:6} {name}")
     print(

@@ -19,7 +19,6 @@ MAY_STOP = set()
 STEPS = [
     *("changelog-written", "output-staged", "offsets-written", "batch-committed", "state-applied"),
     *("snapshot-file-written", "snapshot-written"),
-    *("expiry-announced", "expired-record-deleted", "expired-file-deleted"),
     *(
         "delivery-prepared",
         "plan-written",
@@ -31,6 +30,7 @@ STEPS = [
     *("staged-output-deleted", "iceberg-manifest-written", "iceberg-list-written"),
     *("iceberg-metadata-written", "hudi-requested", "hudi-inflight", "target-synced"),
 ]
+EXPIRY_STEPS = ["expiry-announced", "expired-record-deleted", "expired-file-deleted"]
 UPKEEP_STEPS = ["compaction-prepared", "retirement-recorded", "delta-checkpoint-written"]
 RECOVERY_STEPS = [
     "epoch-created",
@@ -65,6 +65,11 @@ def reach(world, point, visit=1, ending=""):
     return daemon
 
 
+def usual_steps(world):
+    """Nothing expires while the clock is behind a time that it has shown."""
+    return STEPS + (EXPIRY_STEPS if world.disk.control.clock_shift == world.furthest_shift else [])
+
+
 def kill_now(world):
     time.sleep(world.rng.uniform(0, 0.2))
     world.struck()
@@ -73,7 +78,7 @@ def kill_now(world):
 
 @fault(may_stop=True)
 def kill_at_step(world):
-    point = world.rng.choice(STEPS + UPKEEP_STEPS)
+    point = world.rng.choice(usual_steps(world) + UPKEEP_STEPS)
     reach(world, point, 1 if point in UPKEEP_STEPS else world.rng.randint(1, 3))
 
 
@@ -245,7 +250,9 @@ def take_over(world):
 
 @fault(may_stop=False)
 def paused_owner(world):
-    take_over_from(world, reach(world, world.rng.choice(STEPS), world.rng.randint(1, 3), ":stop"))
+    take_over_from(
+        world, reach(world, world.rng.choice(usual_steps(world)), world.rng.randint(1, 3), ":stop")
+    )
 
 
 @fault(may_stop=False)
@@ -321,6 +328,7 @@ def clock_jump(world):
         shift for shift in (-86400, -3600, -60, 0, 60, 3600, 86400) if shift != control.clock_shift
     ]
     control.clock_shift = shift = world.rng.choice(shifts)
+    world.furthest_shift = max(world.furthest_shift, shift)
     world.struck()
     stamp = "checkpoint_timestamp_seconds"
     world.daemon.until(

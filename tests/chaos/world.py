@@ -43,6 +43,7 @@ class World:
         project.config |= {"memory": "64MiB", "snapshot_interval": "400ms", "retention": "0s"}
         self.outside_rows = Counter()
         self.had_rows_in_flight = None
+        self.furthest_shift = 0
         self.traffic, self.tail = Traffic(source, seed), Tail(self.output)
         self.start()
 
