@@ -78,5 +78,6 @@ T TakeValue(Result<T>&& result) {
   })
 // NOLINTEND(bugprone-macro-parentheses)
 
-/// Yields the value of a Result, or returns its error from the enclosing function.
+/// Yields the value of a Result, or returns its error from the enclosing function. Within an
+/// aggregate's braces, GCC then leaks the members before it: take the value first.
 #define TRY(...) TAILRACE_TRY_AS(TAILRACE_JOIN(tried_, __COUNTER__), __VA_ARGS__)

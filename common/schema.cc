@@ -63,7 +63,8 @@ class TypeParser {
       do {
         std::string name = Name();
         TRY(Expect(':'));
-        type.children.push_back({std::move(name), TRY(Parse(depth + 1))});
+        Type child = TRY(Parse(depth + 1));
+        type.children.push_back({std::move(name), std::move(child)});
       } while (Take(','));
     }
     TRY(Expect('>'));

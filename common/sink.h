@@ -128,7 +128,7 @@ class Destination {
   virtual Result<std::vector<Marker>> Inspect() = 0;
   /// Called once, by the new owner, before the Inspect that counts: ends what an earlier writer has
   /// under way, where the destination can do that.
-  virtual Status Fence(OwnerCheck /*check_owner*/) { return {}; }
+  virtual Status Fence(const OwnerCheck& /*check_owner*/) { return {}; }
   /// Creates the destination if it is absent, and proves that it can be written.
   virtual Status Create() = 0;
 

@@ -98,7 +98,8 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
   TRY(section.Choice("format", {"json", "csv", "avro"}, sink.format));
   sink.registry = TRY(ParseRegistry(section, sink.format, true));
 
-  SinkSpec spec{name, node.Place(), TRY(RequireNames(section, "input"))};
+  SinkSpec spec{name, node.Place()};
+  spec.inputs = TRY(RequireNames(section, "input"));
   TRY(section.Choice("on_other_checkpoint", {"fail", "append", "resume"},
                      spec.on_other_checkpoint));
   if (spec.on_other_checkpoint == OnOtherCheckpoint::kResume &&

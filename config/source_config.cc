@@ -45,7 +45,8 @@ Result<EventTimeSpec> ParseEventTime(const Node& node) {
 Result<lake::TableAddress> ParseTableAddress(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "format"}));
   std::string path = TRY(TRY(section.Require("path")).Path());
-  return lake::TableAddress{std::move(path), TRY(ParseTableFormat(TRY(section.Require("format"))))};
+  const lake::TableFormat format = TRY(ParseTableFormat(TRY(section.Require("format"))));
+  return lake::TableAddress{std::move(path), format};
 }
 
 Result<StateQuery> ParseStateQuery(const Node& node) {

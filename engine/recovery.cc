@@ -63,7 +63,8 @@ void StartNewSources(const Graph& graph, Reconciled& wanted) {
 Result<BatchMetadata> ReadMetadata(const CheckpointLog& log, const std::optional<Commit>& commit) {
   if (!commit) return {};
   Progress progress = TRY(log.ReadProgress(*commit));
-  return BatchMetadata{std::move(progress), TRY(log.ReadTopology(*commit))};
+  Topology topology = TRY(log.ReadTopology(*commit));
+  return BatchMetadata{std::move(progress), std::move(topology)};
 }
 
 Result<std::set<std::string>> SinksWithRowsWaiting(const CheckpointLog& log,

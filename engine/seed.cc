@@ -52,8 +52,9 @@ Status LoadInitialState(const PipelineParts& parts, size_t op, const CheckpointL
   const Micros started = SteadyNow();
   TRY(At("source " + source_name, source->Connect()));
 
+  const StateLayout layout = TRY(LayoutOf(graph.operators[0], metadata.topology));
   const DataflowStart start{.progress = {.sources = {{source_name, {}}}, .operators = {{name, {}}}},
-                            .layouts = {TRY(LayoutOf(graph.operators[0], metadata.topology))},
+                            .layouts = {layout},
                             .bounded = true};
   const std::unique_ptr<Dataflow> flow = TRY(Dataflow::Create({graph,
                                                                {&source, 1},

@@ -79,6 +79,7 @@ class TextFile : public OpenFile {
       return {};
     }
     std::vector<std::string> wanted;
+    wanted.reserve(parts_.decode.columns.size());
     for (const ColumnOptions& column : parts_.decode.columns) wanted.push_back(column.path[0]);
     const std::string_view start = unread_.substr(0, kTellingBytes);
     splitter_ = JsonSplitter::For(start, parts_.decode.json_records, wanted);

@@ -254,9 +254,10 @@ class AvroDecoder : public Decoder {
     items.Reset(count);
     size_t next = 0;
     const bool is_read = TakeItems([&] {
-      return (!is_map ||
-              (TakeString(key) && SetFromText(key, step.member->members[0], items, next++))) &&
-             Read(step.steps[0], items, next++);
+      if (is_map && (!TakeString(key) || !SetFromText(key, step.member->members[0], items, next)))
+        return false;
+      next += is_map ? 2 : 1;
+      return Read(step.steps[0], items, next - 1);
     });
     values_left_ = values_after;
     return is_read;

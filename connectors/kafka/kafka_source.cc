@@ -104,9 +104,10 @@ class KafkaSource : public Source {
     const Counter tombstones =
         metrics_.GetCounter("source_tombstones", "Records without a value.", {{"source", name_}});
     for (size_t i = 0; i < start_.readers; ++i) {
+      std::unique_ptr<Decoder> decoder = TRY(NewDecoder());
       readers.push_back(std::make_unique<KafkaReader>(KafkaReader::Parts{
           options_, ConsumerSettings(group_, start_.memory_bytes / start_.readers), inboxes_[i],
-          TRY(NewDecoder()), [this, i] { start_.wake(i); }, tombstones, start_.bounded,
+          std::move(decoder), [this, i] { start_.wake(i); }, tombstones, start_.bounded,
           std::ranges::any_of(decode_.columns, NeedsEnvelope)}));
     }
     watcher_.emplace(kWatchInterval, [this] { Watch(); });

@@ -56,8 +56,8 @@ class TransactionalSink : public Destination {
     return last_ ? std::vector{*last_} : std::vector<Marker>();
   }
 
-  Status Fence(OwnerCheck check_owner) override {
-    check_owner_ = std::move(check_owner);
+  Status Fence(const OwnerCheck& check_owner) override {
+    check_owner_ = check_owner;
     TRY(markers_.Ensure());
     TRY(StartProducer());
     at_start_ = last_;

@@ -189,8 +189,8 @@ std::string CheckpointLog::AttemptPath(std::string_view folder, int64_t batch) c
 }
 
 Result<Commit> CheckpointLog::Create(const CommitRecord& record) const {
-  return Commit{record,
-                TRY(CreateRecord(*storage_, root_, CommitPath(record.batch), record)).checksum};
+  const FileRef created = TRY(CreateRecord(*storage_, root_, CommitPath(record.batch), record));
+  return Commit{record, created.checksum};
 }
 
 Result<Commit> CheckpointLog::Append(const CommitRecord& record) const {

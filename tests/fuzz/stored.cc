@@ -23,7 +23,8 @@ class Altered {
  public:
   explicit Altered(std::string_view input)
       : name_(input.substr(0, input.find('\n'))),
-        file_(Files().files.find(fmt::format("{}/{}", BaseFolder(), name_))) {
+        file_(Files().files.find(fmt::format("{}/{}", BaseFolder(), name_))),
+        is_known_(file_ != Files().files.end()) {
     if (IsKnown())
       original_ =
           std::exchange(file_->second, input.substr(std::min(name_.size() + 1, input.size())));
@@ -44,7 +45,7 @@ class Altered {
     return storage;
   }
 
-  bool IsKnown() const { return file_ != Files().files.end(); }
+  bool IsKnown() const { return is_known_; }
   std::string_view Name() const { return name_; }
   const std::string& Path() const { return file_->first; }
   std::string_view Content() const { return file_->second; }
@@ -53,6 +54,7 @@ class Altered {
  private:
   std::string_view name_;
   std::map<std::string, std::string>::iterator file_;
+  bool is_known_;
   std::string original_;
 };
 

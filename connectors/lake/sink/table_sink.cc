@@ -83,7 +83,8 @@ class TableSink : public Destination {
       row = columns_.Extend(row, extended);
       return writer.Add(converts ? converter.Convert(row, converted) : row);
     }));
-    return Delivery{marker, TRY(writer.Finish())};
+    std::vector<DeliveryFile> files = TRY(writer.Finish());
+    return Delivery{marker, std::move(files)};
   }
 
   Result<std::optional<Delivery>> PrepareCompaction(const Marker& marker,
