@@ -9,7 +9,8 @@ std::optional<std::string> ReadWithMark(std::string_view number, char decimal) {
   const char grouping = decimal == '.' ? ',' : '.';
   const size_t whole_end =
       std::min({number.find(decimal), number.find_first_of("eE"), number.size()});
-  if (number.substr(whole_end).contains(grouping)) return std::nullopt;
+  if (number.substr(whole_end).contains(grouping) || std::ranges::count(number, decimal) > 1)
+    return std::nullopt;
   if (const size_t first_mark = number.find(grouping); first_mark < whole_end) {
     const size_t sign = number.starts_with('-') || number.starts_with('+') ? 1 : 0;
     if (first_mark == sign || first_mark > sign + 3 || number[sign] == '0') return std::nullopt;

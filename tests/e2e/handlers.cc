@@ -39,9 +39,10 @@ class Script : public tailrace::Handler {
         value_(setup.Value<int64_t>("value", ttl_)),
         list_(setup.List<int64_t>("list", ttl_)),
         map_(setup.Map<std::string, int64_t>("map", ttl_)),
-        text_(setup.Value<std::string>("text")),
         out_(setup.Output<Seen>()),
-        side_(setup.Output<std::string>("side")) {}
+        side_(setup.Output<std::string>("side")) {
+    if (setup.Param("text", false)) text_.emplace(setup.Value<std::string>("text"));
+  }
 
   void OnRow(const Row& row, Context& ctx) override { Run(row[script_].value_or(""), "row", ctx); }
   void OnTimer(const tailrace::Timer& timer, Context& ctx) override {
@@ -89,7 +90,7 @@ class Script : public tailrace::Handler {
     if (word == "long-tag" && words >> number)
       ctx.SetTimer(ctx.Now() + std::chrono::hours(1), Clock::kProcessing, std::string(number, 't'));
     if (word == "long-row" && words >> number) side_.Emit(std::string(number, 'r'));
-    if (word == "long-value" && words >> number) text_.Set(std::string(number, 'v'));
+    if (word == "long-value" && text_ && words >> number) text_->Set(std::string(number, 'v'));
   }
 
   tailrace::Column<std::string> script_;
@@ -97,7 +98,7 @@ class Script : public tailrace::Handler {
   tailrace::ValueState<int64_t> value_;
   tailrace::ListState<int64_t> list_;
   tailrace::MapState<std::string, int64_t> map_;
-  tailrace::ValueState<std::string> text_;
+  std::optional<tailrace::ValueState<std::string>> text_;
   tailrace::Output<Seen> out_;
   tailrace::Output<std::string> side_;
 };

@@ -83,6 +83,7 @@ def test_call_that_hangs_is_named_and_fails_the_health_check(scripted):
 )
 def test_limits_on_what_a_call_stores_and_emits(scripted, word, fits, too_long):
     scripted.collect("op.failed")
+    scripted.config["operators"]["op"]["params"] = {"text": True}
     scripted.add_file(scripts(f"long-{word} {too_long}", f"long-{word} {fits}"))
     assert len(scripted.run().rows) == 1
     (failed,) = scripted.collected("op.failed")
