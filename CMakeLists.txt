@@ -64,6 +64,16 @@ function(tailrace_library name)
   target_link_libraries(tailrace_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# Copies a folder's files to their place beside the binary, so that the build folder is laid out as
+# an installation is.
+function(tailrace_ship folder destination)
+  file(GLOB_RECURSE names CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${folder}/*)
+  list(FILTER names EXCLUDE REGEX __pycache__)
+  foreach(name ${names})
+    configure_file(${folder}/${name} ${PROJECT_BINARY_DIR}/${destination}/${name} COPYONLY)
+  endforeach()
+endfunction()
+
 add_subdirectory(common)
 add_subdirectory(state)
 add_subdirectory(engine)

@@ -29,11 +29,12 @@ dependencies:
   - libiconv=1.18
   - zlib=1.3
   - catch2=3.16
+  - nanobind=2.12
   # Linters
   - clang-tools=22.1.0
   - clang-22=22.1.0  # the built-in headers that clang-tidy needs, and libFuzzer
   - shellcheck=0.11
   - ruff=0.16
-  # Python, for the demo, the benchmark and the tests (packages: tests/requirements.txt)
+  # Python, for handlers, the demo, the benchmark and the tests (packages: tests/requirements.txt)
   - python=3.12
   - uv=0.12

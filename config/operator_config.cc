@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "config/parts.h"
+#include "engine/handler/handler_library.h"
 
 namespace tailrace {
 namespace {
@@ -16,6 +17,35 @@ Result<std::string> ParseLibrary(const Node& node) {
     return node.Path();
   }
   return name;
+}
+
+Status ParseHandler(const Node& node, OperatorSpec& spec) {
+  const Section section = TRY(node.AsSection({"library", "python", "builtin", "name"}));
+  const auto [kind, value] = TRY(section.OneOf({"library", "python", "builtin"}));
+  if (kind == "builtin") {
+    if (const Node* name = section.Find("name"))
+      return name->Wrong("`builtin` names the handler already. Remove this");
+    const std::initializer_list<std::string_view> names = {"dedupe", "window", "timeout",
+                                                           "enrich", "select", "filter"};
+    spec.library = kBuiltinLibrary;
+    spec.handler = std::data(names)[TRY(value.IndexAmong(names))];
+    return {};
+  }
+  spec.is_python = kind == "python";
+  spec.library = TRY(spec.is_python ? value.Path() : ParseLibrary(value));
+  spec.handler = TRY(TRY(section.Require("name")).Text());
+  return {};
+}
+
+Status ParseParams(const Node& node, OperatorSpec& spec) {
+  for (const auto& [name, value] : TRY(node.MapEntries())) {
+    if (value.IsList()) {
+      spec.list_params[name] = TRY(value.Texts());
+    } else {
+      spec.params[name] = TRY(value.Text());
+    }
+  }
+  return {};
 }
 
 Result<InputSpec> ParseNamedInput(const std::string& name, const Node& node, const Section& op) {
@@ -40,7 +70,12 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op) {
   InputSpec& only = inputs.emplace_back();
   only.streams = TRY(RequireNames(op, "input"));
   only.name = fmt::format("{}", fmt::join(only.streams, " and "));
-  only.key = TRY(RequireNames(op, "key"));
+  // Timers and initial state belong to keys.
+  const Node* time = op.Find("time");
+  if (op.Find("key") != nullptr || op.Find("initial_state") != nullptr ||
+      (time != nullptr && !time->IndexAmong({"none"}))) {
+    only.key = TRY(RequireNames(op, "key"));
+  }
   return inputs;
 }
 
@@ -58,11 +93,8 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
   TRY(section.Choice("time", {"none", "processing", "event"}, spec.time));
   TRY(section.Choice("null_keys", {"reject", "keep"}, spec.keep_null_keys));
   TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
-  TRY(section.Optional("params", &Node::TextMap, spec.params));
-
-  const Section handler = TRY(TRY(section.Require("handler")).AsSection({"library", "name"}));
-  spec.library = TRY(ParseLibrary(TRY(handler.Require("library"))));
-  spec.handler = TRY(TRY(handler.Require("name")).Text());
+  if (const Node* params = section.Find("params")) TRY(ParseParams(*params, spec));
+  TRY(ParseHandler(TRY(section.Require("handler")), spec));
 
   if (const Node* event_time = section.Find("event_time")) {
     const Section time = TRY(event_time->AsSection({"column", "delay"}));

@@ -12,6 +12,7 @@ namespace tailrace {
 
 Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema);
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config);
+Result<SourceConfig> ParseSourceWithoutColumns(const Node& node);
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config);
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
 Status AddSink(const std::string& name, const Node& node, PipelineConfig& config);

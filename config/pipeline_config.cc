@@ -1,6 +1,7 @@
 #include "config/pipeline_config.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "common/names.h"
 #include "common/text_values.h"
@@ -63,6 +64,14 @@ Status ParseTimes(const Section& root, PipelineSpec& spec) {
   return root.Optional("retention", &Node::Duration, spec.retention);
 }
 
+Status ParseVenv(const Node& document, const Section& root, PipelineSpec& spec) {
+  std::string venv = document.Resolve(".venv");
+  if (std::error_code ignored; !std::filesystem::exists(venv, ignored)) venv.clear();
+  TRY(root.Optional("venv", &Node::Path, venv));
+  for (OperatorSpec& op : spec.operators) op.venv = venv;
+  return {};
+}
+
 using AddPart = Status (*)(const std::string&, const Node&, PipelineConfig&);
 
 Status AddEach(const Node& node, AddPart add, PipelineConfig& config) {
@@ -85,10 +94,26 @@ Result<std::vector<std::string>> RequireNames(const Section& section, std::strin
 
 Result<PipelineConfig> LoadPipeline(const std::string& path) {
   const Node document = TRY(Node::Load(path));
-  const Section root = TRY(document.AsSection(
-      {"name", "checkpoint", "state_dir", "mode", "batch_interval", "snapshot_interval",
-       "ttl_eviction_interval", "retention", "workers", "memory", "queue_size", "shards", "http",
-       "dropped", "renamed_from", "sources", "operators", "sinks", "sync"}));
+  const Section root = TRY(document.AsSection({"name",
+                                               "checkpoint",
+                                               "state_dir",
+                                               "mode",
+                                               "batch_interval",
+                                               "snapshot_interval",
+                                               "ttl_eviction_interval",
+                                               "retention",
+                                               "workers",
+                                               "memory",
+                                               "queue_size",
+                                               "shards",
+                                               "http",
+                                               "dropped",
+                                               "renamed_from",
+                                               "sources",
+                                               "operators",
+                                               "sinks",
+                                               "sync",
+                                               "venv"}));
   PipelineConfig config;
   PipelineSpec& spec = config.spec;
   const Node name = TRY(root.Require("name"));
@@ -115,7 +140,17 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
       return document.Wrong("a pipeline needs a source and a sink. Add what is missing");
   }
   if (sync != nullptr) TRY(AddEach(*sync, AddSync, config));
+  TRY(ParseVenv(document, root, spec));
   return config;
+}
+
+Result<std::map<std::string, SourceConfig>> LoadSourcesWithoutColumns(const std::string& path) {
+  const Node document = TRY(Node::Load(path));
+  const Section root(document, TRY(document.MapEntries()));
+  std::map<std::string, SourceConfig> sources;
+  for (const auto& [name, node] : TRY(TRY(root.Require("sources")).MapEntries()))
+    sources[name] = TRY(ParseSourceWithoutColumns(node));
+  return sources;
 }
 
 }  // namespace tailrace

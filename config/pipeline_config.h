@@ -51,5 +51,10 @@ struct PipelineConfig {
 
 /// Errors: kInvalid, with the file, line and key.
 Result<PipelineConfig> LoadPipeline(const std::string& path);
+/// Only where each source is and what format it has, from a file that may lack all else.
+Result<std::map<std::string, SourceConfig>> LoadSourcesWithoutColumns(const std::string& path);
+
+/// What a file holds, by its ending.
+RecordFormat FormatByName(std::string path);
 
 }  // namespace tailrace

@@ -83,14 +83,6 @@ Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
   return {};
 }
 
-RecordFormat FormatByName(std::string path) {
-  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
-  if (path.ends_with(".gz")) path.resize(path.size() - 3);
-  if (path.ends_with(".parquet")) return RecordFormat::kParquet;
-  return path.ends_with(".csv") || path.ends_with(".tsv") ? RecordFormat::kCsv
-                                                          : RecordFormat::kJson;
-}
-
 Status ParseFormat(const Section& section, DecodeOptions& decode) {
   TRY(section.Choice("format", {"json", "csv", "avro", "parquet"}, decode.format));
   if (decode.format == RecordFormat::kParquet && section.Find("kafka") != nullptr)
@@ -110,8 +102,8 @@ Status ParseFormat(const Section& section, DecodeOptions& decode) {
   return {};
 }
 
-Result<SourceConfig> ParseSource(const Section& section,
-                                 std::initializer_list<std::string_view> kinds, SourceSpec& spec) {
+Result<SourceConfig> ParseConnector(const Section& section,
+                                    std::initializer_list<std::string_view> kinds) {
   SourceConfig source;
   const auto [kind, connector] = TRY(section.OneOf(kinds));
   if (kind == "kafka") {
@@ -128,6 +120,12 @@ Result<SourceConfig> ParseSource(const Section& section,
     source.connector = file;
   }
   TRY(ParseFormat(section, source.decode));
+  return source;
+}
+
+Result<SourceConfig> ParseSource(const Section& section,
+                                 std::initializer_list<std::string_view> kinds, SourceSpec& spec) {
+  SourceConfig source = TRY(ParseConnector(section, kinds));
   const Node schema = TRY(section.Require("schema"));
   source.decode.columns = TRY(ParseColumns(schema));
   TRY(CheckColumnsFit(source, schema));
@@ -135,11 +133,27 @@ Result<SourceConfig> ParseSource(const Section& section,
   return source;
 }
 
+Result<Section> SourceSection(const Node& node) {
+  return node.AsSection(
+      {"kafka", "file", "format", "csv", "json", "avro", "schema", "event_time", "partitioned_by"});
+}
+
 }  // namespace
 
+RecordFormat FormatByName(std::string path) {
+  std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
+  if (path.ends_with(".gz")) path.resize(path.size() - 3);
+  if (path.ends_with(".parquet")) return RecordFormat::kParquet;
+  return path.ends_with(".csv") || path.ends_with(".tsv") ? RecordFormat::kCsv
+                                                          : RecordFormat::kJson;
+}
+
+Result<SourceConfig> ParseSourceWithoutColumns(const Node& node) {
+  return ParseConnector(TRY(SourceSection(node)), {"kafka", "file"});
+}
+
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section = TRY(node.AsSection({"kafka", "file", "format", "csv", "json", "avro",
-                                              "schema", "event_time", "partitioned_by"}));
+  const Section section = TRY(SourceSection(node));
   SourceSpec spec{name, node.Place()};
   SourceConfig source = TRY(ParseSource(section, {"kafka", "file"}, spec));
   if (const Node* event_time = section.Find("event_time"))

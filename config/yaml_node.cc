@@ -7,6 +7,7 @@
 #include <strings.h>
 #include <yaml-cpp/yaml.h>
 
+#include "common/json.h"
 #include "common/limits.h"
 #include "common/suggest.h"
 #include "common/text_values.h"
@@ -54,6 +55,25 @@ std::string_view RemedyFor(std::string_view line) {
   return "Check the indentation, quotes and brackets there and just above";
 }
 
+// Aliases can make a value hold itself, or a few lines stand for millions of values.
+Result<Json> JsonOf(const YAML::Node& yaml, int depth, size_t& count) {
+  if (depth > kDeepestType || ++count > kLargestYamlFile)
+    return Invalid("this value is too deep or too large");
+  if (yaml.IsNull()) return Json();
+  if (yaml.IsScalar()) return Json(yaml.Scalar());
+  Json json = yaml.IsMap() ? Json::object() : Json::array();
+  for (const auto& entry : yaml) {
+    if (yaml.IsMap()) {
+      if (json.contains(entry.first.Scalar()))
+        return Invalid("the key '{}' is repeated. Keep one", entry.first.Scalar());
+      json[entry.first.Scalar()] = TRY(JsonOf(entry.second, depth + 1, count));
+    } else {
+      json.push_back(TRY(JsonOf(entry, depth + 1, count)));
+    }
+  }
+  return json;
+}
+
 }  // namespace
 
 struct Node::Content {
@@ -68,15 +88,19 @@ Node::Node(Content content) : content_(std::make_shared<const Content>(std::move
 Result<Node> Node::Load(const std::string& path) {
   const Result<std::string> text = ReadYamlText(path);
   if (!text) return Invalid("{}", text.error().message);
+  return Parse(*text, path);
+}
+
+Result<Node> Node::Parse(const std::string& text, const std::string& path) {
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(*text);
+    const std::vector<YAML::Node> documents = YAML::LoadAll(text);
     if (std::ranges::count_if(documents, std::not_fn(&YAML::Node::IsNull)) > 1) {
       return Invalid("{} holds several YAML documents. Keep one pipeline in a file", path);
     }
     return Node({documents.empty() ? YAML::Node() : documents[0], path, 1, ""});
   } catch (const YAML::Exception& error) {
     return Invalid("{}:{}: this is not valid YAML: {}. {}", path, error.mark.line + 1, error.msg,
-                   RemedyFor(LineOf(*text, error.mark.line)));
+                   RemedyFor(LineOf(text, error.mark.line)));
   }
 }
 
@@ -86,6 +110,8 @@ std::string Node::Place() const {
 }
 
 bool Node::IsMap() const { return content_->yaml.IsMap(); }
+bool Node::IsList() const { return content_->yaml.IsSequence(); }
+bool Node::IsNull() const { return content_->yaml.IsNull(); }
 
 Result<Node::Entries> Node::MapEntries() const {
   const YAML::Node& yaml = content_->yaml;
@@ -150,6 +176,12 @@ Result<std::vector<std::string>> Node::Texts() const {
   std::vector<std::string> texts;
   for (const Node& item : Items()) texts.push_back(TRY(item.Text()));
   return texts;
+}
+
+Result<std::string> Node::AsJson() const {
+  size_t count = 0;
+  return TRY(At(Place(), JsonOf(content_->yaml, 0, count)))
+      .dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string Node::Resolve(std::string_view path) const {

@@ -22,6 +22,8 @@ class Node {
   using Entries = std::vector<std::pair<std::string, Node>>;
 
   static Result<Node> Load(const std::string& path);
+  /// As if the text were the file `path`.
+  static Result<Node> Parse(const std::string& text, const std::string& path);
 
   /// `FILE:LINE: KEY.PATH`
   std::string Place() const;
@@ -31,6 +33,8 @@ class Node {
   }
 
   bool IsMap() const;
+  bool IsList() const;
+  bool IsNull() const;
   /// In the file's order. An empty value has none. A repeated key is an error.
   Result<Entries> MapEntries() const;
   /// The same, and any key but these is an error too.
@@ -41,6 +45,8 @@ class Node {
   /// With its secrets filled in.
   Result<std::string> Text() const;
   Result<std::vector<std::string>> Texts() const;
+  /// Data as it stands, with each single value but a null as a string.
+  Result<std::string> AsJson() const;
   /// Absolute: a relative one starts at the file's folder.
   Result<std::string> Path() const;
   std::string Resolve(std::string_view path) const;

@@ -4,7 +4,8 @@ tailrace_library(connectors
     file/parquet_rows.cc file/text_file.cc file/text_stream.cc file/watched_files.cc
     formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
     formats/avro_schema.cc formats/csv_decoder.cc formats/csv_numbers.cc formats/decoder.cc
-    formats/encoder.cc formats/flat_json.cc formats/json_decoder.cc formats/json_splitter.cc
+    formats/encoder.cc formats/flat_json.cc formats/inference.cc formats/json_decoder.cc
+    formats/json_splitter.cc
     formats/members.cc formats/parquet_file.cc formats/parquet_reader.cc formats/typed_decoder.cc
     kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_sink.cc kafka/kafka_source.cc
     kafka/marker_topic.cc kafka/outgoing_records.cc kafka/registry_client.cc

@@ -84,8 +84,7 @@ WatchedTable WatchedTableOf(const SyncConfig& sync, const std::vector<SinkConfig
 
 Result<Assembly> Assembly::For(const PipelineConfig& config, Storage& storage, Metrics& metrics) {
   const PipelineSpec& spec = config.spec;
-  Assembly assembly{TRY(Graph::Build(
-      spec, [](const OperatorSpec& op) { return LoadHandler(op.library, op.handler); }))};
+  Assembly assembly{TRY(Graph::Build(spec, LoadHandler))};
   const auto make_source = [&](const SourceSpec& source, const SourceConfig& settings) {
     const SourceMaker make{settings.decode, spec.name, source, storage, metrics};
     return At(source.place, std::visit(make, settings.connector));

@@ -3,10 +3,13 @@
 #include <fmt/ranges.h>
 
 #include "common/log.h"
+#include "common/row_json.h"
+#include "common/utf8.h"
 #include "connectors/lake/table.h"
 #include "connectors/storage/local_storage.h"
 #include "daemon/assembly.h"
 #include "daemon/commands.h"
+#include "daemon/sampling.h"
 
 namespace tailrace {
 namespace {
@@ -25,9 +28,51 @@ std::string Describe(const Graph& graph, const Stream& stream) {
                      fmt::join(readers, ", "));
 }
 
+// Returns how many were rejected.
+Result<size_t> ShowSample(const PipelineConfig& config, size_t source, size_t count) {
+  const SourceSpec& spec = config.spec.sources[source];
+  const RowJsonWriter json(spec.schema);
+  std::vector<std::string> always_null = NamesOf(spec.schema);
+  size_t rejected = 0;
+  fmt::println("\nsource {}:", spec.name);
+  const auto show = [&](const SampledRecord& sampled) {
+    const Rejection* rejection = sampled.rejection;
+    const std::string shown =
+        rejection == nullptr
+            ? json.ToString(sampled.row)
+            : fmt::format("REJECTED{}: {}. The record is: {}",
+                          rejection->field.empty() ? "" : ", field " + rejection->field,
+                          rejection->reason, Excerpt(sampled.record.Shown()));
+    fmt::println("  {}", log::WithoutSecrets(sampled.place + ": " + shown));
+    rejected += rejection == nullptr ? 0 : 1;
+    for (size_t i = 0; rejection == nullptr && i < spec.schema.size(); ++i) {
+      if (!sampled.row.IsNull(i)) std::erase(always_null, spec.schema[i].name);
+    }
+  };
+  const size_t read = TRY(Sample(config.sources[source], config.spec.name, spec.name, count, show));
+  fmt::println("  {} decoded, {} rejected", read - rejected, rejected);
+  if (read > rejected && !always_null.empty())
+    fmt::println("  null or missing in all of them: {}", fmt::join(always_null, ", "));
+  return rejected;
+}
+
+Status ShowSamples(const PipelineConfig& config, const Graph& graph, size_t count) {
+  Status outcome;
+  for (size_t source = 0; source < config.sources.size(); ++source) {
+    const std::string& name = config.spec.sources[source].name;
+    const size_t rejected = TRY(At("source " + name, ShowSample(config, source, count)));
+    if (rejected == 0 || graph.streams[graph.sources[source].rejected].IsRead()) continue;
+    outcome = Failed(
+        "source {0}: a run would stop at a rejected record. Correct the schema, or add a sink with "
+        "`input: {0}.rejected`",
+        name);
+  }
+  return outcome;
+}
+
 }  // namespace
 
-Status CheckCommand(const std::string& pipeline_file) {
+Status CheckCommand(const std::string& pipeline_file, size_t sample) {
   const PipelineConfig config = TRY(LoadPipeline(pipeline_file));
   LocalStorage storage;
   Metrics metrics;
@@ -42,7 +87,7 @@ Status CheckCommand(const std::string& pipeline_file) {
                     fmt::join(sync.table.targets | std::views::transform(lake::NameOf), ", "));
   }
   fmt::print("{}", log::WithoutSecrets(report));
-  return {};
+  return sample == 0 ? Status() : ShowSamples(config, assembly.graph, sample);
 }
 
 }  // namespace tailrace

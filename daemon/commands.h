@@ -10,8 +10,33 @@
 namespace tailrace {
 
 Status RunCommand(const std::string& pipeline_file, const RunOptions& options);
-/// Reads the file, sets the handlers up, and prints what flows where. It connects to nothing.
-Status CheckCommand(const std::string& pipeline_file);
+/// Reads the file, sets the handlers up, and prints what flows where. It connects to nothing,
+/// unless it is to print how so many records of each source decode.
+Status CheckCommand(const std::string& pipeline_file, size_t sample);
+
+struct TestOptions {
+  std::vector<std::string> case_files;
+  /// In place of the one that the files name.
+  std::string pipeline;
+  /// A part of the names of the cases to run.
+  std::string only;
+};
+/// Errors: kFailed if a case has failed.
+Status TestCommand(const TestOptions& options);
+/// Serves the drivers of both SDKs. A request on standard input is a step, and ends with a zero
+/// byte. A reply is lines that start with `row ` or `error `, and the line `end`. The first is
+/// unasked.
+Status DriveCommand(const std::string& pipeline_file);
+
+Status InitCommand(const std::string& folder, const std::string& language);
+
+struct InferOptions {
+  /// A pipeline if it ends as YAML does, and else data.
+  std::string path;
+  std::string source;
+  size_t sample = 100'000;
+};
+Status InferCommand(const InferOptions& options);
 
 struct SyncCommandOptions {
   std::string datasets_file;

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -100,6 +101,27 @@ CLI::App* AddSyncCommand(CLI::App& app, SyncCommandOptions& options) {
   return command;
 }
 
+CLI::App* AddTestCommand(CLI::App& app, TestOptions& options) {
+  CLI::App* command = app.add_subcommand("test", "Run test cases on a pipeline, with no broker");
+  command->add_option("CASES", options.case_files, "The YAML files")->required();
+  command->add_option("--pipeline", options.pipeline, "This file, not the one that the cases name");
+  command->add_option("--only", options.only, "The cases with this in their names");
+  return command;
+}
+
+CLI::App* AddInferCommand(CLI::App& app, InferOptions& options) {
+  CLI::App* command = app.add_subcommand("infer", "Print a `schema:` block for a file or a topic");
+  command
+      ->add_option("FILE_OR_PIPELINE", options.path,
+                   "Data; or a pipeline, whose sources need no schema yet")
+      ->required()
+      ->transform(AbsolutePath);
+  command->add_option("--source", options.source, "Which of the pipeline's sources");
+  command->add_option("--sample", options.sample, "How many records to read; 100000 by default")
+      ->check(CLI::PositiveNumber);
+  return command;
+}
+
 void AddRunFlags(CLI::App& run, RunOptions& options) {
   CLI::Option* available_now = run.add_flag_callback(
       "--available-now", [&options] { options.mode = RunMode::kAvailableNow; },
@@ -126,27 +148,61 @@ void AddRunFlags(CLI::App& run, RunOptions& options) {
       ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
 }
 
+/// The one that is chosen runs after all of the line has been checked.
+using Commands = std::map<const CLI::App*, std::function<Status()>>;
+
+template <class Options, class Run>
+void Add(CLI::App& app, CLI::App* (*add)(CLI::App&, Options&), Run run, Commands& commands) {
+  const auto options = std::make_shared<Options>();
+  commands[add(app, *options)] = [options, run] { return run(*options); };
+}
+
+void AddPipelineCommands(CLI::App& app, Commands& commands) {
+  struct Given {
+    std::string path;
+    RunOptions run;
+    size_t sample = 0;
+    std::string language;
+  };
+  const auto given = std::make_shared<Given>();
+  CLI::App* init = app.add_subcommand("init", "Start a project: a handler, a pipeline and a test");
+  init->add_option("FOLDER", given->path, "A new or empty one")->required();
+  init->add_option("--lang", given->language, "The handler's language")
+      ->required()
+      ->check(CLI::IsMember({"cpp", "python"}));
+  CLI::App* run = app.add_subcommand("run", "Run a pipeline, until stopped or as a flag says");
+  CLI::App* check =
+      app.add_subcommand("check", "Check a pipeline and its handlers, and change nothing");
+  CLI::App* drive =
+      app.add_subcommand("drive", "Take the steps of an SDK's test driver")->group("");
+  for (CLI::App* command : {run, check, drive})
+    command->add_option("PIPELINE", given->path, "The YAML file")->required();
+  AddRunFlags(*run, given->run);
+  check->add_option("--sample", given->sample, "Show how the first records of each source decode")
+      ->check(CLI::PositiveNumber);
+  commands[init] = [given] { return InitCommand(given->path, given->language); };
+  commands[run] = [given] { return RunCommand(given->path, given->run); };
+  commands[check] = [given] { return CheckCommand(given->path, given->sample); };
+  commands[drive] = [given] { return DriveCommand(given->path); };
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Stateful stream processing from Kafka into Delta, Iceberg and Hudi tables.",
                "tailrace");
   app.set_version_flag("--version", "tailrace " TAILRACE_VERSION);
   app.require_subcommand(0, 1);
-  std::string pipeline_file;
-  RunOptions options;
-  CLI::App* run = app.add_subcommand("run", "Run a pipeline, until stopped or as a flag says");
-  CLI::App* check =
-      app.add_subcommand("check", "Check a pipeline and its handlers, and change nothing");
-  for (CLI::App* command : {run, check})
-    command->add_option("PIPELINE", pipeline_file, "The YAML file")->required();
-  AddRunFlags(*run, options);
-  StateOptions state_options;
-  const CLI::App* state = AddStateCommand(app, state_options);
-  CheckpointOptions checkpoint_options;
-  const CLI::App* checkpoint = AddCheckpointCommand(app, checkpoint_options);
-  SyncCommandOptions sync_options;
-  const CLI::App* sync = AddSyncCommand(app, sync_options);
-  const CLI::App* crash_points =
-      app.add_subcommand("crash-points", "List what TAILRACE_CRASH_AT can name")->group("");
+  Commands commands;
+  AddPipelineCommands(app, commands);
+  Add(app, AddTestCommand, TestCommand, commands);
+  Add(app, AddInferCommand, InferCommand, commands);
+  Add(app, AddStateCommand, StateCommand, commands);
+  Add(app, AddCheckpointCommand, CheckpointCommand, commands);
+  Add(app, AddSyncCommand, SyncCommand, commands);
+  commands[app.add_subcommand("crash-points", "List what TAILRACE_CRASH_AT can name")->group("")] =
+      [] {
+        fmt::println("{}", fmt::join(kCrashPoints, "\n"));
+        return Status();
+      };
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -157,14 +213,8 @@ int Main(int argc, char** argv) {
     if (const Status armed = At("TAILRACE_CRASH_AT", ArmCrashPoint(crash_at)); !armed)
       return ExitCodeOf(armed);
   }
-  if (sync->parsed()) return ExitCodeOf(SyncCommand(sync_options));
-  if (run->parsed()) return ExitCodeOf(RunCommand(pipeline_file, options));
-  if (check->parsed()) return ExitCodeOf(CheckCommand(pipeline_file));
-  if (state->parsed()) return ExitCodeOf(StateCommand(state_options));
-  if (checkpoint->parsed()) return ExitCodeOf(CheckpointCommand(checkpoint_options));
-  if (crash_points->parsed()) {
-    fmt::println("{}", fmt::join(kCrashPoints, "\n"));
-    return 0;
+  for (const auto& [command, run] : commands) {
+    if (command->parsed()) return ExitCodeOf(run());
   }
   fmt::print(stderr, "{}", app.help());
   return kExitWrongUse;

@@ -1,4 +1,6 @@
 add_subdirectory(sdk)
+add_subdirectory(builtin)
+add_subdirectory(python)
 
 tailrace_library(engine
   SOURCES

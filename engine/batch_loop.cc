@@ -174,7 +174,7 @@ void BatchLoop::ReportLateRows() {
     const SourceTally& tally = parts_.dataflow.TallyOf(source);
     const bool drops_them =
         !graph.streams[node.late].IsRead() &&
-        std::ranges::any_of(graph.streams[node.rows].operators, [&](InputRef reader) {
+        std::ranges::any_of(graph.ReadersInTime(node.rows), [&](InputRef reader) {
           return graph.operators[reader.op].UsesEventTime();
         });
     const uint64_t late = tally.late.Value();

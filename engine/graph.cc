@@ -168,6 +168,19 @@ class GraphBuilder {
     return others;
   }
 
+  // Empty unless all have event time.
+  std::set<size_t> TimesOfInputs(const OperatorSpec& spec) const {
+    std::set<size_t> sources;
+    for (const InputSpec& input : spec.inputs) {
+      for (const std::string& name : input.streams) {
+        const Stream& stream = *std::ranges::find(graph_.streams, name, &Stream::name);
+        if (stream.timed_by.empty()) return {};
+        sources.insert(stream.timed_by.begin(), stream.timed_by.end());
+      }
+    }
+    return sources;
+  }
+
   Status AddOperator(const OperatorSpec& spec) {
     OperatorNode node{&spec};
     const std::set<size_t> fed_by = TRY(AddInputs(node));
@@ -179,10 +192,11 @@ class GraphBuilder {
             "the handler's constructor must declare the same state and outputs every time");
       }
     }
+    const std::set<size_t> relayed = node.RelaysTime() ? TimesOfInputs(spec) : std::set<size_t>();
     for (const OutputDeclaration& output : node.Declared().outputs) {
-      node.outputs.push_back(AddStream(
-          graph_, {output.name.empty() ? spec.name : spec.name + "." + output.name, output.schema,
-                   output.time_field ? node.timed_by : std::set<size_t>(), fed_by}));
+      node.outputs.push_back(
+          AddStream(graph_, {output.name.empty() ? spec.name : spec.name + "." + output.name,
+                             output.schema, output.time_field ? node.timed_by : relayed, fed_by}));
     }
     node.failed = AddStream(graph_, {spec.name + ".failed",
                                      DeadLetterSchema({{"key"}, {"timer", {TypeKind::kTimestamp}}}),
@@ -235,6 +249,17 @@ class GraphBuilder {
 
 Result<Graph> Graph::Build(const PipelineSpec& spec, const HandlerLoader& load) {
   return GraphBuilder(spec, load).Build();
+}
+
+std::vector<InputRef> Graph::ReadersInTime(size_t stream) const {
+  std::vector<InputRef> readers = streams[stream].operators;
+  for (const InputRef reader : streams[stream].operators) {
+    if (!operators[reader.op].RelaysTime()) continue;
+    for (const size_t output : operators[reader.op].outputs) {
+      for (const InputRef later : ReadersInTime(output)) readers.push_back(later);
+    }
+  }
+  return readers;
 }
 
 Graph Graph::ForInitialState(size_t op) const {

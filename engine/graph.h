@@ -64,6 +64,8 @@ struct OperatorNode {
   const Declarations& Declared() const { return handlers.front()->Declared(); }
   /// Whether late rows are kept from it.
   bool UsesEventTime() const { return spec->time == TimeMode::kEvent || spec->event_time; }
+  /// Whether its output has the event time of its input, late rows included.
+  bool RelaysTime() const { return spec->IsKeyless() && !UsesEventTime(); }
 };
 
 struct SinkNode {
@@ -78,6 +80,9 @@ struct Graph {
   /// `spec` must outlive the graph. Errors: kInvalid.
   static Result<Graph> Build(const PipelineSpec& spec, const HandlerLoader& load);
 
+  /// The inputs that get a stream's rows with their event time, also behind operators that relay
+  /// it.
+  std::vector<InputRef> ReadersInTime(size_t stream) const;
   /// Only that operator, with the same handlers, reading its initial state and nothing else.
   Graph ForInitialState(size_t op) const;
 

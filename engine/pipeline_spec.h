@@ -65,13 +65,21 @@ struct OperatorSpec {
   std::vector<InputSpec> inputs;
   TimeMode time = TimeMode::kNone;
   bool keep_null_keys = false;
+  /// A shared library, or else a Python file.
   std::string library;
+  bool is_python = false;
+  /// Where a Python handler's packages are. May be empty.
+  std::string venv;
   std::string handler;
   std::map<std::string, std::string> params;
+  std::map<std::string, std::vector<std::string>> list_params;
   std::optional<OutputTimeSpec> event_time;
   std::optional<InitialStateSpec> initial_state;
   /// A call that takes longer counts as hung.
   Micros call_timeout = 30 * kSecond;
+
+  /// Then it has no state and no timers, and each row stays on its worker.
+  bool IsKeyless() const { return inputs.front().key.empty(); }
 };
 
 struct SinkSpec {

@@ -13,6 +13,11 @@ tailrace_test_handlers(bench_handlers bench/handlers.cc)
 tailrace_test_handlers(scenario_handlers contract/handlers.cc)
 tailrace_test_handlers(test_handlers e2e/handlers.cc)
 
+# What `tailrace init` writes, so that the linters see it.
+add_library(templates OBJECT EXCLUDE_FROM_ALL
+  ../daemon/templates/cpp/handler.cc ../daemon/templates/cpp/handler_test.cc)
+target_link_libraries(templates PRIVATE Tailrace::sdk)
+
 find_package(Catch2 3 REQUIRED)
 set(unit_sources
   common/row_converter_test.cc common/sealed_file_test.cc common/text_test.cc
@@ -24,10 +29,11 @@ set(unit_sources
 add_executable(unit_tests ${unit_sources})
 tailrace_group_by_folder(unit_tests ${unit_sources})
 target_compile_options(unit_tests PRIVATE -O0)
+target_compile_definitions(unit_tests PRIVATE TAILRACE_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
   tailrace_connectors tailrace_engine Catch2::Catch2WithMain RocksDB::rocksdb-shared)
-add_dependencies(unit_tests examples scenario_handlers test_handlers)
+add_dependencies(unit_tests examples scenario_handlers tailrace_python test_handlers)
 
 # It links only with Clang, which brings libFuzzer.
 set(fuzz_sources fuzz/main.cc fuzz/records.cc fuzz/stored.cc)

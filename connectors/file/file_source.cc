@@ -85,4 +85,20 @@ Result<std::unique_ptr<Source>> MakeFileSource(const FileSourceOptions& options,
   return std::make_unique<FileSource>(options, decode);
 }
 
+Result<std::string> FirstFileOf(const FileSourceOptions& options) {
+  WatchedFiles files(options.path);
+  TRY(files.CheckExists());
+  TRY(files.Scan());
+  if (const SourceFile* first = files.Claim()) return first->path;
+  return Invalid("{} holds no data yet. Put some there", options.path);
+}
+
+Result<std::string> ReadTextStart(const std::string& path, const std::string& encoding) {
+  const std::unique_ptr<StoredFile> file = TRY(LocalStorage().Open(path));
+  const std::unique_ptr<ByteStream> stream = TRY(At(path, OpenText(*file, file->Size(), encoding)));
+  std::string text(kReadBytes, '\0');
+  text.resize(TRY(At(path, stream->Read(text))));
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
 }  // namespace tailrace

@@ -113,6 +113,21 @@ class CsvDecoder : public Decoder {
     }
   }
 
+  std::vector<std::vector<std::string>> SplitLines(std::string_view lines) {
+    std::vector<std::vector<std::string>> rows;
+    is_padded_ = true;
+    while (!lines.empty() && rows.size() < 4 * kMostLinesAboveHeader) {
+      const size_t end = FindRecordEnd(lines);
+      const std::string_view line = lines.substr(0, end == kNone ? lines.find('\n') : end);
+      lines.remove_prefix(std::min(line.size() + 1, lines.size()));
+      const std::string_view record = WithoutReturns(line);
+      if (record.empty() || IsFiller(record) || !Split(record)) continue;
+      rows.emplace_back();
+      for (const Cell& cell : cells_) rows.back().emplace_back(Trim(Unquote(cell)));
+    }
+    return rows;
+  }
+
  private:
   struct Cell {
     std::string_view text;
@@ -282,6 +297,33 @@ Result<std::unique_ptr<Decoder>> MakeCsvDecoder(const DecodeOptions& options) {
   auto decoder = std::make_unique<CsvDecoder>(options);
   TRY(decoder->UseDeclaredColumns());
   return decoder;
+}
+
+CsvShape GuessCsvShape(std::string_view lines, const CsvOptions& options) {
+  CsvShape best{options.delimiter.value_or(',')};
+  std::tuple<bool, size_t, size_t> best_score;
+  for (const char delimiter :
+       options.delimiter ? std::string_view(&*options.delimiter, 1) : kUsualDelimiters) {
+    auto rows = CsvDecoder({.csv = {delimiter}}).SplitLines(lines);
+    const auto filled = [](const std::vector<std::string>& row) {
+      return row.size() - std::ranges::count(row, "");
+    };
+    std::map<size_t, size_t> rows_by_width;
+    for (const auto& row : rows) ++rows_by_width[row.size()];
+    for (const auto [width, count] : rows_by_width) {
+      const std::tuple score(width > 1 && 2 * count >= rows.size(), count, width);
+      if (score <= best_score) continue;
+      best_score = score;
+      // A title may be padded to the width, and rows may end with a delimiter that the header
+      // lacks.
+      const auto header = std::ranges::find_if(rows, [&](const auto& row) {
+        if (!options.header) return row.size() == width;
+        return row.size() <= width && filled(row) > width / 2 - (width == 2 && row.size() == 2);
+      });
+      best = {delimiter, header == rows.end() ? rows[0] : *header};
+    }
+  }
+  return best;
 }
 
 }  // namespace tailrace

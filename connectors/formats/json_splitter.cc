@@ -67,6 +67,7 @@ std::vector<ObjectEntry> EntriesOf(std::string_view object) {
   return entries;
 }
 
+// Without any `wanted` names, each array of objects will do.
 std::optional<std::string> WrappedArray(std::string_view object,
                                         const std::vector<std::string>& wanted) {
   const auto is_wanted = [&](const ObjectEntry& entry) {
@@ -81,7 +82,8 @@ std::optional<std::string> WrappedArray(std::string_view object,
     if (is_wanted(entry)) return std::nullopt;
     if (!entry.rest.starts_with('[')) continue;
     const std::string_view array = entry.rest.substr(0, ValueEnd(entry.rest));
-    if (std::ranges::none_of(EntriesOf(After(array.substr(1), kJsonSpace)), is_wanted)) continue;
+    const std::vector<ObjectEntry> first = EntriesOf(After(array.substr(1), kJsonSpace));
+    if (wanted.empty() ? first.empty() : std::ranges::none_of(first, is_wanted)) continue;
     if (found || !IsUtf8(entry.name)) return std::nullopt;
     found = entry.name;
   }
@@ -109,6 +111,10 @@ std::optional<JsonSplitter> JsonSplitter::For(std::string_view start, std::vecto
       end == kNoEnd ? line_end != kNoEnd && After(start.substr(1), " \t\r").starts_with("\n ")
                     : line_end < end && Json::accept(start.substr(0, end));
   return spans_lines ? std::optional(JsonSplitter({})) : std::nullopt;
+}
+
+std::optional<std::string> JsonSplitter::OnlyArrayIn(std::string_view start) {
+  return WrappedArray(After(start, kJsonSpace), {});
 }
 
 std::string JsonSplitter::Save() const {

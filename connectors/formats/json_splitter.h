@@ -25,6 +25,8 @@ class JsonSplitter {
   /// within one outer object if that, and not the object, has the `wanted` names.
   static std::optional<JsonSplitter> For(std::string_view start, std::vector<std::string> path,
                                          const std::vector<std::string>& wanted);
+  /// The name of the only array of objects in a file that is one object.
+  static std::optional<std::string> OnlyArrayIn(std::string_view start);
   /// Goes on from what Save gave. Empty for an empty text.
   static Result<std::optional<JsonSplitter>> Restore(std::string_view saved);
   std::string Save() const;

@@ -110,9 +110,13 @@ class Reconciler {
 
   Status AdoptOperators() {
     for (const auto& [name, op] : stored_.topology.operators) {
-      if (const auto found = result_.topology.operators.find(name);
-          found != result_.topology.operators.end()) {
-        TRY(AdoptOperator(name, op, found->second));
+      // Without a key it had nothing to lose, so it may go or change freely.
+      const auto now = result_.topology.operators.find(name);
+      if (op.key == ToString(Schema()) &&
+          (now == result_.topology.operators.end() || now->second.key != op.key))
+        continue;
+      if (now != result_.topology.operators.end()) {
+        TRY(AdoptOperator(name, op, now->second));
         continue;
       }
       TRY(CheckDropped("the state of the operator", name));

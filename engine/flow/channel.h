@@ -20,6 +20,8 @@ struct RowInfo {
   int64_t position = 0;
   uint32_t source = 0;
   bool is_tombstone = false;
+  /// Then it skips the operators that use event time.
+  bool is_late = false;
 };
 
 /// In a block, each row is this header, its encoded key, and its tuple.
@@ -41,7 +43,8 @@ struct RowHeader {
           static_cast<const void*>(&field), sizeof(T));
     };
     store(info.time), store(info.partition), store(info.position), store(info.source);
-    store(info.is_tombstone), store(key_hash), store(key_size), store(input), store(row_size);
+    store(info.is_tombstone), store(info.is_late);
+    store(key_hash), store(key_size), store(input), store(row_size);
   }
 };
 

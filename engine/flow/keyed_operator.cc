@@ -27,6 +27,7 @@ KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& nod
       node_(node),
       handler_(*node.handlers[options.worker]),
       outlets_(outlets),
+      is_keyless_(node.spec->IsKeyless()),
       time_(time),
       info_{.pipeline = BytesOf(context.graph.spec->name),
             .operator_name = BytesOf(node.spec->name),
@@ -97,6 +98,8 @@ bool KeyedOperator::HasDueTimers(Micros now) {
 }
 
 Result<size_t> KeyedOperator::FireTimers(Micros now, bool stop_when_full) {
+  if (!HasDueTimers(now)) return 0;
+  const HandlerHost::Run run(handler_);
   const size_t steps = TRY(Fire(TimerClock::kProcessing, now, kSlice, stop_when_full));
   return steps + TRY(Fire(TimerClock::kEvent, time_.input.watermark, kSlice, stop_when_full));
 }
@@ -142,8 +145,11 @@ Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
   // The handler may have seen a failed read as absent state.
   if (!state_.StoreOutcome()) return state_.StoreOutcome();
   for (const HeldRow& held : calls_.Held()) {
-    TRY(outlets_[held.output].Send(held.row.View(),
-                                   {held.time, cause.partition, cause.position, cause.source}));
+    RowInfo info{held.time, cause.partition, cause.position, cause.source};
+    // Without a key, a row stays what it was: late, or a tombstone, and of its time.
+    if (is_keyless_) info = cause;
+    if (held.time != kNoTime) info.time = held.time;
+    TRY(outlets_[held.output].Send(held.row.View(), info));
   }
   return {};
 }
@@ -179,8 +185,11 @@ Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
             : fmt::format(
                   "; or, to set such calls aside and go on, add a sink with `input: {}.failed`",
                   node_.spec->name);
-    return Failed("operator {} failed on {}, key {}: {}. Fix the handler{}", node_.spec->name,
-                  cause, Excerpt(key_json), reason, other_remedy);
+    if (!is_keyless_) cause += ", key " + Excerpt(key_json);
+    // Later lines, such as a traceback, go last.
+    const size_t first_line = std::min(reason.find('\n'), reason.size());
+    return Failed("operator {} failed on {}: {}. Fix the handler{}{}", node_.spec->name, cause,
+                  reason.substr(0, first_line), other_remedy, reason.substr(first_line));
   }
 
   metrics_.failed_calls.Add();
@@ -196,7 +205,7 @@ Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
     letter.SetText(dead_letter::kPartition, info.partition->name);
     letter.SetInt(dead_letter::kOffset, info.position);
   }
-  letter.SetText(dead_letter::kKey, key_json);
+  if (!is_keyless_) letter.SetText(dead_letter::kKey, key_json);
   letter.SetText(dead_letter::kFailedReason, reason);
   return outlets_[node_.outputs.size()].Send(letter.View(),
                                              {kNoTime, info.partition, info.position, info.source});

@@ -20,6 +20,8 @@ class KeyedOperator {
 
   KeyedState& State() { return state_; }
   const OperatorTime& Time() const { return time_; }
+  /// Hold it over a series of HandleRow or HandleRows, and the scans between them.
+  HandlerHost::Run BeginRun() { return HandlerHost::Run(handler_); }
 
   /// A row of an input, or of the initial state.
   Status HandleRow(const KeyedRow& row);
@@ -49,6 +51,7 @@ class KeyedOperator {
   const OperatorNode& node_;
   HandlerHost& handler_;
   Outlets& outlets_;
+  bool is_keyless_;
   OperatorTime time_;
   TailraceInfo info_;
   KeyedState state_;

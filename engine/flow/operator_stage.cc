@@ -22,7 +22,7 @@ OperatorStage::OperatorStage(const FlowContext& context, size_t index, const Sto
       index_(index),
       node_(context.graph.operators[index]),
       is_micro_batch_(context.graph.spec->mode == BatchMode::kMicroBatch &&
-                      !context.graph.loads_initial_state),
+                      !node_.spec->IsKeyless() && !context.graph.loads_initial_state),
       is_real_time_(!is_micro_batch_ && !context.graph.loads_initial_state),
       outlets_(std::move(outlets)),
       operator_(context, node_, store, start.state, start.time, outlets_),
@@ -75,6 +75,7 @@ Result<bool> OperatorStage::Consume(Input& input) {
     micro_batch_.Add(std::exchange(input.block.rows, {}));
     return true;
   }
+  const HandlerHost::Run run = operator_.BeginRun();
   const Micros started = SteadyNow();
   TRY(HandleBlock(input));
   row_time_ += SteadyNow() - started;
@@ -157,9 +158,10 @@ Result<bool> OperatorStage::ReachBarrier() {
   return true;
 }
 
-// One step of it: first the rows, then the timers and the sweep. Returns whether it took one.
-Result<bool> OperatorStage::WorkOffMicroBatch(Micros now) {
-  operator_.State().FixClock(now);
+// Returns whether there were any.
+Result<bool> OperatorStage::HandleMicroBatchKeys() {
+  if (micro_batch_.Rows() == 0) return false;
+  const HandlerHost::Run run = operator_.BeginRun();
   const Micros started = SteadyNow();
   size_t keys = 0;
   for (; keys < kKeysPerStep && !outlets_.AnyFull(); ++keys) {
@@ -167,10 +169,14 @@ Result<bool> OperatorStage::WorkOffMicroBatch(Micros now) {
     if (rows.empty()) break;
     TRY(operator_.HandleRows(rows));
   }
-  if (keys > 0) {
-    row_time_ += SteadyNow() - started;
-    return true;
-  }
+  row_time_ += SteadyNow() - started;
+  return keys > 0;
+}
+
+// One step of it: first the rows, then the timers and the sweep. Returns whether it took one.
+Result<bool> OperatorStage::WorkOffMicroBatch(Micros now) {
+  operator_.State().FixClock(now);
+  if (TRY(HandleMicroBatchKeys())) return true;
 
   const size_t spare = operator_.State().IsFull() ? 0 : kSpareClosingSteps;
   if (closing_steps_ >= (kClosingStepsPerRow * micro_batch_.Rows()) + spare) return false;
@@ -207,7 +213,9 @@ Status OperatorStage::PassBarrier(Micros now) {
   for (size_t output = 0; output <= node_.outputs.size(); ++output) {
     const bool is_timed =
         output < node_.outputs.size() && node_.Declared().outputs[output].time_field;
-    TRY(outlets_[output].PassBarrier(is_timed ? time.output : kUnbounded, report));
+    TimeBounds bounds = is_timed ? time.output : kUnbounded;
+    if (output < node_.outputs.size() && node_.RelaysTime()) bounds = advance.senders;
+    TRY(outlets_[output].PassBarrier(bounds, report));
   }
   context_.control.Report(std::move(report));
   return {};

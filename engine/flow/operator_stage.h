@@ -40,6 +40,7 @@ class OperatorStage {
   Result<bool> Consume(Input& input);
   size_t ExpectKeys(std::string_view rows);
   Status HandleBlock(Input& input);
+  Result<bool> HandleMicroBatchKeys();
   Result<bool> WorkOffMicroBatch(Micros now);
   Result<bool> DoIdleWork();
   bool MayDoIdleWork() const;

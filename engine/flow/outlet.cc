@@ -16,6 +16,7 @@ void Outlet::AddOperator(const OperatorNode& node, size_t input,
                          const std::vector<Channel*>& channels, Counter late_rows) {
   KeyedEdge& edge = operators_.emplace_back(&node, input, late_rows);
   for (Channel* channel : channels) edge.lanes.emplace_back(channel);
+  if (node.spec->IsKeyless()) edge.own_hash = (((worker_ + 1) * kKeyGroups) - 1) / channels.size();
 }
 
 void Outlet::AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows) {
@@ -31,10 +32,10 @@ void Outlet::AddDestination(size_t sink, const Destination& destination, BatchCo
   sink_rows_.push_back(rows);
 }
 
-Status Outlet::Send(TupleView row, const RowInfo& info, bool is_late) {
+Status Outlet::Send(TupleView row, const RowInfo& info) {
   ++unflushed_rows_;
   for (KeyedEdge& edge : operators_) {
-    if (is_late && edge.node->UsesEventTime()) {
+    if (info.is_late && edge.node->UsesEventTime()) {
       edge.late_rows.Add();
     } else {
       Shuffle(edge, row, info);
@@ -56,15 +57,18 @@ void Outlet::Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info) {
   const bool has_no_nulls = inputs.key.Encode(row, inputs.all[edge.input].key_fields, key_);
   if (key_.Size() > kMaxKeySize || (!has_no_nulls && !edge.node->spec->keep_null_keys))
     key_.Clear();
-  const uint64_t hash = Hash(key_.View());
+  // An empty key would mean one that cannot be taken.
+  if (edge.own_hash) key_.Append('\0');
+  const uint64_t hash = edge.own_hash ? *edge.own_hash : Hash(key_.View());
 
   Lane& lane = edge.lanes[OwnerOf(GroupOf(hash), edge.lanes.size())];
   if (lane.pending.Empty()) lane.pending.Reserve(lane.last_size + (lane.last_size / 4));
-  const RowHeader header{{info.time, info.partition, info.position, info.source, info.is_tombstone},
-                         hash,
-                         static_cast<uint16_t>(key_.Size()),
-                         static_cast<uint16_t>(edge.input),
-                         static_cast<uint32_t>(row.Encoded().size())};
+  const RowHeader header{
+      {info.time, info.partition, info.position, info.source, info.is_tombstone, info.is_late},
+      hash,
+      static_cast<uint16_t>(key_.Size()),
+      static_cast<uint16_t>(edge.input),
+      static_cast<uint32_t>(row.Encoded().size())};
   char* start = lane.pending.Extend(header.TotalSize());
   // The memory was last read by another core, which has to give it up first.
   __builtin_prefetch(start + kWriteAhead, 1);

@@ -17,7 +17,7 @@ namespace tailrace {
 class Outlet {
  public:
   /// A block leaves at `block_bytes`, or when its stage flushes.
-  explicit Outlet(size_t block_bytes) : block_bytes_(block_bytes) {}
+  Outlet(size_t worker, size_t block_bytes) : worker_(worker), block_bytes_(block_bytes) {}
 
   /// `channels` has one for each worker.
   void AddOperator(const OperatorNode& node, size_t input, const std::vector<Channel*>& channels,
@@ -27,8 +27,7 @@ class Outlet {
   void AddDestination(size_t sink, const Destination& destination, BatchControl& control,
                       size_t capacity_bytes, Counter rows, std::optional<DeliveredRows> delivered);
 
-  /// A late row skips the operators that use event time.
-  Status Send(TupleView row, const RowInfo& info, bool is_late = false);
+  Status Send(TupleView row, const RowInfo& info);
   /// Whether a block is ready, so that the stage should end its step and flush.
   bool IsFull() const { return is_full_; }
   Status Flush();
@@ -46,6 +45,8 @@ class Outlet {
     const OperatorNode* node;
     size_t input;
     Counter late_rows;
+    /// Of an operator without a key: a hash that this worker owns.
+    std::optional<uint64_t> own_hash;
     std::vector<Lane> lanes;
   };
   struct StagingEdge {
@@ -59,6 +60,7 @@ class Outlet {
 
   void Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info);
 
+  size_t worker_;
   size_t block_bytes_;
   std::vector<KeyedEdge> operators_;
   std::vector<std::unique_ptr<SinkWriter>> writers_;

@@ -135,14 +135,14 @@ Result<bool> SourceStage::OnRejected(const Record& record, const Rejection& reje
   newest = std::max(newest, time);
 
   if (record.partition->IsPaused()) context_.control.NoteWaitingInput();
-  const RowInfo info = InfoOf(record, time);
-  const bool is_late = time < late_before;
-  if (is_late) {
+  RowInfo info = InfoOf(record, time);
+  if (time < late_before) {
     ++step_late_rows_;
     tally_.NoteLateness(late_before - time);
     TRY(outlets_[kLate].Send(row, info));
+    info.is_late = true;
   }
-  return outlets_[kRows].Send(row, info, is_late);
+  return outlets_[kRows].Send(row, info);
 }
 
 Status SourceStage::Reject(const Record& record, const Rejection& rejection) {

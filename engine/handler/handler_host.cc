@@ -48,11 +48,19 @@ struct HostFunctions {
     HostOf(session).failure_ = AsUtf8(ViewOf(reason));
   }
 
+  static const TailraceHandlerType* TypeOf(TailraceSession* session) noexcept {
+    return &HostOf(session).type_;
+  }
+
   static constexpr TailraceHost kTable = {
       .size = sizeof(TailraceHost),
       .last_error = LastError,
       .fail = NoteFailure,
+      .handler_type = TypeOf,
       .param = InSetup<&HandlerSetup::Param>,
+      .param_at = InSetup<&HandlerSetup::ParamAt>,
+      .input_at = InSetup<&HandlerSetup::InputAt>,
+      .column_at = InSetup<&HandlerSetup::ColumnAt>,
       .input = InSetup<&HandlerSetup::Input>,
       .initial_state = InSetup<&HandlerSetup::InitialState>,
       .column = InSetup<&HandlerSetup::Column>,
@@ -81,9 +89,8 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
                                                          const OperatorInputs& inputs) {
   if (spec.initial_state && type.on_initial_state == nullptr) {
     return Invalid(
-        "the handler '{}' takes no initial state. Give it an OnInitialState, or remove "
-        "`initial_state`",
-        type.name);
+        "the handler '{}' takes no initial state. Give it an {}, or remove `initial_state`",
+        type.name, spec.is_python ? "on_initial_state" : "OnInitialState");
   }
   std::unique_ptr<HandlerHost> host(new HandlerHost(type));
   HandlerSetup setup(spec, inputs);

@@ -21,6 +21,22 @@ class HandlerHost {
   /// Closes the handler.
   ~HandlerHost();
 
+  /// While it lives, calls follow one another without a pause. Runs do not nest.
+  class Run {
+   public:
+    explicit Run(HandlerHost& host) : host_(host) {
+      if (host_.type_.begin_run != nullptr) host_.type_.begin_run(host_.handler_);
+    }
+    Run(const Run&) = delete;
+    Run& operator=(const Run&) = delete;
+    ~Run() {
+      if (host_.type_.end_run != nullptr) host_.type_.end_run(host_.handler_);
+    }
+
+   private:
+    HandlerHost& host_;
+  };
+
   const Declarations& Declared() const { return declared_; }
 
   bool HasOnRows() const { return type_.on_rows != nullptr; }

@@ -1,11 +1,11 @@
 #include "engine/handler/handler_library.h"
 
-#include <filesystem>
 #include <vector>
 
 #include <dlfcn.h>
 
 #include "common/suggest.h"
+#include "engine/python/embedding.h"
 
 namespace tailrace {
 namespace {
@@ -13,16 +13,28 @@ namespace {
 std::string Locate(const std::string& library) {
   if (library.contains('/')) return library;
   std::error_code error;
-  const std::filesystem::path shipped =
-      std::filesystem::read_symlink("/proc/self/exe", error).parent_path().parent_path() / "lib" /
-      library;
+  const std::filesystem::path shipped = InstallFolder() / "lib" / library;
   return std::filesystem::exists(shipped, error) ? shipped.string() : library;
 }
 
-}  // namespace
+Result<const TailracePython*> LoadPython() {
+  // Extension modules expect the interpreter's symbols among the global ones.
+  void* loaded = dlopen(Locate("libtailrace_python.so").c_str(), RTLD_NOW | RTLD_GLOBAL);
+  const void* entry = loaded == nullptr ? nullptr : dlsym(loaded, "kTailracePython");
+  if (entry != nullptr) return static_cast<const TailracePython*>(entry);
+  return Invalid("Tailrace's own Python does not load: {}. Install Tailrace again", dlerror());
+}
 
-Result<const TailraceHandlerType*> LoadHandler(const std::string& library,
-                                               const std::string& name) {
+Result<const TailraceHandlerType*> LoadFromPython(const OperatorSpec& op) {
+  const TailracePython* python = TRY(LoadPython());
+  const TailraceHandlerType* type =
+      python->load(op.library.c_str(), op.handler.c_str(), op.venv.c_str());
+  if (type == nullptr) return Invalid("{}", python->last_error());
+  return type;
+}
+
+Result<const TailraceHandlerType*> LoadFromLibrary(const std::string& library,
+                                                   const std::string& name) {
   void* loaded = dlopen(Locate(library).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (loaded == nullptr) {
     return Invalid(
@@ -48,6 +60,22 @@ Result<const TailraceHandlerType*> LoadHandler(const std::string& library,
     names.emplace_back(type->name);
   }
   return Invalid("{} has no handler '{}'. {}", library, name, SuggestAmong(name, names));
+}
+
+}  // namespace
+
+std::filesystem::path InstallFolder() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).parent_path().parent_path();
+}
+
+Result<const TailraceHandlerType*> LoadHandler(const OperatorSpec& op) {
+  return op.is_python ? LoadFromPython(op) : LoadFromLibrary(op.library, op.handler);
+}
+
+Status CreateVenv(const std::string& folder) {
+  const TailracePython* python = TRY(LoadPython());
+  return python->create_venv(folder.c_str()) ? Status() : Failed("{}", python->last_error());
 }
 
 }  // namespace tailrace

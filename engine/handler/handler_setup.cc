@@ -15,8 +15,14 @@ namespace {
 constexpr Micros kLongestTtl = kDay * 365 * 10'000;
 
 Result<Schema> ParseColumns(TailraceBytes text) {
+  if (ViewOf(text) == ToString(Schema())) return Schema();
   Type type = TRY(ParseType(ViewOf(text)));
   if (type.kind != TypeKind::kStruct) return Invalid("'{}' is not a struct", ViewOf(text));
+  std::set<std::string_view> names;
+  for (const Field& field : type.children) {
+    if (!names.insert(field.name).second)
+      return Invalid("two columns are named '{}'. Rename one", field.name);
+  }
   return std::move(type.children);
 }
 
@@ -56,8 +62,37 @@ Result<TimerClock> ResolveClock(TimeMode mode, int32_t clock) {
 Result<int32_t> HandlerSetup::Param(TailraceBytes name, int32_t kind, TailraceParam* value) {
   const std::string& asked_for = *params_asked_for_.emplace(ViewOf(name)).first;
   const auto given = spec_.params.find(asked_for);
+  if (spec_.list_params.contains(asked_for))
+    return Invalid("params.{}: this needs a single value, not a list", asked_for);
   if (given == spec_.params.end()) return 0;
   *value = TRY(At("params." + asked_for, ParseParam(given->second, kind)));
+  return 1;
+}
+
+Result<int32_t> HandlerSetup::ParamAt(TailraceBytes name, int32_t index, int32_t kind,
+                                      TailraceParam* value) {
+  const std::string& asked_for = *params_asked_for_.emplace(ViewOf(name)).first;
+  const auto given = spec_.list_params.find(asked_for);
+  if (given == spec_.list_params.end()) return index == 0 ? Param(name, kind, value) : 0;
+  if (static_cast<size_t>(index) >= given->second.size()) return 0;
+  *value = TRY(At("params." + asked_for, ParseParam(given->second[index], kind)));
+  return 1;
+}
+
+Result<int32_t> HandlerSetup::InputAt(int32_t index, TailraceBytes* name) const {
+  if (static_cast<size_t>(index) >= spec_.inputs.size()) return 0;
+  *name = BytesOf(spec_.inputs[index].name);
+  return 1;
+}
+
+Result<int32_t> HandlerSetup::ColumnAt(int32_t input, int32_t index, TailraceColumn* column) {
+  const auto& [name, schema, key_fields] = inputs_.all.at(input);
+  const auto field = static_cast<size_t>(index);
+  if (field >= schema.size()) return 0;
+  type_text_ = ToString(schema[field].type);
+  const auto in_key = std::ranges::find(key_fields, field);
+  *column = {BytesOf(schema[field].name), BytesOf(type_text_),
+             in_key == key_fields.end() ? -1 : static_cast<int32_t>(in_key - key_fields.begin())};
   return 1;
 }
 
@@ -113,11 +148,14 @@ Result<int32_t> HandlerSetup::DeclareState(int32_t kind, TailraceBytes name, Tai
                                .kind = static_cast<VariableKind>(kind),
                                .ttl = std::min(ttl, kLongestTtl)};
   TRY(CheckName(variable.name));
+  if (spec_.IsKeyless()) return Invalid("it keeps state for each key. Give the operator a `key`");
   if (std::ranges::contains(declared_.variables, variable.name, &VariableDeclaration::name)) {
     return Invalid("the state variable '{}' is declared twice. Rename one", variable.name);
   }
   if (ttl < 0) return Invalid("the TTL of '{}' is negative. Use zero for none", variable.name);
   variable.value = TRY(ParseColumns(value_type));
+  if (variable.value.empty())
+    return Invalid("the state variable '{}' has no columns. Give it one", variable.name);
   if (kind == TAILRACE_MAP) {
     variable.map_key = TRY(ParseColumns(key_type));
     TRY(At("the map '" + variable.name + "'", KeyCodec::For(variable.map_key)));
@@ -146,6 +184,7 @@ Result<int32_t> HandlerSetup::DeclareOutputLike(TailraceBytes name, int32_t inpu
 
 Result<int32_t> HandlerSetup::AddOutput(OutputDeclaration output) {
   if (!output.name.empty()) TRY(CheckName(output.name));
+  if (output.schema.empty()) return Invalid("an output has no columns. Give it one");
   if (output.name == "failed" ||
       std::ranges::contains(declared_.outputs, output.name, &OutputDeclaration::name)) {
     return Invalid("the output name '{}' is taken. Give each output its own", output.name);
@@ -166,12 +205,15 @@ Status HandlerSetup::FindTimeFields(const std::string& column) {
   return Invalid("no output has a timestamp column '{}'. Name one in `event_time.column`", column);
 }
 
+Status HandlerSetup::CheckIsRead(const std::string& param) const {
+  if (params_asked_for_.contains(param)) return {};
+  return Invalid("the handler never reads the param '{}', so remove or correct it. {}", param,
+                 SuggestAmong(param, {params_asked_for_.begin(), params_asked_for_.end()}));
+}
+
 Result<Declarations> HandlerSetup::Finish() {
-  for (const auto& [name, value] : spec_.params) {
-    if (params_asked_for_.contains(name)) continue;
-    return Invalid("the handler never reads the param '{}', so remove or correct it. {}", name,
-                   SuggestAmong(name, {params_asked_for_.begin(), params_asked_for_.end()}));
-  }
+  for (const auto& param : spec_.params) TRY(CheckIsRead(param.first));
+  for (const auto& param : spec_.list_params) TRY(CheckIsRead(param.first));
   if (spec_.event_time) TRY(FindTimeFields(spec_.event_time->column));
   return std::move(declared_);
 }

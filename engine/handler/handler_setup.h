@@ -66,6 +66,9 @@ class HandlerSetup {
       : spec_(spec), inputs_(inputs) {}
 
   Result<int32_t> Param(TailraceBytes name, int32_t kind, TailraceParam* value);
+  Result<int32_t> ParamAt(TailraceBytes name, int32_t index, int32_t kind, TailraceParam* value);
+  Result<int32_t> InputAt(int32_t index, TailraceBytes* name) const;
+  Result<int32_t> ColumnAt(int32_t input, int32_t index, TailraceColumn* column);
   Result<int32_t> Input(TailraceBytes name) const;
   Result<int32_t> InitialState(int32_t* input) const;
   Result<int32_t> Column(int32_t input, TailraceBytes name, TailraceBytes* type);
@@ -81,6 +84,7 @@ class HandlerSetup {
 
  private:
   Result<int32_t> AddOutput(OutputDeclaration output);
+  Status CheckIsRead(const std::string& param) const;
   Status FindTimeFields(const std::string& column);
 
   const OperatorSpec& spec_;

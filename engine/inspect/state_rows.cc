@@ -17,14 +17,6 @@ Type ShownType(const Schema& schema) {
   return IsBare(schema) ? schema[0].type : Type::Struct(schema);
 }
 
-template <class T>
-Result<const T*> FindNamed(const std::map<std::string, T>& all, std::string_view what,
-                           const std::string& name) {
-  if (const auto found = all.find(name); found != all.end()) return &found->second;
-  return Invalid("there is no {} '{}'. {}", what, name,
-                 SuggestAmong(name, std::views::keys(all) | std::ranges::to<std::vector>()));
-}
-
 }  // namespace
 
 Result<StateRowDecoder> StateRowDecoder::For(const Topology& topology, const std::string& op,
@@ -33,6 +25,8 @@ Result<StateRowDecoder> StateRowDecoder::For(const Topology& topology, const std
   StateRowDecoder decoder;
   decoder.is_feed_ = is_feed;
   decoder.is_timers_ = variable.empty();
+  if (stored.key == ToString(Schema()))
+    return Invalid("the operator {} has no key, and so no state or timers. Name another", op);
   decoder.key_ = TRY(KeyCodec::For(TRY(StoredSchema(stored.key))));
   if (is_feed) decoder.columns_ = {{"batch", {TypeKind::kInt64}}, {"change"}};
   decoder.columns_.push_back({"key", Type::Struct(decoder.key_.Columns())});

@@ -5,7 +5,7 @@ namespace {
 
 class MemorySource : public Source {
  public:
-  explicit MemorySource(const std::vector<std::vector<TestDriver::Input>>& logs) : logs_(logs) {}
+  explicit MemorySource(const TestDriver::Log& log) : log_(log) {}
 
   std::string Identity() const override { return "memory"; }
   std::string Describe(const Partition& partition, int64_t position) const override {
@@ -15,7 +15,7 @@ class MemorySource : public Source {
 
   Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
     start_ = std::move(start);
-    start_.partitions.resize(logs_.size());
+    start_.partitions.resize(log_.partitions.size());
     for (const PartitionProgress& stored : start_.partitions) {
       partitions_.push_back({stored});
       partitions_.back().name = std::to_string(partitions_.size() - 1);
@@ -31,6 +31,7 @@ class MemorySource : public Source {
     std::vector<Partition*> all;
     for (size_t id = 0; id < partitions_.size(); ++id) {
       partitions_[id].phase = HasMore(id) ? PartitionPhase::kBehind : PartitionPhase::kCaughtUp;
+      partitions_[id].newest_time = std::max(partitions_[id].newest_time, log_.newest_time);
       all.push_back(&partitions_[id]);
     }
     return all;
@@ -49,13 +50,13 @@ class MemorySource : public Source {
     size_t index_;
   };
 
-  bool HasMore(size_t id) const { return partitions_[id].offset < std::ssize(logs_[id]); }
+  bool HasMore(size_t id) const { return partitions_[id].offset < std::ssize(log_.partitions[id]); }
 
   Result<ReadOutcome> Read(size_t reader, RecordConsumer& consumer) {
     for (size_t id = reader; id < partitions_.size(); id += start_.readers) {
       Partition& partition = partitions_[id];
       while (HasMore(id) && !partition.IsPaused()) {
-        const TestDriver::Input& input = logs_[id][partition.offset];
+        const TestDriver::Input& input = log_.partitions[id][partition.offset];
         const Record record{.partition = &partition,
                             .position = partition.offset++,
                             .is_tombstone = input.is_tombstone};
@@ -65,7 +66,7 @@ class MemorySource : public Source {
     return start_.bounded ? ReadOutcome::kExhausted : ReadOutcome::kWaiting;
   }
 
-  const std::vector<std::vector<TestDriver::Input>>& logs_;
+  const TestDriver::Log& log_;
   SourceStart start_;
   std::vector<Partition> partitions_;
 };
@@ -94,9 +95,8 @@ class MemorySink : public DirectSink {
 
 }  // namespace
 
-std::unique_ptr<Source> MakeMemorySource(
-    const std::vector<std::vector<TestDriver::Input>>& partitions) {
-  return std::make_unique<MemorySource>(partitions);
+std::unique_ptr<Source> MakeMemorySource(const TestDriver::Log& log) {
+  return std::make_unique<MemorySource>(log);
 }
 
 std::unique_ptr<DirectSink> MakeMemorySink(size_t sink, std::vector<TestDriver::Output>& output) {

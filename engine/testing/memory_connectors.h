@@ -7,9 +7,8 @@
 
 namespace tailrace {
 
-/// Reads `partitions`, which may grow between steps and must outlive it.
-std::unique_ptr<Source> MakeMemorySource(
-    const std::vector<std::vector<TestDriver::Input>>& partitions);
+/// Reads `log`, which may grow between steps and must outlive it.
+std::unique_ptr<Source> MakeMemorySource(const TestDriver::Log& log);
 std::unique_ptr<DirectSink> MakeMemorySink(size_t sink, std::vector<TestDriver::Output>& output);
 
 }  // namespace tailrace

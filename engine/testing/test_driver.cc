@@ -29,12 +29,13 @@ TestDriver::TestDriver(Storage& storage, HandlerLoader load)
 TestDriver::~TestDriver() = default;
 
 void TestDriver::SetPartitions(const std::string& source, size_t count) {
-  logs_[source].resize(std::max(logs_[source].size(), count));
+  auto& partitions = logs_[source].partitions;
+  partitions.resize(std::max(partitions.size(), count));
 }
 
 void TestDriver::Enqueue(const std::string& source, const Input& input) {
   SetPartitions(source, 1);
-  logs_[source].at(input.partition).push_back(input);
+  logs_[source].partitions.at(input.partition).push_back(input);
 }
 
 void TestDriver::Crash() {
@@ -89,6 +90,26 @@ Status TestDriver::EndBatch() {
 }
 
 Status TestDriver::Cut() { return run_->owned ? run_->owned->EndBatch() : NotRunning(); }
+
+size_t TestDriver::CountWork() const {
+  size_t work = output_.size();
+  for (const auto& source : run_->sources) {
+    for (const Partition* partition : source->Partitions()) work += partition->offset;
+  }
+  return work;
+}
+
+Status TestDriver::Settle() {
+  // An operator takes a batch to fire its timers, and another to pass the watermark on.
+  const size_t quiet_batches = 2 * (run_->spec.operators.size() + 1);
+  for (size_t quiet = 0; quiet < quiet_batches;) {
+    const size_t before = CountWork();
+    TRY(Idle());
+    TRY(Cut());
+    quiet = CountWork() == before ? quiet + 1 : 0;
+  }
+  return {};
+}
 
 const Graph& TestDriver::GetGraph() const { return run_->graph; }
 const Metrics& TestDriver::GetMetrics() const { return run_->metrics; }

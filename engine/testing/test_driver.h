@@ -22,6 +22,11 @@ class TestDriver {
     size_t partition = 0;
     bool is_tombstone = false;
   };
+  struct Log {
+    std::vector<std::vector<Input>> partitions;
+    /// Each partition counts as having seen this event time.
+    Micros newest_time = kNoTime;
+  };
   struct Output {
     size_t sink;
     std::string tuple;
@@ -43,6 +48,8 @@ class TestDriver {
 
   /// Nothing happens until the next step.
   void SetClock(Micros now) { clock_.now = now; }
+  /// As if each of the source's partitions had seen a row of that time.
+  void SetNewestTime(const std::string& source, Micros time) { logs_[source].newest_time = time; }
   /// Processes what is waiting, with the timers and the sweep that follow rows.
   Status Process();
   /// The same, and lets the workers find that no input is coming.
@@ -51,6 +58,8 @@ class TestDriver {
   Status EndBatch();
   /// Ends and commits the batch first, so that what is waiting is a backlog at its barrier.
   Status Cut();
+  /// Commits batches until all is read, and the watermark has had its effect on every operator.
+  Status Settle();
 
   /// What the sinks got since the last call, in order.
   std::vector<Output> TakeOutput() { return std::exchange(output_, {}); }
@@ -66,12 +75,14 @@ class TestDriver {
   struct Run;
 
   Status Step(bool is_idle);
+  /// Grows with each record that is read, and each row that a sink gets.
+  size_t CountWork() const;
 
   Storage& storage_;
   HandlerLoader load_;
   ManualClock clock_;
-  /// By source and partition.
-  std::map<std::string, std::vector<std::vector<Input>>> logs_;
+  /// By source.
+  std::map<std::string, Log> logs_;
   std::vector<Output> output_;
   std::unique_ptr<Run> run_;
 };

@@ -14,6 +14,7 @@ from tests.bench.versus import parts as versus
 PARTS: dict[str, Callable[[Path], bool]] = {
     "files": versus.files,
     "kafka": versus.kafka,
+    "python": versus.python,
     "large": versus.large,
     "latency": versus.latencies,
     "throughput": throughput.measure,

@@ -2,7 +2,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "support/memory_storage.h"
+#include "engine/testing/memory_storage.h"
 #include "support/must.h"
 
 namespace tailrace::test {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <fmt/ranges.h>
 
 #include "common/log.h"
@@ -16,9 +18,16 @@ namespace {
 
 Schema RowColumns() { return SchemaOf("key:string,time:timestamp,n:int64,script:string"); }
 
-Result<const TailraceHandlerType*> FindHandler(const OperatorSpec& op) {
-  return LoadHandler(op.handler == "script" ? "libtest_handlers.so" : "libscenario_handlers.so",
-                     op.handler);
+// It makes the test case run once for each language.
+HandlerLoader ChooseLanguage() {
+  const bool is_python = GENERATE(false, true);
+  UNSCOPED_INFO((is_python ? "in Python" : "in C++"));
+  return [is_python](OperatorSpec op) {
+    op.library = op.handler == "script" ? "libtest_handlers.so" : "libscenario_handlers.so";
+    if (is_python) op.library = TAILRACE_TESTS "/contract/handlers.py";
+    op.is_python = is_python;
+    return LoadHandler(op);
+  };
 }
 
 // Removes `MARK VALUE` from the end.
@@ -45,7 +54,7 @@ std::string ShowField(TupleView row, size_t field, const Type& type) {
 }  // namespace
 
 Scenario::Scenario(const std::string& handler, Params params, TimeMode time)
-    : driver(storage, FindHandler) {
+    : driver(storage, ChooseLanguage()) {
   log::SetLevel(log::Level::kError);
   spec = {.name = "scenario",
           .checkpoint = "/checkpoint",

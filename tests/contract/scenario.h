@@ -4,8 +4,8 @@
 #include <string>
 
 #include "common/scratch_folder.h"
+#include "engine/testing/memory_storage.h"
 #include "engine/testing/test_driver.h"
-#include "support/memory_storage.h"
 
 // The contract's scenarios are those of Spark's RealTimeTransformWithStateSuite (R) and its other
 // transformWithState suites (X), with the results that docs/from-spark.md leads to.
@@ -13,7 +13,8 @@
 namespace tailrace::test {
 
 /// The source `in`, through the operator `op`, to one sink. Rows have the columns key, time, n and
-/// script. It starts at its first step, with `spec` as it is then.
+/// script. It starts at its first step, with `spec` as it is then. A test case that makes one runs
+/// twice: with the handlers in C++, and with those in Python.
 class Scenario {
  public:
   using Params = std::map<std::string, std::string>;

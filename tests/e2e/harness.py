@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import yaml
+from jsonschema import Draft7Validator
 
 from examples.demo.readers import READERS
 
@@ -19,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("TAILRACE_BUILD", "build")
 TAILRACE = BUILD / "bin/tailrace"
 FORMATS = tuple(READERS)
+VALIDATOR = Draft7Validator(json.loads((ROOT / "config/pipeline.schema.json").read_text()))
 # The columns that the handler `remember` reads.
 EVERY_TYPE = {
     "key": "string",
@@ -66,6 +68,40 @@ def sessions(source="rows", gap="10s", **options):
 def helper(name, source="rows", **options):
     """One of the handlers in handlers.cc."""
     return operator(name, source, library=str(BUILD / "lib/libtest_handlers.so"), **options)
+
+
+def builtin(name, source="rows", key="key", time="none", **params):
+    op = {"input": source, "key": key, "time": time, "handler": {"builtin": name}, "params": params}
+    return {setting: value for setting, value in op.items() if value is not None}
+
+
+def in_python(op):
+    """The same operator, with the handler's twin."""
+    name = op["handler"]["name"]
+    if name in ("totals", "sessions"):
+        handler = {"python": str(ROOT / f"examples/python/{name}.py"), "name": name.title()}
+    else:
+        handler = {"python": str(ROOT / "tests/contract/handlers.py"), "name": name}
+    return op | {"handler": handler}
+
+
+def tailrace(*arguments, cwd, code=0):
+    line = [TAILRACE, *map(str, arguments)]
+    done = subprocess.run(line, cwd=cwd, capture_output=True, text=True, check=False)
+    assert done.returncode == code, done.stdout + done.stderr
+    return Outcome(code, done.stdout, done.stderr)
+
+
+def shell(script, cwd, code=0, tools=()):
+    """As a user has it: the system's programs, `tailrace`, and nothing of the project's tools."""
+    path = ":".join(map(str, [TAILRACE.parent, "/usr/bin", "/bin", *tools]))
+    env = {name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")}
+    env |= {"PATH": path, "HOME": str(cwd), "AWS_EC2_METADATA_DISABLED": "true"}
+    done = subprocess.run(
+        ["/bin/sh", "-ec", script], cwd=cwd, env=env, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    return Outcome(code, done.stdout, done.stderr)
 
 
 def running_totals(rows):
@@ -245,14 +281,14 @@ class Project:
         return self.daemons[-1]
 
     def run(self, *flags, code=0, **options):
-        return self.start(*(flags or ["--available-now"]), **options).wait(code)
+        outcome = self.start(*(flags or ["--available-now"]), **options).wait(code)
+        if code == 0 and not self.text:
+            VALIDATOR.validate(self.config)
+        return outcome
 
     def tool(self, command, *arguments, code=0, checkpoint="checkpoint"):
         """Runs `tailrace state` or `tailrace checkpoint`."""
-        line = [TAILRACE, command, checkpoint, *map(str, arguments)]
-        done = subprocess.run(line, cwd=self.folder, capture_output=True, text=True, check=False)
-        assert done.returncode == code, done.stderr
-        return Outcome(code, done.stdout, done.stderr)
+        return tailrace(command, checkpoint, *arguments, cwd=self.folder, code=code)
 
     def totals_in_state(self, *arguments, **options):
         rows = self.tool("state", "--operator", "op", "--variable", "total", *arguments, **options)
@@ -260,8 +296,8 @@ class Project:
         assert len(found) == len(rows.rows)
         return found
 
-    def check(self, code=0, **env):
-        return self.start(command="check", **env).wait(code)
+    def check(self, *flags, code=0, **env):
+        return self.start(*flags, command="check", **env).wait(code)
 
     def delete(self, name):
         shutil.rmtree(self.folder / name, ignore_errors=True)

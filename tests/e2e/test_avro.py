@@ -8,6 +8,7 @@ from decimal import Decimal
 from uuid import UUID
 
 import pytest
+import yaml
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
@@ -290,3 +291,15 @@ def test_sink_whose_schema_the_registry_refuses(project, broker, registry):
     assert len(sink.messages()) == 1
     project.source["schema"] = {"a b": "string"}
     assert "cannot name a field 'a b'" in project.check(code=2).error
+
+
+def test_infer_prints_the_writers_schema(project, topic, registry):
+    time = {"type": "long", "logicalType": "timestamp-millis"}
+    node = record("Node", n="int", next=["null", "Node"])
+    schema = record(name=["null", "string"], at=time, node=node, either=["long", "string"])
+    row = {"name": "a", "at": 1000, "node": {"n": 1, "next": None}, "either": 2}
+    topic.send(registry.serialize(topic, schema, [row]))
+    project.source |= yaml.safe_load(project.start(command="infer").wait().stdout)
+    assert project.run().rows == [
+        {"name": "a", "at": "1970-01-01T00:00:01Z", "node": {"n": 1}, "either": "2"}
+    ]

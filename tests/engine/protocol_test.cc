@@ -16,7 +16,7 @@
 #include "engine/publish/plan_runner.h"
 #include "engine/recovery.h"
 #include "engine/staged_rows.h"
-#include "support/memory_storage.h"
+#include "engine/testing/memory_storage.h"
 #include "support/must.h"
 
 namespace tailrace::test {

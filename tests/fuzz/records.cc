@@ -8,8 +8,8 @@
 #include "connectors/formats/avro.h"
 #include "connectors/formats/avro_decoder.h"
 #include "connectors/formats/avro_encoder.h"
+#include "engine/testing/memory_storage.h"
 #include "fuzz/targets.h"
-#include "support/memory_storage.h"
 
 namespace tailrace::fuzz {
 namespace {

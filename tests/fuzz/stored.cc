@@ -7,8 +7,8 @@
 #include "engine/checkpoint/topology.h"
 #include "engine/inspect/checkpoint_report.h"
 #include "engine/inspect/verify.h"
+#include "engine/testing/memory_storage.h"
 #include "fuzz/targets.h"
-#include "support/memory_storage.h"
 
 namespace tailrace::fuzz {
 namespace {

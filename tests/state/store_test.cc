@@ -10,9 +10,9 @@
 
 #include "common/scratch_folder.h"
 #include "common/units.h"
+#include "engine/testing/memory_storage.h"
 #include "state/snapshot.h"
 #include "state/store_options.h"
-#include "support/memory_storage.h"
 #include "support/must.h"
 
 namespace tailrace::test {

@@ -67,9 +67,18 @@ typedef struct TailraceTimer {
   TailraceBytes tag;
 } TailraceTimer;
 
+typedef struct TailraceColumn {
+  TailraceBytes name;
+  TailraceBytes type;
+  /* Its place in the key, or -1. */
+  int32_t key_index;
+} TailraceColumn;
+
 /* A visitor returns nonzero to go on, and may not call the host. */
 typedef int32_t (*TailraceItemVisitor)(void* user, TailraceBytes key, TailraceBytes value);
 typedef int32_t (*TailraceTimerVisitor)(void* user, const TailraceTimer* timer);
+
+struct TailraceHandlerType;
 
 /* A negative result is a refusal, which `last_error` explains. */
 typedef struct TailraceHost {
@@ -77,10 +86,17 @@ typedef struct TailraceHost {
   TailraceBytes (*last_error)(TailraceSession*);
   /* Says why the callback that is running is about to fail. */
   void (*fail)(TailraceSession*, TailraceBytes reason);
+  /* The one that is being created or called, for a library whose types share their callbacks. */
+  const struct TailraceHandlerType* (*handler_type)(TailraceSession*);
 
-  /* During `create` only. `param` and `initial_state` return 0 for an absent one; the others
-   * return an index. */
+  /* During `create` only. `param`, `initial_state` and those that end in `_at` return 0 for an
+   * absent one; the others return an index. */
   int32_t (*param)(TailraceSession*, TailraceBytes name, int32_t kind, TailraceParam* value);
+  /* A single value counts as a list of one. */
+  int32_t (*param_at)(TailraceSession*, TailraceBytes name, int32_t index, int32_t kind,
+                      TailraceParam* value);
+  int32_t (*input_at)(TailraceSession*, int32_t index, TailraceBytes* name);
+  int32_t (*column_at)(TailraceSession*, int32_t input, int32_t index, TailraceColumn* column);
   /* An empty name stands for the only input. */
   int32_t (*input)(TailraceSession*, TailraceBytes name);
   int32_t (*initial_state)(TailraceSession*, int32_t* input);
@@ -126,6 +142,10 @@ typedef struct TailraceHandlerType {
   int32_t (*on_initial_state)(void* handler, const TailraceRow* row);
   /* Closes the handler and frees it. */
   int32_t (*destroy)(void* handler);
+  /* Both may be null. They enclose a run of callbacks that one thread makes without a pause, so a
+   * lock may be held between them. Callbacks may come outside a run too. */
+  void (*begin_run)(void* handler);
+  void (*end_run)(void* handler);
 } TailraceHandlerType;
 
 /* A library exports this as `tailrace_handler_at`. It returns null past the last handler. */

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "any.h"
 #include "link.h"
 #include "types.h"
 
@@ -90,6 +91,24 @@ class Column : public detail::FieldReader<T> {
   Input input_;
 };
 
+/// A column of any type, from Setup::Columns.
+class AnyColumn {
+ public:
+  AnyColumn(Input input, size_t field, ColumnInfo info, bool is_in_key)
+      : input_(input), field_(field), info_(std::move(info)), is_in_key_(is_in_key) {}
+
+  const std::string& Name() const { return info_.name; }
+  const ColumnType& Type() const { return info_.type; }
+  bool IsInKey() const { return is_in_key_; }
+
+ private:
+  friend class Row;
+  Input input_;
+  size_t field_;
+  ColumnInfo info_;
+  bool is_in_key_;
+};
+
 /// A column of the operator's key, from Setup::Key.
 template <class T>
 class KeyColumn : public detail::FieldReader<T> {
@@ -106,6 +125,10 @@ class Row {
   template <class T>
   std::optional<T> operator[](const Column<T>& column) const {
     return column.Read(TupleOf(column.input_));
+  }
+
+  Any operator[](const AnyColumn& column) const {
+    return column.Type().Read(TupleOf(column.input_), column.field_);
   }
 
   /// Timestamp::min() if the input has no `event_time`.
@@ -132,16 +155,18 @@ class Row {
 template <class T>
 class Output {
  public:
-  Output(detail::Link& link, int32_t index) : link_(&link), index_(index) {}
+  Output(detail::Link& link, int32_t index, detail::Whole<T> format = {})
+      : link_(&link), index_(index), format_(std::move(format)) {}
 
   void Emit(const T& value) const {
     link_->Call(&TailraceHost::emit, index_,
-                detail::ToAbi(detail::Whole<T>::Write(link_->value_scratch, value)));
+                detail::ToAbi(format_.Write(link_->value_scratch, value)));
   }
 
  private:
   detail::Link* link_;
   int32_t index_;
+  [[no_unique_address]] detail::Whole<T> format_;
 };
 
 /// Passes the rows of one input on whole.

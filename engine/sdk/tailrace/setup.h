@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "context.h"
 #include "link.h"
@@ -37,16 +38,27 @@ class Setup {
     if (link_.Call(&TailraceHost::param, detail::ToAbi(name), ParamKind<T>(), &value) == 0) {
       return std::nullopt;
     }
-    if constexpr (std::same_as<T, std::string>) {
-      return std::string(detail::FromAbi(value.text));
-    } else if constexpr (std::floating_point<T>) {
-      return static_cast<T>(value.real);
-    } else if constexpr (std::integral<T> && !std::same_as<T, bool>) {
-      if (std::in_range<T>(value.integer)) return static_cast<T>(value.integer);
-      throw HandlerError("the param '" + std::string(name) + "' is out of range");
-    } else {
-      return T(value.integer);
+    return ParamAs<T>(name, value);
+  }
+
+  /// Empty if it is absent. A single value counts as a list of one.
+  template <class T>
+  std::vector<T> ParamList(std::string_view name) const {
+    std::vector<T> values;
+    TailraceParam value{};
+    while (link_.Call(&TailraceHost::param_at, detail::ToAbi(name),
+                      static_cast<int32_t>(values.size()), ParamKind<T>(), &value) > 0) {
+      values.push_back(ParamAs<T>(name, value));
     }
+    return values;
+  }
+
+  std::vector<std::string> InputNames() const {
+    std::vector<std::string> names;
+    TailraceBytes name{};
+    while (link_.Call(&TailraceHost::input_at, static_cast<int32_t>(names.size()), &name) > 0)
+      names.emplace_back(detail::FromAbi(name));
+    return names;
   }
 
   /// An input by its name in the operator's `input`. Without a name, the only one.
@@ -76,6 +88,19 @@ class Setup {
     return Column<T>(Input(), name);
   }
 
+  /// All columns of an input, in order.
+  std::vector<AnyColumn> Columns(tailrace::Input input) const {
+    std::vector<AnyColumn> columns;
+    TailraceColumn found{};
+    while (link_.Call(&TailraceHost::column_at, input.index_, static_cast<int32_t>(columns.size()),
+                      &found) > 0) {
+      ColumnInfo info{std::string(detail::FromAbi(found.name)),
+                      ColumnType(std::string(detail::FromAbi(found.type)))};
+      columns.emplace_back(input, columns.size(), std::move(info), found.key_index >= 0);
+    }
+    return columns;
+  }
+
   /// The column at `index` of the operator's `key`.
   template <class T>
   KeyColumn<T> Key(int32_t index = 0) const {
@@ -84,7 +109,11 @@ class Setup {
     return {static_cast<size_t>(field), "the key", detail::FromAbi(type)};
   }
 
-  /// Refuses an operator whose `time` does not allow timers on `clock`.
+  /// Whether the operator's `time` allows timers on `clock`.
+  bool HasClock(Clock clock) const {
+    return link_.host->require_clock(link_.session, static_cast<int32_t>(clock)) >= 0;
+  }
+  /// Refuses an operator that does not.
   void RequireClock(Clock clock) const {
     link_.Call(&TailraceHost::require_clock, static_cast<int32_t>(clock));
   }
@@ -113,6 +142,32 @@ class Setup {
                               detail::ToAbi(detail::Whole<T>::Name()))};
   }
 
+  /// The same four, with columns that are known only at run time.
+  ValueState<Values> Value(std::string_view name, Layout layout, Duration ttl = {}) const {
+    const detail::Whole<Values> format(std::move(layout));
+    return {link_, Declare(TAILRACE_VALUE, name, "", format.Name(), ttl), format};
+  }
+
+  ListState<Values> List(std::string_view name, Layout layout, Duration ttl = {}) const {
+    const detail::Whole<Values> format(std::move(layout));
+    return {link_, Declare(TAILRACE_LIST, name, "", format.Name(), ttl), format};
+  }
+
+  template <class K>
+  MapState<K, Values> Map(std::string_view name, Layout layout, Duration ttl = {}) const {
+    const detail::Whole<Values> format(std::move(layout));
+    return {link_, Declare(TAILRACE_MAP, name, detail::Whole<K>::Name(), format.Name(), ttl),
+            format};
+  }
+
+  tailrace::Output<Values> Output(Layout layout, std::string_view name = {}) const {
+    const detail::Whole<Values> format(std::move(layout));
+    return {link_,
+            link_.Call(&TailraceHost::declare_output, detail::ToAbi(name),
+                       detail::ToAbi(format.Name())),
+            format};
+  }
+
   /// An output with the columns of an input.
   RowOutput OutputLike(tailrace::Input input, std::string_view name = {}) const {
     return {link_,
@@ -130,6 +185,20 @@ class Setup {
     if (std::same_as<T, Duration>) return TAILRACE_PARAM_DURATION;
     if (std::same_as<T, bool>) return TAILRACE_PARAM_BOOL;
     return std::floating_point<T> ? TAILRACE_PARAM_REAL : TAILRACE_PARAM_INTEGER;
+  }
+
+  template <class T>
+  static T ParamAs(std::string_view name, const TailraceParam& value) {
+    if constexpr (std::same_as<T, std::string>) {
+      return std::string(detail::FromAbi(value.text));
+    } else if constexpr (std::floating_point<T>) {
+      return static_cast<T>(value.real);
+    } else if constexpr (std::integral<T> && !std::same_as<T, bool>) {
+      if (std::in_range<T>(value.integer)) return static_cast<T>(value.integer);
+      throw HandlerError("the param '" + std::string(name) + "' is out of range");
+    } else {
+      return T(value.integer);
+    }
   }
 
   int32_t Declare(int32_t kind, std::string_view name, std::string_view key_type,

@@ -36,33 +36,31 @@ struct GuardedVisitor {
   }
 };
 
+/// `T` is the type of its values.
+template <class T>
 class Variable {
  public:
-  Variable(Link& link, int32_t index) : link_(&link), index_(index) {}
+  Variable(Link& link, int32_t index, Whole<T> format = {})
+      : link_(&link), index_(index), format_(std::move(format)) {}
 
   void Clear() const { link_->Call(&TailraceHost::clear, index_); }
 
  protected:
-  template <class K>
-  TailraceBytes EncodeKey(const K& key) const {
-    return ToAbi(Whole<K>::Write(link_->key_scratch, key));
-  }
+  TupleWriter& KeyScratch() const { return link_->key_scratch; }
+  T Decode(TupleView value) const { return format_.Read(value); }
 
   bool Has(TailraceBytes key, TailraceBytes& value) const {
     return link_->Call(&TailraceHost::get, index_, key, &value) > 0;
   }
 
-  template <class T>
   std::optional<T> Read(TailraceBytes key) const {
     TailraceBytes value{};
     if (!Has(key, value)) return std::nullopt;
-    return Whole<T>::Read(TupleView(FromAbi(value)));
+    return Decode(TupleView(FromAbi(value)));
   }
 
-  template <class T>
   void Write(TailraceBytes key, const T& value) const {
-    link_->Call(&TailraceHost::put, index_, key,
-                ToAbi(Whole<T>::Write(link_->value_scratch, value)));
+    link_->Call(&TailraceHost::put, index_, key, ToAbi(format_.Write(link_->value_scratch, value)));
   }
 
   void Erase(TailraceBytes key) const { link_->Call(&TailraceHost::remove, index_, key); }
@@ -90,72 +88,76 @@ class Variable {
  private:
   Link* link_;
   int32_t index_;
+  [[no_unique_address]] Whole<T> format_;
 };
 
 }  // namespace detail
 
 template <class T>
-class ValueState : public detail::Variable {
+class ValueState : public detail::Variable<T> {
  public:
-  using Variable::Variable;
+  using detail::Variable<T>::Variable;
 
-  std::optional<T> Get() const { return Read<T>({}); }
-  void Set(const T& value) const { Write({}, value); }
+  std::optional<T> Get() const { return this->Read({}); }
+  void Set(const T& value) const { this->Write({}, value); }
   bool Exists() const {
     TailraceBytes value{};
-    return Has({}, value);
+    return this->Has({}, value);
   }
 };
 
 template <class T>
-class ListState : public detail::Variable {
+class ListState : public detail::Variable<T> {
  public:
-  using Variable::Variable;
+  using detail::Variable<T>::Variable;
 
   /// In the order of appending.
   std::vector<T> Get() const {
     std::vector<T> values;
-    Scan({}, [&](TupleView, TupleView value) {
-      values.push_back(detail::Whole<T>::Read(value));
+    this->Scan({}, [&](TupleView, TupleView value) {
+      values.push_back(this->Decode(value));
       return true;
     });
     return values;
   }
   /// Does not read the list.
-  void Append(const T& value) const { Write({}, value); }
+  void Append(const T& value) const { this->Write({}, value); }
   void AppendAll(const std::vector<T>& values) const {
     for (const T& value : values) Append(value);
   }
   void Set(const std::vector<T>& values) const {
-    Clear();
+    this->Clear();
     AppendAll(values);
   }
-  bool Exists() const { return HasItems(); }
+  bool Exists() const { return this->HasItems(); }
 };
 
 /// K is a simple type, or a struct of simple types.
 template <class K, class V>
-class MapState : public detail::Variable {
+class MapState : public detail::Variable<V> {
  public:
-  using Variable::Variable;
   using Entry = std::pair<K, V>;
 
-  std::optional<V> Get(const K& key) const { return Read<V>(EncodeKey(key)); }
-  void Set(const K& key, const V& value) const { Write(EncodeKey(key), value); }
-  void Remove(const K& key) const { Erase(EncodeKey(key)); }
+  MapState(detail::Link& link, int32_t index, detail::Whole<V> format = {},
+           detail::Whole<K> key_format = {})
+      : detail::Variable<V>(link, index, std::move(format)), key_format_(std::move(key_format)) {}
+
+  std::optional<V> Get(const K& key) const { return this->Read(EncodeKey(key)); }
+  void Set(const K& key, const V& value) const { this->Write(EncodeKey(key), value); }
+  void Remove(const K& key) const { this->Erase(EncodeKey(key)); }
   bool Contains(const K& key) const {
     TailraceBytes value{};
-    return Has(EncodeKey(key), value);
+    return this->Has(EncodeKey(key), value);
   }
-  bool Exists() const { return HasItems(); }
+  bool Exists() const { return this->HasItems(); }
 
   /// The first `limit` entries in key order.
   std::vector<Entry> Entries(size_t limit = SIZE_MAX) const { return Page({}, limit); }
   std::vector<K> Keys() const {
-    return Collect<K>([](TupleView key, TupleView) { return key; });
+    return Collect<K>([this](TupleView key, TupleView) { return key_format_.Read(key); });
   }
   std::vector<V> Values() const {
-    return Collect<V>([](TupleView, TupleView value) { return value; });
+    return Collect<V>([this](TupleView, TupleView value) { return this->Decode(value); });
   }
   /// Like Entries, from just after `key`: for going through a large map in pages.
   std::vector<Entry> EntriesAfter(const K& key, size_t limit = SIZE_MAX) const {
@@ -163,11 +165,15 @@ class MapState : public detail::Variable {
   }
 
  private:
+  TailraceBytes EncodeKey(const K& key) const {
+    return detail::ToAbi(key_format_.Write(this->KeyScratch(), key));
+  }
+
   template <class T, class Pick>
   std::vector<T> Collect(Pick pick) const {
     std::vector<T> all;
-    Scan({}, [&](TupleView key, TupleView value) {
-      all.push_back(detail::Whole<T>::Read(pick(key, value)));
+    this->Scan({}, [&](TupleView key, TupleView value) {
+      all.push_back(pick(key, value));
       return true;
     });
     return all;
@@ -176,12 +182,14 @@ class MapState : public detail::Variable {
   std::vector<Entry> Page(TailraceBytes after, size_t limit) const {
     std::vector<Entry> entries;
     if (limit == 0) return entries;
-    Scan(after, [&](TupleView key, TupleView value) {
-      entries.emplace_back(detail::Whole<K>::Read(key), detail::Whole<V>::Read(value));
+    this->Scan(after, [&](TupleView key, TupleView value) {
+      entries.emplace_back(key_format_.Read(key), this->Decode(value));
       return entries.size() < limit;
     });
     return entries;
   }
+
+  [[no_unique_address]] detail::Whole<K> key_format_;
 };
 
 }  // namespace tailrace

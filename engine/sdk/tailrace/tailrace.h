@@ -124,7 +124,9 @@ constexpr TailraceHandlerType DescribeHandler(const char* name) noexcept {
           EntryPoints<T>::OnTimer,
           kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
           kLacksOnInitialState ? nullptr : EntryPoints<T>::OnInitialState,
-          EntryPoints<T>::Destroy};
+          EntryPoints<T>::Destroy,
+          nullptr,
+          nullptr};
 }
 
 /// A link in this library's list of handlers. Hidden, so that two libraries never share the list.
@@ -147,10 +149,10 @@ tailrace_handler_at(size_t index) {  // NOLINT(readability-identifier-naming): a
   return at == nullptr ? nullptr : &at->type;
 }
 
-#define TAILRACE_REGISTRATION_AT(line) TAILRACE_REGISTRATION_NAME(line)
-#define TAILRACE_REGISTRATION_NAME(line) kTailraceHandler##line
+#define TAILRACE_REGISTRATION_AT(number) TAILRACE_REGISTRATION_NAME(number)
+#define TAILRACE_REGISTRATION_NAME(number) kTailraceHandler##number
 
 /// Offers a handler class under the name that a pipeline's `handler.name` gives.
-#define TAILRACE_HANDLER(name, ...)                                                 \
-  static const ::tailrace::detail::Registration TAILRACE_REGISTRATION_AT(__LINE__)( \
+#define TAILRACE_HANDLER(name, ...)                                                    \
+  static const ::tailrace::detail::Registration TAILRACE_REGISTRATION_AT(__COUNTER__)( \
       ::tailrace::detail::DescribeHandler<__VA_ARGS__>(name))

@@ -49,7 +49,7 @@ def answer_in_state(running: Running) -> Answer:
     run_process([TAILRACE, "state", running.work / "checkpoint", *options, "--output", file])
     query = f"""select sum(n), sum(n * (n + 1) // 2), sum((n + 1) * total // 2)
                 from (select value.count as n, value.sum as total from '{file}')"""
-    return Answer(*duckdb.sql(query).fetchall()[0])
+    return Answer(*duckdb.execute(query).fetchall()[0])
 
 
 def found_answers(running: Running, job: Job, topics: Topics | None, right: Answer) -> list[Answer]:

@@ -2,16 +2,19 @@
 
 import json
 import os
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tests.bench.tools import BUILD, TAILRACE, Command, run_process
+from tests.bench.tools import BUILD, ROOT, TAILRACE, Command, run_process
 from tests.bench.versus.inputs import PROBE, SESSION_GAP_MS
 
 OURS = "Tailrace"
 ONE_WORKER = "Tailrace, one worker"
+IN_PYTHON = "Tailrace, Python"
+QUIX = "Quix Streams"
 FLINK_ROCKSDB = "Flink, RocksDB"
 FLINK_HEAP = "Flink, heap"
 STREAMS = "Kafka Streams"
@@ -87,17 +90,21 @@ def sink_of(job: Job) -> dict[str, Any]:
     return {"kafka": topic}
 
 
-def tailrace_command(job: Job, work: Path, workers: int, port: int) -> Command:
+def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
+    operator = operator_of(job)
+    if engine == IN_PYTHON:
+        file = ROOT / f"examples/python/{job.handler}.py"
+        operator["handler"] = {"python": str(file), "name": job.handler.title()}
     pipeline = {
         "name": "bench",
         "checkpoint": "checkpoint",
         "state_dir": "state",
         "batch_interval": f"{job.interval_ms}ms",
         "memory": f"{job.memory_mib}MiB",
-        "workers": workers,
+        "workers": 1 if engine == ONE_WORKER else 2,
         "http": f"127.0.0.1:{port}",
         "sources": {"in": source_of(job)},
-        "operators": {"op": operator_of(job)},
+        "operators": {"op": operator},
         "sinks": {"out": {"input": "op"} | sink_of(job)},
     }
     (work / "pipeline.yaml").write_text(json.dumps(pipeline))
@@ -149,8 +156,12 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
 
 def command_for(engine: str, job: Job, work: Path, port: int) -> Command:
     """Tailrace serves its metrics on the port. The others print their progress."""
-    if engine in (OURS, ONE_WORKER):
-        return tailrace_command(job, work, 2 if engine == OURS else 1, port)
+    if engine in (OURS, ONE_WORKER, IN_PYTHON):
+        return tailrace_command(engine, job, work, port)
+    if engine == QUIX:
+        packages = f"PYTHONPATH={os.environ['TAILRACE_PEER_JARS']}/quix"
+        program: Command = ["env", packages, sys.executable, PEER_SOURCES / "quix/job.py"]
+        return [*program, job.brokers, job.source, job.sink, str(job.interval_ms)]
     if engine == PARSE_FLOOR:
         return [PROBE, "parse", job.brokers, job.source]
     if engine == RELAY:

@@ -10,11 +10,13 @@ from tests.bench.versus import latency, rates, report
 from tests.bench.versus.engines import (
     FLINK_HEAP,
     FLINK_ROCKSDB,
+    IN_PYTHON,
     ONE_WORKER,
     OURS,
     PARSE_FLOOR,
     PEERS,
     PEERS_ON_DISK,
+    QUIX,
     RELAY,
     SPARK,
     STREAMS,
@@ -68,6 +70,13 @@ TO_KAFKA = Workload(
     Job("totals", sink="topic", interval_ms=KAFKA_INTERVAL_MS),
     PAYMENTS,
     {OURS: 24, FLINK_ROCKSDB: 4, FLINK_HEAP: 8, STREAMS: 8, SPARK: 4},
+    {"Kafka to Kafka": STEADY},
+    runs=3,
+)
+WITH_PYTHON = Workload(
+    TO_KAFKA.job,
+    PAYMENTS,
+    {IN_PYTHON: 8, OURS: 8, FLINK_ROCKSDB: 4, QUIX: 2},
     {"Kafka to Kafka": STEADY},
     runs=3,
 )
@@ -156,6 +165,17 @@ def kafka(scratch: Path) -> bool:
         share(both, "Time to the first row", lambda found: median(found.first_row_seconds), 0.1),
     ]
     return publish_rates("kafka", lines, targets)
+
+
+def python(scratch: Path) -> bool:
+    with broker(scratch) as topics:
+        lines = measure_all([WITH_PYTHON], scratch, topics)
+    (line,) = lines.values()
+    targets = [
+        Target(f"Python, over {peer}", line[IN_PYTHON].rate / line[peer].rate, least)
+        for peer, least in [(QUIX, 3), (FLINK_ROCKSDB, 1)]
+    ]
+    return publish_rates("python", lines, targets)
 
 
 def large(scratch: Path) -> bool:

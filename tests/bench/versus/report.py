@@ -10,7 +10,7 @@ from hdrh.histogram import HdrHistogram
 from matplotlib.figure import Figure
 
 from tests.bench.tools import ROOT, judge
-from tests.bench.versus.engines import OURS, PEERS
+from tests.bench.versus.engines import OURS, PEERS, QUIX
 from tests.bench.versus.inputs import MILLION
 from tests.bench.versus.rates import Line
 
@@ -47,7 +47,7 @@ def rates_table(lines: dict[str, Line]) -> str:
         [*heads, "First row, s", "Warm-up, s", "Peak MiB"],
         (
             [
-                name if engine == OURS else "",
+                name if engine == next(iter(line)) else "",
                 engine,
                 f"{found.rows // MILLION}",
                 f"{found.rate / MILLION:.2f} ({min(found.rates) / MILLION:.2f} to"
@@ -74,7 +74,9 @@ def rates_chart(name: str, lines: dict[str, Line]) -> str:
     figure = Figure(figsize=(7, 0.3 * sum(heights)), layout="constrained")
     panels = figure.subplots(len(lines), squeeze=False, height_ratios=heights)
     for (panel,), (title, line) in zip(panels, lines.items(), strict=True):
-        colours = ["0.6" if e in PEERS else "C0" if e.startswith(OURS) else "0.85" for e in line]
+        colours = [
+            "0.6" if e in (*PEERS, QUIX) else "C0" if e.startswith(OURS) else "0.85" for e in line
+        ]
         bars = panel.barh(list(line), [m.rate / MILLION for m in line.values()], color=colours)
         panel.bar_label(bars, fmt="%.2f", padding=3)
         panel.set_title(f"{title}: million rows a second", loc="left")

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from typing import NamedTuple
@@ -57,11 +57,17 @@ class Running:
 
     def sample(self, rows: int) -> Sample:
         """It may have ended, but must not have been waited for."""
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        for kib in re.findall(r"VmHWM:\s+(\d+)", status):
-            self.peak_bytes = int(kib) * 1024
-        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
-        cpu_seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        first = self.process.pid
+        children = Path(f"/proc/{first}/task/{first}/children").read_text().split()
+        peak_kib = ticks = 0
+        for process in (first, *children):
+            with suppress(OSError):
+                status = Path(f"/proc/{process}/status").read_text()
+                peak_kib += sum(map(int, re.findall(r"VmHWM:\s+(\d+)", status)))
+                fields = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()
+                ticks += int(fields[11]) + int(fields[12])
+        self.peak_bytes = max(self.peak_bytes, peak_kib * 1024)
+        cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
         return Sample(rows, time.perf_counter() - self._started, cpu_seconds)
 
     def has_ended(self) -> bool:

@@ -7,7 +7,7 @@
 
 #include "common/storage.h"
 
-namespace tailrace::test {
+namespace tailrace {
 
 /// Like an object store: no locks, and any request can be delayed, fail, or lose its reply.
 class MemoryStorage : public Storage {
@@ -104,4 +104,4 @@ class MemoryStorage : public Storage {
   }
 };
 
-}  // namespace tailrace::test
+}  // namespace tailrace

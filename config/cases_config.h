@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/result.h"
+
+namespace tailrace {
+
+struct TestRow {
+  std::string place;
+  /// An object whose single values are strings, for a schema to give them their types.
+  std::string json;
+};
+
+struct TestStep {
+  enum class Kind : uint8_t {
+    kSend,
+    kDelete,
+    kWatermark,
+    kExpect,
+    kExpectInOrder,
+    kState,
+    kTimers,
+    kClock,
+    kAdvance,
+    kRestart,
+    kError,
+    kShow,
+  };
+
+  Kind kind;
+  std::string place;
+  /// A source, sink, operator or variable; a restart's pipeline file; or a part of an error. Empty
+  /// for all sources' watermarks, and for the same pipeline.
+  std::string target;
+  std::vector<TestRow> rows;
+  Micros time = 0;
+  /// Shows the rows that a step of this kind would compare.
+  Kind shown = Kind::kExpect;
+};
+
+struct TestCase {
+  std::string name;
+  std::vector<TestStep> steps;
+};
+
+struct TestCases {
+  std::string pipeline;
+  std::vector<TestCase> cases;
+};
+
+/// Also sets the variables of its `env`. Errors: kInvalid.
+Result<TestCases> LoadCases(const std::string& path);
+/// One step of such a file. It becomes several if it names several targets.
+Result<std::vector<TestStep>> ParseStep(const std::string& text);
+
+}  // namespace tailrace

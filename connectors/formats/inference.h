@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connectors/formats/avro_schema.h"
+#include "connectors/formats/format_options.h"
+
+namespace tailrace {
+
+struct GuessedColumn {
+  std::string name;
+  Type type;
+  TimeSpelling time;
+  /// Of a struct.
+  std::vector<GuessedColumn> members;
+  /// What a reader should check.
+  std::string doubt;
+};
+
+/// Finds the narrowest types that hold all records of a sample.
+class SchemaGuess {
+ public:
+  SchemaGuess();
+  ~SchemaGuess();
+
+  /// Returns false for a record that is no JSON object.
+  bool AddJson(std::string_view record);
+  /// A CSV row whose columns were all read as text.
+  void AddTexts(const std::vector<ColumnOptions>& columns, TupleView row, const CsvOptions& csv);
+  std::vector<GuessedColumn> Columns() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+/// For formats that declare their types.
+std::vector<GuessedColumn> ColumnsOf(const Schema& schema);
+/// Without the fields that no column can hold.
+Schema SchemaOf(const avro::Node& record);
+
+}  // namespace tailrace

@@ -1,0 +1,20 @@
+# cmake -B build && cmake --build build && ctest --test-dir build
+cmake_minimum_required(VERSION 3.20)
+project(Handler LANGUAGES CXX)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+find_package(Tailrace REQUIRED HINTS "@TAILRACE@")
+add_library(handler MODULE handler.cc)
+target_link_libraries(handler PRIVATE Tailrace::sdk)
+set_target_properties(handler PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR})
+
+enable_testing()
+add_test(NAME cases COMMAND ${Tailrace_PREFIX}/bin/tailrace test ${PROJECT_SOURCE_DIR}/cases.yaml)
+find_package(Catch2 3 QUIET)
+if(Catch2_FOUND)
+  add_executable(handler_test handler_test.cc)
+  target_link_libraries(handler_test PRIVATE Tailrace::testing Catch2::Catch2WithMain)
+  add_test(NAME handler_test COMMAND handler_test WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

@@ -1,0 +1,156 @@
+#include "daemon/testing/case_runner.h"
+
+#include "common/row_json.h"
+#include "common/suggest.h"
+#include "common/text_values.h"
+#include "daemon/testing/written_rows.h"
+#include "engine/handler/handler_library.h"
+
+namespace tailrace {
+namespace {
+
+using Kind = TestStep::Kind;
+
+// The first day of 2100: always the same, and no row is ahead of it.
+constexpr Micros kFirstClockTime = 47'482 * kDay;
+constexpr const char* kCheckpointInMemory = "/checkpoint";
+
+}  // namespace
+
+CaseRunner::CaseRunner(PipelineConfig config)
+    : config_(std::move(config)), driver_(storage_, LoadHandler), now_(kFirstClockTime) {
+  driver_.SetClock(now_);
+}
+
+Result<std::vector<std::string>> CaseRunner::Take(const TestStep& step) {
+  std::vector<std::string> shown;
+  const bool is_look =
+      step.kind == Kind::kShow || (step.kind >= Kind::kExpect && step.kind <= Kind::kTimers);
+  if (!is_look) return Act(step).transform([&] { return shown; });
+
+  const Rows rows =
+      TRY(At(step.place, Read(step.kind == Kind::kShow ? step.shown : step.kind, step.target)));
+  if (step.kind == Kind::kShow) {
+    const RowJsonWriter json(rows.schema);
+    for (const std::string& tuple : rows.tuples) shown.push_back(json.ToString(TupleView(tuple)));
+    return shown;
+  }
+  const std::string difference = TRY(
+      DescribeDifference(step.rows, rows.tuples, rows.schema, step.kind == Kind::kExpectInOrder));
+  if (!difference.empty()) return Failed("{}: {}", step.place, difference);
+  return shown;
+}
+
+Status CaseRunner::Act(const TestStep& step) {
+  if (step.kind == Kind::kError)
+    return Failed("{}: the step before this one did not fail", step.place);
+  if (step.kind == Kind::kRestart) return At(step.place, Restart(step.target));
+  if (step.kind == Kind::kWatermark) return At(step.place, MoveWatermark(step));
+  if (step.kind == Kind::kSend || step.kind == Kind::kDelete) return Send(step);
+
+  const Micros time =
+      step.kind == Kind::kClock ? step.time : now_ + std::min(step.time, kNever / 2);
+  if (!TimestampFromCount(time, EpochUnit::kMicros) || (has_started_ && time < now_)) {
+    return Invalid(
+        "{}: the clock reads {}, and goes only forward, up to the year 9999. To start at another "
+        "time, make `clock` the first step",
+        step.place, FormatTimestamp(now_));
+  }
+  driver_.SetClock(now_ = time);
+  return has_started_ ? At(step.place, Settle()) : Status();
+}
+
+Status CaseRunner::Start() {
+  PipelineSpec spec = config_.spec;
+  spec.checkpoint = kCheckpointInMemory;
+  spec.state_dir = folder_ / "state";
+  spec.workers = 1;
+  spec.memory_bytes = std::min(spec.memory_bytes, 256 * kMiB);
+  has_started_ = has_stopped_ = true;
+  TRY(driver_.Start(std::move(spec)));
+  has_stopped_ = false;
+  std::map<std::string, Rows> kept = std::exchange(output_, {});
+  for (const SinkNode& sink : driver_.GetGraph().sinks) {
+    Rows& before = kept[sink.spec->name];
+    output_[sink.spec->name] = before.schema == sink.schema ? std::move(before) : Rows{sink.schema};
+  }
+  return {};
+}
+
+Status CaseRunner::Settle() {
+  if (!has_started_) TRY(Start());
+  if (has_stopped_) return Invalid("the pipeline has stopped. Add a `restart` before this step");
+  Status settled = driver_.Settle();
+  has_stopped_ = !settled;
+  for (auto& [sink, tuple] : driver_.TakeOutput()) {
+    // A restart will emit them again.
+    if (settled) output_[config_.spec.sinks[sink].name].tuples.push_back(std::move(tuple));
+  }
+  return settled;
+}
+
+Status CaseRunner::Send(const TestStep& step) {
+  std::map<std::string, const SourceConfig*> sources;
+  for (size_t i = 0; i < config_.sources.size(); ++i)
+    sources[config_.spec.sources[i].name] = &config_.sources[i];
+  const bool is_input = sources.contains(step.target);
+  for (const auto& [op, source] : config_.initial_states) sources[op + ".initial_state"] = &source;
+  std::vector<ColumnOptions> columns =
+      (*TRY(At(step.place, FindNamed(sources, "source", step.target))))->decode.columns;
+  if (!is_input && has_started_)
+    return Invalid("{}: initial state is loaded at the start. Send it first", step.place);
+
+  const bool is_tombstone = step.kind == Kind::kDelete;
+  for (ColumnOptions& column : columns) column.required &= !is_tombstone;
+  for (std::string& tuple : TRY(EncodeRows(step.rows, std::move(columns))))
+    driver_.Enqueue(step.target, {.tuple = std::move(tuple), .is_tombstone = is_tombstone});
+  return is_input ? At(step.place, Settle()) : Status();
+}
+
+Status CaseRunner::MoveWatermark(const TestStep& step) {
+  std::map<std::string, Micros> delays;
+  for (const SourceSpec& source : config_.spec.sources) {
+    if (source.event_time) delays[source.name] = source.event_time->delay;
+  }
+  if (delays.empty()) return Invalid("no source has `event_time`. Use `clock` or `advance`");
+  if (!step.target.empty()) TRY(FindNamed(delays, "source with event time", step.target));
+  for (const auto& [name, delay] : delays) {
+    if (step.target.empty() || step.target == name) driver_.SetNewestTime(name, step.time + delay);
+  }
+  return Settle();
+}
+
+Status CaseRunner::Restart(const std::string& pipeline_file) {
+  if (!has_started_) TRY(Settle());
+  if (!pipeline_file.empty()) {
+    PipelineConfig changed = TRY(LoadPipeline(pipeline_file));
+    // The rows that are read again have their old columns.
+    if (has_stopped_ && !std::ranges::equal(changed.spec.sources, config_.spec.sources, {},
+                                            &SourceSpec::schema, &SourceSpec::schema)) {
+      return Invalid("after an error, a restart must keep the sources' columns");
+    }
+    config_ = std::move(changed);
+  }
+  TRY(Start());
+  return Settle();
+}
+
+Result<CaseRunner::Rows> CaseRunner::Read(Kind kind, const std::string& target) {
+  if (!has_started_) TRY(Settle());
+  if (kind != Kind::kState && kind != Kind::kTimers) {
+    TRY(FindNamed(output_, "sink", target));
+    return std::exchange(output_[target], {output_[target].schema});
+  }
+  const size_t dot = kind == Kind::kState ? target.find('.') : target.size();
+  if (dot == std::string::npos || target.ends_with('.'))
+    return Invalid("name a variable as OPERATOR.VARIABLE");
+  const std::unique_ptr<RowCursor> cursor =
+      TRY(ReadState(storage_, {kCheckpointInMemory, target.substr(0, dot),
+                               target.substr(std::min(dot + 1, target.size()))}));
+  Rows rows{cursor->Columns()};
+  while (const std::optional<TupleView> row = TRY(cursor->Next()))
+    rows.tuples.emplace_back(row->Encoded());
+  return rows;
+}
+
+}  // namespace tailrace

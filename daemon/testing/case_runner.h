@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/scratch_folder.h"
+#include "config/cases_config.h"
+#include "config/pipeline_config.h"
+#include "engine/testing/memory_storage.h"
+#include "engine/testing/test_driver.h"
+
+namespace tailrace {
+
+/// Takes a test's steps on a pipeline whose sources, sinks and checkpoint are in memory. It starts
+/// at the first step that needs it, and after each one all that can happen has happened.
+class CaseRunner {
+ public:
+  explicit CaseRunner(PipelineConfig config);
+
+  /// Returns the rows that it shows, as JSON. Errors: kInvalid for a wrong step or pipeline, and
+  /// kFailed for a difference or a pipeline that has stopped.
+  Result<std::vector<std::string>> Take(const TestStep& step);
+
+ private:
+  struct Rows {
+    Schema schema;
+    std::vector<std::string> tuples;
+  };
+
+  Status Start();
+  Status Settle();
+  Status Act(const TestStep& step);
+  Status Send(const TestStep& step);
+  Status MoveWatermark(const TestStep& step);
+  Status Restart(const std::string& pipeline_file);
+  Result<Rows> Read(TestStep::Kind kind, const std::string& target);
+
+  PipelineConfig config_;
+  MemoryStorage storage_;
+  ScratchFolder folder_;
+  TestDriver driver_;
+  Micros now_;
+  bool has_started_ = false;
+  bool has_stopped_ = false;
+  /// By sink: what it got since a step last looked.
+  std::map<std::string, Rows> output_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,68 @@
+#pragma once
+
+// What Python's objects hold. They may outlive their handler, or be passed to another.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <tailrace/tailrace.h>
+
+#include "codec.h"
+
+namespace tailrace::python {
+
+struct InputColumns {
+  std::string name;
+  int32_t index;
+  /// A struct's.
+  Codec row;
+  /// From each column's name to its place, and to its type.
+  nb::dict fields;
+  nb::dict types;
+};
+
+/// One handler's connection to the daemon.
+struct Session {
+  /// The one whose callback this thread is in.
+  static inline thread_local const Session* current = nullptr;
+
+  void CheckIsCurrent() const {
+    if (current == this) return;
+    throw HandlerError(
+        "state, timers and outputs work only within a callback of the handler that declared them, "
+        "on its thread. Keep them in `self`, not in the class or the module");
+  }
+
+  detail::Link link;
+  /// Of InputColumns, by their index.
+  std::vector<nb::object> inputs;
+  std::vector<Codec> key;
+};
+
+/// One of the SDK's objects, which can be reached only where that is safe.
+template <class T>
+struct Guarded {
+  std::shared_ptr<Session> session;
+  T guarded;
+
+  const T* operator->() const {
+    session->CheckIsCurrent();
+    return &guarded;
+  }
+};
+
+/// It has its own copy of the row, so a handler may keep it.
+struct OwnedRow {
+  nb::object input;
+  const InputColumns* columns;
+  std::string tuple;
+  Timestamp event_time;
+  bool is_tombstone;
+};
+
+/// Describes a subclass of Handler for the rest of the process.
+const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
+                                           bool has_on_rows, bool has_on_initial_state);
+
+}  // namespace tailrace::python

@@ -1,0 +1,120 @@
+"""Takes the steps of `tailrace test` from pytest, or any other Python code."""
+
+import base64
+import dataclasses
+import json
+import os
+import subprocess
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, Self
+
+BINARY = Path(__file__).parents[3] / "bin/tailrace"
+
+type Rows = list[dict[str, Any]]
+
+
+class Failure(AssertionError):
+    """A difference, a wrong step, or the error that stopped the pipeline."""
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, timedelta):
+        return f"{value // timedelta(microseconds=1)}us"
+    if isinstance(value, bytes):
+        return base64.b64encode(value).decode()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    raise TypeError(f"no column holds {value!r}")
+
+
+class Driver:
+    """A pipeline in a `tailrace` process of its own, with no broker and a clock that steps move.
+
+    Rows that it returns are as a JSON sink writes them, so times are text.
+    """
+
+    def __init__(self, pipeline: str | os.PathLike[str]) -> None:
+        self._process = subprocess.Popen(
+            [BINARY, "drive", pipeline], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+        try:
+            self._read_reply()
+        except Failure:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._process.communicate()
+
+    def step(self, **step: object) -> Rows:
+        """Any step of a cases file. Returns the rows that it shows."""
+        __tracebackhide__ = True
+        assert self._process.stdin is not None
+        self._process.stdin.write(json.dumps(step, default=_as_json, ensure_ascii=False).encode())
+        self._process.stdin.write(b"\0")
+        self._process.stdin.flush()
+        return self._read_reply()
+
+    def send(self, source: str, rows: Iterable[object]) -> None:
+        self.step(send={source: list(rows)})
+
+    def delete(self, source: str, keys: Iterable[object]) -> None:
+        self.step(delete={source: list(keys)})
+
+    def expect(self, sink: str, rows: Iterable[object]) -> None:
+        """Compares values by their columns' types, in any order, in the columns that are given."""
+        __tracebackhide__ = True
+        self.step(expect={sink: list(rows)})
+
+    def set_clock(self, time: datetime | str) -> None:
+        self.step(clock=time)
+
+    def advance(self, by: timedelta | str) -> None:
+        self.step(advance=by)
+
+    def set_watermark(self, time: datetime | str) -> None:
+        self.step(watermark=time)
+
+    def restart(self, pipeline: str | os.PathLike[str] | None = None) -> None:
+        self.step(restart=pipeline)
+
+    def take(self, sink: str) -> Rows:
+        """What the sink got since the last look."""
+        return self.step(show={"sink": sink})
+
+    def state(self, variable: str) -> Rows:
+        """Of `OPERATOR.VARIABLE`."""
+        return self.step(show={"state": variable})
+
+    def timers(self, operator: str) -> Rows:
+        return self.step(show={"timers": operator})
+
+    def _read_reply(self) -> Rows:
+        __tracebackhide__ = True
+        rows, errors = [], []
+        for line in self._process.stdout or ():
+            kind, _, rest = line.decode(errors="replace").rstrip("\n").partition(" ")
+            if kind == "row":
+                rows.append(json.loads(rest))
+            elif kind == "error":
+                errors.append(rest)
+            elif errors:
+                raise Failure("\n".join(errors))
+            else:
+                return rows
+        raise Failure("tailrace has ended. Its standard error says why")
