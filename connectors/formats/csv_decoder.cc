@@ -17,6 +17,8 @@ constexpr size_t kNone = std::string_view::npos;
 constexpr std::string_view kUsualDelimiters = ",;\t|";
 constexpr size_t kMostLinesAboveHeader = 32;
 
+using TextRow = std::vector<std::string>;
+
 std::string_view Trim(std::string_view text) {
   text = text.substr(0, text.find_last_not_of(" \t") + 1);
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
@@ -113,8 +115,8 @@ class CsvDecoder : public Decoder {
     }
   }
 
-  std::vector<std::vector<std::string>> SplitLines(std::string_view lines) {
-    std::vector<std::vector<std::string>> rows;
+  std::vector<TextRow> SplitLines(std::string_view lines) {
+    std::vector<TextRow> rows;
     is_padded_ = true;
     while (!lines.empty() && rows.size() < 4 * kMostLinesAboveHeader) {
       const size_t end = FindRecordEnd(lines);
@@ -291,6 +293,19 @@ class CsvDecoder : public Decoder {
   std::string unquoted_;
 };
 
+// A title may be padded to the width, and all rows but the header may end with a delimiter.
+TextRow FirstRowOf(const std::vector<TextRow>& rows, size_t width, bool is_header) {
+  const bool end_empty = std::ranges::all_of(
+      rows, [&](const TextRow& row) { return row.size() != width || row.back().empty(); });
+  const auto found = std::ranges::find_if(rows, [&](const TextRow& row) {
+    if (!is_header) return row.size() == width;
+    const size_t filled = row.size() - std::ranges::count(row, "");
+    const bool is_title = !row[0].empty() && 2 * filled <= row.size();
+    return !is_title && (row.size() == width || (end_empty && row.size() + 1 == width));
+  });
+  return found == rows.end() ? rows[0] : *found;
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Decoder>> MakeCsvDecoder(const DecodeOptions& options) {
@@ -304,23 +319,14 @@ CsvShape GuessCsvShape(std::string_view lines, const CsvOptions& options) {
   std::tuple<bool, size_t, size_t> best_score;
   for (const char delimiter :
        options.delimiter ? std::string_view(&*options.delimiter, 1) : kUsualDelimiters) {
-    auto rows = CsvDecoder({.csv = {delimiter}}).SplitLines(lines);
-    const auto filled = [](const std::vector<std::string>& row) {
-      return row.size() - std::ranges::count(row, "");
-    };
+    const std::vector<TextRow> rows = CsvDecoder({.csv = {delimiter}}).SplitLines(lines);
     std::map<size_t, size_t> rows_by_width;
-    for (const auto& row : rows) ++rows_by_width[row.size()];
+    for (const TextRow& row : rows) ++rows_by_width[row.size()];
     for (const auto [width, count] : rows_by_width) {
-      const std::tuple score(width > 1 && 2 * count >= rows.size(), count, width);
+      const decltype(best_score) score(width > 1 && 2 * count >= rows.size(), count, width);
       if (score <= best_score) continue;
       best_score = score;
-      // A title may be padded to the width, and rows may end with a delimiter that the header
-      // lacks.
-      const auto header = std::ranges::find_if(rows, [&](const auto& row) {
-        if (!options.header) return row.size() == width;
-        return row.size() <= width && filled(row) > width / 2 - (width == 2 && row.size() == 2);
-      });
-      best = {delimiter, header == rows.end() ? rows[0] : *header};
+      best = {delimiter, FirstRowOf(rows, width, options.header)};
     }
   }
   return best;

@@ -24,10 +24,14 @@ enum Reading : uint8_t {
   kAsInteger,
   kAsHugeInteger,
   kAsReal,
-  // Each in the order of DateOrder.
+  // Each three are in the order of DateOrder.
   kAsDate,
-  kAsTime = kAsDate + 3,
-  kReadings = kAsTime + 3,
+  kAsDayFirstDate,
+  kAsMonthFirstDate,
+  kAsTime,
+  kAsDayFirstTime,
+  kAsMonthFirstTime,
+  kReadings,
 };
 using Readings = std::bitset<kReadings>;
 

@@ -11,14 +11,12 @@ namespace {
 
 using Kind = TestStep::Kind;
 
-// The first day of 2100: always the same, and no row is ahead of it.
-constexpr Micros kFirstClockTime = 47'482 * kDay;
 constexpr const char* kCheckpointInMemory = "/checkpoint";
 
 }  // namespace
 
 CaseRunner::CaseRunner(PipelineConfig config)
-    : config_(std::move(config)), driver_(storage_, LoadHandler), now_(kFirstClockTime) {
+    : config_(std::move(config)), driver_(storage_, LoadHandler) {
   driver_.SetClock(now_);
 }
 
@@ -82,10 +80,8 @@ Status CaseRunner::Settle() {
   if (has_stopped_) return Invalid("the pipeline has stopped. Add a `restart` before this step");
   Status settled = driver_.Settle();
   has_stopped_ = !settled;
-  for (auto& [sink, tuple] : driver_.TakeOutput()) {
-    // A restart will emit them again.
-    if (settled) output_[config_.spec.sinks[sink].name].tuples.push_back(std::move(tuple));
-  }
+  for (auto& [sink, tuple] : driver_.TakeOutput())
+    output_[config_.spec.sinks[sink].name].tuples.push_back(std::move(tuple));
   return settled;
 }
 

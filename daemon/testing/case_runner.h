@@ -40,7 +40,8 @@ class CaseRunner {
   MemoryStorage storage_;
   ScratchFolder folder_;
   TestDriver driver_;
-  Micros now_;
+  /// The first day of 2100: always the same, and no row is ahead of it.
+  Micros now_ = 47'482 * kDay;
   bool has_started_ = false;
   bool has_stopped_ = false;
   /// By sink: what it got since a step last looked.

@@ -68,7 +68,9 @@ size_t Tokens::ReadQuoted(size_t start) {
   const char quote = text_[start];
   Token token{quote == '\'' ? Token::Kind::kText : Token::Kind::kQuotedName, "", start};
   for (size_t at = start + 1; at < text_.size(); ++at) {
-    if (text_[at] == quote && text_[++at] != quote) {
+    const bool is_quote = text_[at] == quote;
+    if (is_quote) ++at;
+    if (is_quote && text_[at] != quote) {
       tokens_.push_back(std::move(token));
       return at;
     }

@@ -80,13 +80,15 @@ void* CallHost(const char* function, const char* format, Args... args) {
   return answer;
 }
 
+const TailraceHandlerType* Load(const char* file, const char* name, const char* venv) {
+  return static_cast<const TailraceHandlerType*>(CallHost("load", "yyy", file, name, venv));
+}
+
+bool CreateVenv(const char* folder) { return CallHost("create_venv", "(y)", folder) != nullptr; }
+
+const char* LastError() { return last_error.c_str(); }
+
 }  // namespace
 
-extern "C" [[gnu::visibility("default")]] constinit const TailracePython kTailracePython = {
-    .load =
-        [](const char* file, const char* name, const char* venv) {
-          return static_cast<const TailraceHandlerType*>(CallHost("load", "yyy", file, name, venv));
-        },
-    .create_venv =
-        [](const char* folder) { return CallHost("create_venv", "(y)", folder) != nullptr; },
-    .last_error = [] { return last_error.c_str(); }};
+extern "C" [[gnu::visibility("default")]] const TailracePython kTailracePython = {Load, CreateVenv,
+                                                                                  LastError};

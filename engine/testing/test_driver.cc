@@ -104,8 +104,11 @@ Status TestDriver::Settle() {
   const size_t quiet_batches = 2 * (run_->spec.operators.size() + 1);
   for (size_t quiet = 0; quiet < quiet_batches;) {
     const size_t before = CountWork();
-    TRY(Idle());
-    TRY(Cut());
+    const size_t committed_rows = output_.size();
+    if (Status committed = Idle().and_then([this] { return Cut(); }); !committed) {
+      output_.resize(committed_rows);
+      return committed;
+    }
     quiet = CountWork() == before ? quiet + 1 : 0;
   }
   return {};

@@ -59,6 +59,7 @@ class TestDriver {
   /// Ends and commits the batch first, so that what is waiting is a backlog at its barrier.
   Status Cut();
   /// Commits batches until all is read, and the watermark has had its effect on every operator.
+  /// A batch that fails leaves no output.
   Status Settle();
 
   /// What the sinks got since the last call, in order.

@@ -2,7 +2,7 @@
 # Runs one Apache Kafka broker (KRaft) on 127.0.0.1 until it is signalled.
 # Usage: run.sh JAVA JARS PORT CONTROLLER_PORT
 #
-# SIGHUP kills the broker outright, and starts it again on the same data. TAILRACE_KAFKA_SETTINGS may
+# SIGUSR1 kills the broker outright, and starts it again on the same data. TAILRACE_KAFKA_SETTINGS may
 # hold more properties, in which @LISTENERS@ stands for the usual ones.
 set -euo pipefail
 
@@ -48,7 +48,7 @@ jvm=("$java" -Xmx1g -cp "$jars/*" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn)
 "${jvm[@]}" kafka.tools.StorageTool format --cluster-id tailrace-dev-cluster00 \
   --config "$data/server.properties" >&2
 echo "Kafka is starting on 127.0.0.1:$port. Press Ctrl-C to stop it and delete its data." >&2
-trap 'again=true' HUP
+trap 'again=true' USR1
 again=true
 while $again; do
   again=false

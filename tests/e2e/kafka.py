@@ -121,7 +121,7 @@ class Broker:
 
     def kill_and_restart(self):
         killed = self.jvm
-        self.process.send_signal(signal.SIGHUP)
+        self.process.send_signal(signal.SIGUSR1)
         wait_until(lambda: self.jvm not in (0, killed), "the broker's new process")
         self.await_ready()
 

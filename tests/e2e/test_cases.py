@@ -24,8 +24,9 @@ cases:
     - state: {op.total: []}
   overflow stops it:
     - send: {rows: [{key: a, amount: 9223372036854775807}]}
-    - send: {rows: [{key: a, amount: 1}]}
+    - send: {rows: [{key: b, amount: 1}, {key: a, amount: 1}]}
     - error: int64
+    - expect: {out: [{count: 1}]}
     - state: {op.total: [{value: {count: 1}}]}
 """
 SESSIONS = """

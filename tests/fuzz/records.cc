@@ -47,7 +47,7 @@ class Fates : public RecordConsumer {
 std::vector<std::string> ReadFile(std::string_view bytes, const DecodeOptions& decode,
                                   size_t reopen_after) {
   constexpr size_t kMostRecords = 200;
-  test::MemoryStorage storage;
+  MemoryStorage storage;
   const FileSourceOptions options;
   SourceFile file;
   Fates fates(decode);

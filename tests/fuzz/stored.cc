@@ -33,9 +33,9 @@ class Altered {
     if (IsKnown()) file_->second = std::move(original_);
   }
 
-  static test::MemoryStorage& Files() {
-    static test::MemoryStorage storage = [] {
-      test::MemoryStorage loaded;
+  static MemoryStorage& Files() {
+    static MemoryStorage storage = [] {
+      MemoryStorage loaded;
       for (const auto& entry : std::filesystem::recursive_directory_iterator(BaseFolder())) {
         if (entry.is_regular_file())
           loaded.files[entry.path()] = LocalStorage().Read(entry.path()).value();
