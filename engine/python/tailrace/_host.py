@@ -64,6 +64,7 @@ def use_venv(venv: Path) -> None:
             f" and Tailrace's Python is {VERSION}. Make it again with {remedy}"
         )
     sys.prefix = sys.exec_prefix = str(venv)
+    sys.executable = str(venv / "bin/python")
     site.addsitedir(str(venv / SITE_PACKAGES))
 
 
