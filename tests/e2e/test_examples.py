@@ -104,6 +104,8 @@ def test_silent_devices_and_trips(project, install):
         for device in range(8)
     ]
     kill_with_rows_in_flight(project.start(), topics["pings"], pings[:300], "device")
+    # A table's columns may change only once its committed rows are published.
+    project.run()
 
     source = project.folder / "devices.cc"
     edit(source, "  int64_t pings = 0;\n", "  int64_t pings = 0;\n  int64_t version = 2;\n")

@@ -155,6 +155,7 @@ def test_failing_target_delays_nothing_else_and_catches_up(project):
     daemon = project.start()
     metadata = project.folder / "table/metadata"
     daemon.until((metadata / "version-hint.text").exists, "the Iceberg table")
+    daemon.until((project.folder / "table/.hoodie/hoodie.properties").exists, "the Hudi table")
     metadata.rename(project.folder / "aside")
     metadata.write_text("in the way")
     for count in (1, 2):
