@@ -2,6 +2,7 @@
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
 #include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 
@@ -10,9 +11,12 @@
 namespace tailrace {
 namespace {
 
-Metrics::Labels WithoutSecrets(Metrics::Labels labels) {
-  for (auto& [name, value] : labels) value = log::WithoutSecrets(value);
-  return labels;
+constexpr std::string_view kMetricPrefix = "tailrace_";
+
+template <class Builder>
+auto& FamilyOf(Builder builder, const std::string& name, const std::string& help,
+               prometheus::Registry& registry) {
+  return builder.Name(std::string(kMetricPrefix) + name).Help(help).Register(registry);
 }
 
 }  // namespace
@@ -29,19 +33,67 @@ uint64_t Counter::Value() const { return static_cast<uint64_t>(counter_->Value()
 
 void Gauge::Set(double value) const { gauge_->Set(value); }
 
+void Histogram::Add(const Durations& durations) const {
+  if (durations.count == 0) return;
+  histogram_->ObserveMultiple({durations.counts.begin(), durations.counts.end()},
+                              durations.seconds);
+}
+
+void Histogram::Add(Micros length, uint64_t times) const {
+  Durations durations;
+  durations.Add(length, times);
+  Add(durations);
+}
+
 Metrics::Metrics() : registry_(std::make_shared<prometheus::Registry>()) {}
 
+Metrics Metrics::With(const std::string& label, const std::string& value) const {
+  Metrics view = *this;
+  view.own_labels_[label] = value;
+  return view;
+}
+
+Metrics::Labels Metrics::Complete(Labels labels) const {
+  labels.insert(own_labels_.begin(), own_labels_.end());
+  for (auto& [name, value] : labels) value = log::WithoutSecrets(value);
+  return labels;
+}
+
 Counter Metrics::GetCounter(const std::string& name, const std::string& help, Labels labels) {
-  auto& family = prometheus::BuildCounter()
-                     .Name("tailrace_" + name + "_total")
-                     .Help(help)
-                     .Register(*registry_);
-  return Counter(family.Add(WithoutSecrets(std::move(labels))));
+  auto& family = FamilyOf(prometheus::BuildCounter(), name + "_total", help, *registry_);
+  return Counter(family.Add(Complete(std::move(labels))));
 }
 
 Gauge Metrics::GetGauge(const std::string& name, const std::string& help, Labels labels) {
-  auto& family = prometheus::BuildGauge().Name("tailrace_" + name).Help(help).Register(*registry_);
-  return Gauge(family.Add(WithoutSecrets(std::move(labels))));
+  auto& family = FamilyOf(prometheus::BuildGauge(), name, help, *registry_);
+  return Gauge(family.Add(Complete(std::move(labels))));
+}
+
+Histogram Metrics::GetHistogram(const std::string& name, const std::string& help, Labels labels) {
+  std::vector<double> bounds(Durations::kBounds.size());
+  std::ranges::transform(Durations::kBounds, bounds.begin(), Seconds);
+  auto& family = FamilyOf(prometheus::BuildHistogram(), name + "_seconds", help, *registry_);
+  return Histogram(family.Add(Complete(std::move(labels)), bounds));
+}
+
+void Metrics::RemoveGauge(const std::string& name, const std::string& help, Labels labels) {
+  auto& family = FamilyOf(prometheus::BuildGauge(), name, help, *registry_);
+  family.Remove(&family.Add(Complete(std::move(labels))));
+}
+
+Metrics::Snapshot Metrics::TakeSnapshot() const {
+  Snapshot snapshot;
+  for (const prometheus::MetricFamily& family : registry_->Collect()) {
+    std::vector<Series>& all = snapshot[family.name.substr(kMetricPrefix.size())];
+    for (const prometheus::ClientMetric& metric : family.metric) {
+      Series& series = all.emplace_back();
+      for (const auto& label : metric.label) series.labels[label.name] = label.value;
+      series.value = metric.counter.value + metric.gauge.value;
+      for (const auto& bucket : metric.histogram.bucket)
+        series.buckets.push_back(bucket.cumulative_count);
+    }
+  }
+  return snapshot;
 }
 
 std::string Metrics::Render() const {

@@ -17,6 +17,8 @@ class RowCursor {
   virtual const Schema& Columns() const = 0;
   /// Empty at the end. A row lasts until the next call.
   virtual Result<std::optional<TupleView>> Next() = 0;
+  /// How many rows there are from the very first on, or 0 if that is not known.
+  virtual int64_t TotalRows() const { return 0; }
 };
 
 /// A source of one partition that is read once, from its start, into `schema` by the columns'

@@ -42,6 +42,8 @@ class DirectSink {
   /// Before any writer: `wake` is for when a congested one may have cleared. Any thread may call
   /// it.
   virtual void WakeWith(const std::function<void()>& /*wake*/) {}
+  /// Whether its writers are. Thread-safe.
+  virtual bool IsCongested() const { return false; }
   /// The writer must not outlive the sink.
   virtual std::unique_ptr<SinkWriter> NewWriter() = 0;
 };

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/extent.h"
 #include "common/result.h"
 #include "common/tuple.h"
 
@@ -140,6 +141,11 @@ class Source {
   /// All partitions, with their phases up to date. No reader may be reading until the caller is
   /// done with them.
   virtual std::vector<Partition*> Partitions() = 0;
+  /// Of the input that this run knows it has to read. Thread-safe, after Start.
+  virtual Extent ReadSoFar() { return {}; }
+  /// Whether that is in bytes, and not in offsets.
+  virtual bool CountsBytes() const { return false; }
+
   /// Before these offsets are committed: fails if they no longer count in the same logs.
   virtual Status Confirm(const std::vector<PartitionProgress>& /*partitions*/) { return {}; }
   /// A hint for outside monitors. It does not wait, and may be lost.

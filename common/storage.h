@@ -80,6 +80,9 @@ class Storage {
   /// A hint that only a recovery will read this file, so that it need not be kept in memory.
   virtual void Shelve(const std::string& /*path*/) {}
 
+  /// Whether files could be made in a folder, as far as that shows without making one.
+  virtual Status CheckWritable(const std::string& /*folder*/) { return {}; }
+
   /// Errors: kAlreadyExists while someone else holds it. It may not reach other machines.
   virtual Result<std::unique_ptr<StorageLock>> TryLock(const std::string& path) = 0;
 

@@ -93,6 +93,20 @@ Result<size_t> ParseSize(std::string_view text) {
                  text);
 }
 
+std::string FormatSize(double bytes) {
+  constexpr std::array kNames = {"B", "KiB", "MiB", "GiB", "TiB"};
+  size_t unit = 0;
+  for (; bytes >= kKiB && unit + 1 < kNames.size(); ++unit) bytes /= kKiB;
+  return fmt::format("{:.{}f} {}", bytes, unit == 0 ? 0 : 1, kNames[unit]);
+}
+
+std::string FormatCount(double count) {
+  constexpr std::array kNames = {"", " k", " M", " G"};
+  size_t unit = 0;
+  for (; count >= 1000 && unit + 1 < kNames.size(); ++unit) count /= 1000;
+  return fmt::format("{:.{}f}{}", count, unit == 0 ? 0 : 1, kNames[unit]);
+}
+
 std::string FormatDuration(Micros length) {
   std::string text;
   for (const auto& [name, size] : kShortTimeUnits) {

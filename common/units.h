@@ -20,4 +20,8 @@ Result<size_t> ParseSize(std::string_view text);
 /// Exact, in a form that ParseDuration reads: `1h30m`.
 std::string FormatDuration(Micros length);
 
+/// These two are rounded, for people: `1.2 GiB`, and `1.2 M`.
+std::string FormatSize(double bytes);
+std::string FormatCount(double count);
+
 }  // namespace tailrace

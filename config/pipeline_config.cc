@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/log.h"
 #include "common/names.h"
 #include "common/text_values.h"
 #include "config/machine.h"
@@ -12,6 +13,7 @@
 namespace tailrace {
 namespace {
 
+constexpr size_t kShortestToken = 16;
 constexpr size_t kLeastMemory = 16 * kMiB;
 constexpr Micros kShortestBatch = 10 * kMillisecond;
 
@@ -22,15 +24,20 @@ Status ParseRenames(const Node& node, PipelineSpec& spec) {
   return {};
 }
 
-Result<HttpAddress> ParseHttp(const Node& node) {
-  const std::string text = TRY(node.Text());
-  const size_t colon = text.rfind(':');
-  const int64_t port = ParseInteger(text.substr(colon + 1)).value_or(-1);
-  if (!std::in_range<uint16_t>(port))
-    return node.Wrong("'{}' is no address. Write HOST:PORT, such as 127.0.0.1:9464", text);
-  std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : text.substr(0, colon);
-  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
-  return HttpAddress{std::move(host), static_cast<uint16_t>(port)};
+Status ParseHttp(const Section& root, PipelineConfig& config) {
+  if (const Node* http = root.Find("http"))
+    config.http = TRY(At(http->Place(), HttpAddress::Parse(TRY(http->Text()))));
+  const Node* token = root.Find("http_token");
+  if (token == nullptr) return {};
+  config.http_token = TRY(token->Text());
+  log::HideSecret(config.http_token, "${http_token}");
+  const auto is_plain = [](char c) { return c > ' ' && c <= '~'; };
+  if (config.http_token.size() >= kShortestToken &&
+      std::ranges::all_of(config.http_token, is_plain))
+    return {};
+  return token->Wrong(
+      "this needs {} or more ASCII characters, and no spaces. `openssl rand -hex 16` makes one",
+      kShortestToken);
 }
 
 Status ParseResources(const Section& root, PipelineSpec& spec) {
@@ -92,6 +99,16 @@ Result<std::vector<std::string>> RequireNames(const Section& section, std::strin
   return names;
 }
 
+Result<HttpAddress> HttpAddress::Parse(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  const int64_t port = ParseInteger(text.substr(colon + 1)).value_or(-1);
+  if (!std::in_range<uint16_t>(port))
+    return Invalid("'{}' is no address. Write HOST:PORT, such as 127.0.0.1:9464", text);
+  std::string host = colon == std::string::npos || colon == 0 ? "127.0.0.1" : text.substr(0, colon);
+  std::erase_if(host, [](char c) { return c == '[' || c == ']'; });
+  return HttpAddress{std::move(host), static_cast<uint16_t>(port)};
+}
+
 Result<PipelineConfig> LoadPipeline(const std::string& path) {
   const Node document = TRY(Node::Load(path));
   const Section root = TRY(document.AsSection({"name",
@@ -107,6 +124,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
                                                "queue_size",
                                                "shards",
                                                "http",
+                                               "http_token",
                                                "dropped",
                                                "renamed_from",
                                                "sources",
@@ -122,7 +140,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
   spec.checkpoint = TRY(TRY(root.Require("checkpoint")).Path());
   TRY(ParseResources(root, spec));
   TRY(ParseTimes(root, spec));
-  if (const Node* http = root.Find("http")) config.http = TRY(ParseHttp(*http));
+  TRY(ParseHttp(root, config));
   if (const Node* dropped = root.Find("dropped")) {
     for (std::string& part : TRY(dropped->Texts())) spec.dropped.insert(std::move(part));
   }

@@ -34,6 +34,9 @@ struct HttpAddress {
   std::string host;
   /// 0 picks a free one.
   uint16_t port = 0;
+
+  /// Reads `HOST:PORT`. Errors: kInvalid.
+  static Result<HttpAddress> Parse(const std::string& text);
 };
 
 /// A pipeline file with its defaults and secrets filled in, and its paths absolute.
@@ -47,6 +50,8 @@ struct PipelineConfig {
   /// By operator.
   std::map<std::string, SourceConfig> initial_states;
   std::optional<HttpAddress> http;
+  /// May be empty.
+  std::string http_token;
 };
 
 /// Errors: kInvalid, with the file, line and key.

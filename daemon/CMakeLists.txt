@@ -1,10 +1,32 @@
 tailrace_library(daemon
   SOURCES
-    assembly.cc check_command.cc checkpoint_command.cc http_server.cc infer_command.cc
-    init_command.cc row_output.cc run_command.cc sampling.cc state_command.cc stop_signals.cc
-    sync_command.cc test_command.cc testing/case_runner.cc testing/written_rows.cc
+    assembly.cc check_command.cc checkpoint_command.cc connect_check.cc infer_command.cc
+    init_command.cc progress_line.cc row_output.cc run_command.cc run_progress.cc sampling.cc
+    service_manager.cc state_command.cc stop_signals.cc sync_command.cc test_command.cc
+    status/access.cc status/findings.cc status/http_server.cc status/monitor.cc
+    status/page_files.cc status/readings.cc status/routes.cc status/status_report.cc
+    testing/case_runner.cc testing/written_rows.cc
   PUBLIC tailrace_config)
+target_compile_definitions(tailrace_daemon PUBLIC TAILRACE_VERSION="${PROJECT_VERSION}")
 tailrace_ship(templates share/tailrace/templates)
+tailrace_ship(completions share)
+
+set(type.css "text/css; charset=utf-8")
+set(type.html "text/html; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+set(type.svg "image/svg+xml")
+file(GLOB page_files CONFIGURE_DEPENDS status/page/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page_files})
+foreach(file ${page_files})
+  file(READ ${file} text)
+  cmake_path(GET file FILENAME name)
+  cmake_path(GET file EXTENSION ending)
+  string(APPEND entries "{\"/${name}\", \"${type${ending}}\", R\"page(${text})page\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT page_files.inc CONTENT "@entries@" @ONLY)
+target_include_directories(tailrace_daemon PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+# It changes with the page, and compiles in no time.
+set_source_files_properties(status/page_files.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(tailrace_allocator OBJECT allocator.cc)
 if(TAILRACE_SANITIZE)
@@ -13,8 +35,7 @@ else()
   target_link_libraries(tailrace_allocator PUBLIC mimalloc)
 endif()
 
-add_library(tailrace_main OBJECT main.cc)
-target_compile_definitions(tailrace_main PRIVATE TAILRACE_VERSION="${PROJECT_VERSION}")
+add_library(tailrace_main OBJECT completion.cc main.cc)
 target_link_libraries(tailrace_main PUBLIC tailrace_daemon CLI11::CLI11)
 
 add_executable(tailrace)

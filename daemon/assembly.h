@@ -13,6 +13,10 @@ struct Assembly {
   /// The arguments must outlive it. Errors: kInvalid.
   static Result<Assembly> For(const PipelineConfig& config, Storage& storage, Metrics& metrics);
 
+  PipelineParts Parts(Storage& storage, Metrics& metrics, const WallClock& clock) const {
+    return {graph, sources, sinks, initial_states, storage, metrics, clock, watched};
+  }
+
   Graph graph;
   std::vector<std::unique_ptr<Source>> sources;
   std::vector<Sink> sinks;

@@ -9,6 +9,7 @@
 #include "connectors/storage/local_storage.h"
 #include "daemon/assembly.h"
 #include "daemon/commands.h"
+#include "daemon/connect_check.h"
 #include "daemon/sampling.h"
 
 namespace tailrace {
@@ -72,7 +73,7 @@ Status ShowSamples(const PipelineConfig& config, const Graph& graph, size_t coun
 
 }  // namespace
 
-Status CheckCommand(const std::string& pipeline_file, size_t sample) {
+Status CheckCommand(const std::string& pipeline_file, bool connects, size_t sample) {
   const PipelineConfig config = TRY(LoadPipeline(pipeline_file));
   LocalStorage storage;
   Metrics metrics;
@@ -87,6 +88,10 @@ Status CheckCommand(const std::string& pipeline_file, size_t sample) {
                     fmt::join(sync.table.targets | std::views::transform(lake::NameOf), ", "));
   }
   fmt::print("{}", log::WithoutSecrets(report));
+  if (connects) {
+    fmt::println("");
+    TRY(CheckConnections(config));
+  }
   return sample == 0 ? Status() : ShowSamples(config, assembly.graph, sample);
 }
 

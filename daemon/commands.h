@@ -9,10 +9,12 @@
 
 namespace tailrace {
 
-Status RunCommand(const std::string& pipeline_file, const RunOptions& options);
+/// `http`, unless empty, stands in for the file's.
+Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
+                  const std::string& http);
 /// Reads the file, sets the handlers up, and prints what flows where. It connects to nothing,
-/// unless it is to print how so many records of each source decode.
-Status CheckCommand(const std::string& pipeline_file, size_t sample);
+/// unless it is told to, or is to print how so many records of each source decode.
+Status CheckCommand(const std::string& pipeline_file, bool connects, size_t sample);
 
 struct TestOptions {
   std::vector<std::string> case_files;

@@ -10,7 +10,12 @@
 
 #include "common/crash_points.h"
 #include "common/log.h"
+#include "connectors/storage/local_storage.h"
 #include "daemon/commands.h"
+#include "daemon/completion.h"
+#include "daemon/service_manager.h"
+#include "daemon/version.h"
+#include "engine/handler/handler_library.h"
 
 namespace tailrace {
 namespace {
@@ -84,7 +89,30 @@ CLI::App* AddCheckpointCommand(CLI::App& app, CheckpointOptions& options) {
   return command;
 }
 
-// The flags are Apache XTable's.
+void AddLogFlags(CLI::App& command) {
+  command
+      .add_option_function<std::string>(
+          "--log-level",
+          [](const std::string& name) {
+            const std::map<std::string, log::Level> levels = {{"debug", log::Level::kDebug},
+                                                              {"info", log::Level::kInfo},
+                                                              {"warning", log::Level::kWarning},
+                                                              {"error", log::Level::kError}};
+            log::SetLevel(levels.at(name));
+          },
+          "How much goes to standard error; info by default")
+      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  command
+      .add_option_function<std::string>(
+          "--log-format",
+          [](const std::string& name) {
+            if (name == "json") log::SetFormat(log::Format::kJson);
+          },
+          "Text by default")
+      ->check(CLI::IsMember({"text", "json"}));
+}
+
+// The short flags and their long names are Apache XTable's.
 CLI::App* AddSyncCommand(CLI::App& app, SyncCommandOptions& options) {
   CLI::App* command = app.add_subcommand(
       "sync", "Sync the tables of an Apache XTable dataset file to other formats");
@@ -98,6 +126,7 @@ CLI::App* AddSyncCommand(CLI::App& app, SyncCommandOptions& options) {
   command->add_option("-p,--hadoopConfig", options.hadoop_file, "Accepted, and not read");
   command->add_option("-c,--convertersConfig", options.converters_file, "Accepted, and not read");
   command->add_option("-i,--icebergCatalogConfig", options.catalog_file, "Not supported");
+  AddLogFlags(*command);
   return command;
 }
 
@@ -135,17 +164,7 @@ void AddRunFlags(CLI::App& run, RunOptions& options) {
   run.add_option_function<std::string>(
       "--from", [&options](const std::string& from) { SetOrigin(from, options); },
       "Start a new checkpoint with the state and offsets of CHECKPOINT[@BATCH_OR_PIN]");
-  run.add_option_function<std::string>(
-         "--log-level",
-         [](const std::string& name) {
-           const std::map<std::string, log::Level> levels = {{"debug", log::Level::kDebug},
-                                                             {"info", log::Level::kInfo},
-                                                             {"warning", log::Level::kWarning},
-                                                             {"error", log::Level::kError}};
-           log::SetLevel(levels.at(name));
-         },
-         "How much goes to standard error; info by default")
-      ->check(CLI::IsMember({"debug", "info", "warning", "error"}));
+  AddLogFlags(run);
 }
 
 /// The one that is chosen runs after all of the line has been checked.
@@ -161,6 +180,8 @@ void AddPipelineCommands(CLI::App& app, Commands& commands) {
   struct Given {
     std::string path;
     RunOptions run;
+    std::string http;
+    bool connects = false;
     size_t sample = 0;
     std::string language;
   };
@@ -178,18 +199,37 @@ void AddPipelineCommands(CLI::App& app, Commands& commands) {
   for (CLI::App* command : {run, check, drive})
     command->add_option("PIPELINE", given->path, "The YAML file")->required();
   AddRunFlags(*run, given->run);
+  run->add_option("--http", given->http, "HOST:PORT, in place of the file's `http`");
+  check->add_flag("--connect", given->connects,
+                  "Try the brokers, topics, registries, folders and the checkpoint");
   check->add_option("--sample", given->sample, "Show how the first records of each source decode")
       ->check(CLI::PositiveNumber);
   commands[init] = [given] { return InitCommand(given->path, given->language); };
-  commands[run] = [given] { return RunCommand(given->path, given->run); };
-  commands[check] = [given] { return CheckCommand(given->path, given->sample); };
+  commands[run] = [given] { return RunCommand(given->path, given->run, given->http); };
+  commands[check] = [given] { return CheckCommand(given->path, given->connects, given->sample); };
   commands[drive] = [given] { return DriveCommand(given->path); };
 }
 
+CLI::App* AddCompletionCommand(CLI::App& app, std::string& shell) {
+  CLI::App* command = app.add_subcommand("completion", "Print a shell's completion script");
+  command->add_option("SHELL", shell)->required()->check(CLI::IsMember({"bash", "zsh", "fish"}));
+  return command;
+}
+
+Status CompletionCommand(const std::string& shell) {
+  const std::map<std::string, std::string> scripts = {
+      {"bash", "bash-completion/completions/tailrace"},
+      {"zsh", "zsh/site-functions/_tailrace"},
+      {"fish", "fish/vendor_completions.d/tailrace.fish"}};
+  fmt::print("{}", TRY(LocalStorage().Read(InstallFolder() / "share" / scripts.at(shell))));
+  return {};
+}
+
 int Main(int argc, char** argv) {
+  if (LogsToJournal()) log::SetFormat(log::Format::kJournal);
   CLI::App app("Stateful stream processing from Kafka into Delta, Iceberg and Hudi tables.",
                "tailrace");
-  app.set_version_flag("--version", "tailrace " TAILRACE_VERSION);
+  app.set_version_flag("--version", fmt::format("tailrace {}", kVersion));
   app.require_subcommand(0, 1);
   Commands commands;
   AddPipelineCommands(app, commands);
@@ -198,11 +238,17 @@ int Main(int argc, char** argv) {
   Add(app, AddStateCommand, StateCommand, commands);
   Add(app, AddCheckpointCommand, CheckpointCommand, commands);
   Add(app, AddSyncCommand, SyncCommand, commands);
+  Add(app, AddCompletionCommand, CompletionCommand, commands);
   commands[app.add_subcommand("crash-points", "List what TAILRACE_CRASH_AT can name")->group("")] =
       [] {
         fmt::println("{}", fmt::join(kCrashPoints, "\n"));
         return Status();
       };
+  // The completion scripts pass half-written lines, which are not for the parser.
+  if (argc > 1 && std::string_view(argv[1]) == "complete") {
+    for (const std::string& word : Complete(app, {argv + 2, argv + argc})) fmt::println("{}", word);
+    return 0;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

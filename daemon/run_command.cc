@@ -1,32 +1,29 @@
 #include <malloc.h>
+#include <unistd.h>
 
 #include "common/log.h"
 #include "connectors/storage/local_storage.h"
 #include "daemon/allocator.h"
 #include "daemon/assembly.h"
 #include "daemon/commands.h"
-#include "daemon/http_server.h"
+#include "daemon/run_progress.h"
+#include "daemon/service_manager.h"
+#include "daemon/status/routes.h"
 #include "daemon/stop_signals.h"
 
 namespace tailrace {
 namespace {
 
-HttpServer::Reply Answer(std::string_view path, const Metrics& metrics, const RunControl& control) {
-  if (path == "/metrics")
-    return {200, metrics.Render(), "text/plain; version=0.0.4; charset=utf-8"};
-  if (path == "/healthz") {
-    const std::string complaints = control.Complaints();
-    return complaints.empty() ? HttpServer::Reply{200, "ok\n"} : HttpServer::Reply{503, complaints};
-  }
-  if (path == "/readyz")
-    return control.ready ? HttpServer::Reply{200, "ready\n"}
-                         : HttpServer::Reply{503, "not ready\n"};
-  return {path == "/" ? 200U : 404U, "Tailrace serves /metrics, /healthz and /readyz.\n"};
+bool PrintsRowsOnTerminal(const PipelineConfig& config) {
+  return isatty(STDOUT_FILENO) == 1 && std::ranges::any_of(config.sinks, [](const auto& sink) {
+           return std::holds_alternative<ConsoleSinkOptions>(sink.connector);
+         });
 }
 
 }  // namespace
 
-Status RunCommand(const std::string& pipeline_file, const RunOptions& options) {
+Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
+                  const std::string& http) {
   // Left to itself, the allocator keeps each thread's largest freed buffers, beyond `memory`.
   mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
@@ -35,24 +32,32 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options) {
     log::Info("stopping: committing and publishing the open batch");
     control.RequestStop();
   });
-  const PipelineConfig config = TRY(LoadPipeline(pipeline_file));
+  const ServiceManager service_manager(control);
+  control.on_phase = [&](RunPhase phase) { service_manager.OnPhase(phase); };
+  PipelineConfig config = TRY(LoadPipeline(pipeline_file));
+  if (!http.empty()) config.http = TRY(At("--http", HttpAddress::Parse(http)));
   FitAllocatorTo(config.spec.memory_bytes);
   LocalStorage storage;
-  Metrics metrics;
+  Metrics metrics = Metrics().With("pipeline", config.spec.name);
   const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
   // Before the port is taken: to a second daemon, the checkpoint is the better explanation.
   if (!options.take_over) TRY(CheckNotRunning(config.spec, storage));
 
+  std::optional<Routes> routes;
   std::unique_ptr<HttpServer> server;
   if (config.http) {
-    server = TRY(HttpServer::Start(*config.http, options.take_over, [&](std::string_view path) {
-      return Answer(path, metrics, control);
-    }));
+    const Routes& served = routes.emplace(config, metrics, control);
+    server = TRY(HttpServer::Start(*config.http, options.take_over,
+                                   std::bind_front(&Routes::Answer, &served)));
   }
   const WallClock clock;
-  return RunPipeline({assembly.graph, assembly.sources, assembly.sinks, assembly.initial_states,
-                      storage, metrics, clock, assembly.watched},
-                     options, control);
+  const PipelineParts parts = assembly.Parts(storage, metrics, clock);
+  std::optional<RunProgress> progress;
+  if (ProgressLine::IsWanted() && !PrintsRowsOnTerminal(config))
+    progress.emplace(parts, options.mode, control);
+  TRY(RunPipeline(parts, options, control));
+  if (progress) progress->PrintSummary();
+  return {};
 }
 
 }  // namespace tailrace

@@ -9,6 +9,7 @@
 #include "connectors/lake/sync/table_sync.h"
 #include "connectors/storage/local_storage.h"
 #include "daemon/commands.h"
+#include "daemon/progress_line.h"
 #include "daemon/stop_signals.h"
 
 namespace tailrace {
@@ -40,6 +41,24 @@ Json SyncTarget(const std::string& table, lake::TableSync& sync) {
   return line;
 }
 
+// Each target counts alike, and one that is under way by the commits that it has replayed.
+ProgressLine::State ProgressOf(const std::list<Dataset>& datasets) {
+  ProgressLine::State state{.title = "syncing", .unit = "commits"};
+  double targets = 0;
+  double done = 0;
+  for (const Dataset& dataset : datasets) {
+    for (const lake::TableSync& target : dataset.targets) {
+      const Extent steps = target.Steps();
+      targets += 1;
+      done +=
+          static_cast<double>(steps.done) / static_cast<double>(std::max<int64_t>(steps.total, 1));
+      state.amount += static_cast<double>(target.CommitsMade());
+    }
+  }
+  state.share = done / std::max(targets, 1.0);
+  return state;
+}
+
 // Returns how many targets have failed.
 int SyncDataset(Dataset& dataset, bool reports_unchanged) {
   std::vector<std::future<Json>> lines;
@@ -57,9 +76,25 @@ int SyncDataset(Dataset& dataset, bool reports_unchanged) {
                 line.value("reason", ""));
     }
     if (reports_unchanged || line["outcome"] != "unchanged")
-      fmt::println("{}", line.dump(-1, ' ', false, Json::error_handler_t::replace));
+      log::PrintAboveFooter(line.dump(-1, ' ', false, Json::error_handler_t::replace));
   }
-  std::ignore = std::fflush(stdout);
+  return failures;
+}
+
+int SyncRound(std::list<Dataset>& datasets, bool is_first, const std::atomic<bool>& is_stopping) {
+  const Micros started = SteadyNow();
+  std::optional<ProgressLine> line;
+  if (is_first && ProgressLine::IsWanted()) line.emplace([&] { return ProgressOf(datasets); });
+  int failures = 0;
+  for (Dataset& dataset : datasets) {
+    if (!is_stopping) failures += SyncDataset(dataset, is_first);
+  }
+  if (line) {
+    line.reset();
+    fmt::println(stderr, "\n{} table{} in {:.1f} s: {:.0f} commits made, {} targets failed",
+                 datasets.size(), datasets.size() == 1 ? "" : "s", Seconds(SteadyNow() - started),
+                 ProgressOf(datasets).amount, failures);
+  }
   return failures;
 }
 
@@ -103,10 +138,7 @@ Status SyncCommand(const SyncCommandOptions& options) {
   std::list<Dataset> datasets;
   TRY(LoadInto(datasets, options.datasets_file, storage));
   for (bool is_first = true; !is_stopping; is_first = false) {
-    int failures = 0;
-    for (Dataset& dataset : datasets) {
-      if (!is_stopping) failures += SyncDataset(dataset, is_first);
-    }
+    const int failures = SyncRound(datasets, is_first, is_stopping);
     if (!options.is_continuous) {
       if (is_stopping) return Failed("stopped before all tables were synced. Run it again");
       return failures == 0 ? Status() : Failed("{} of the targets could not be synced", failures);

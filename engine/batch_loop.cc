@@ -25,9 +25,10 @@ BatchLoop::BatchLoop(const Parts& parts, Progress progress)
     : parts_(parts),
       control_(parts.dataflow.Control()),
       progress_(std::move(progress)),
+      metrics_({parts.graph, parts.store, parts.layouts, parts.metrics}),
       batch_started_(SteadyNow()),
       late_rows_reported_(parts.sources.size()) {
-  ReportState();
+  metrics_.ReportState(progress_);
 }
 
 Status BatchLoop::Run(RunMode mode) {
@@ -36,7 +37,7 @@ Status BatchLoop::Run(RunMode mode) {
   control_.PauseInput(true);
   parts_.dataflow.Start();
   TRY(EndBatch());
-  parts_.run.ready = true;
+  parts_.run.SetPhase(RunPhase::kRunning);
   while (true) {
     const bool is_early = AwaitBatchEnd();
     if (parts_.run.stop_requested || IsInputUsedUp()) break;
@@ -46,7 +47,7 @@ Status BatchLoop::Run(RunMode mode) {
   is_settling_ = true;
   TRY(Settle());
   if (mode == RunMode::kDrain) TRY(Drain());
-  parts_.run.ready = false;
+  parts_.run.SetPhase(RunPhase::kPublishing);
   return EndBatch({.last = true});
 }
 
@@ -68,7 +69,7 @@ bool BatchLoop::AwaitBatchEnd() {
     const Micros length = is_backlogged ? parts_.graph.spec->batch_interval : BatchLength(is_idle);
     const Micros left = batch_started_ + length - SteadyNow();
     if (left <= 0 || is_out_of_work || control_.IsUnderPressure() || control_.IsStopped() ||
-        parts_.run.stop_requested) {
+        parts_.run.stop_requested || parts_.run.batches.HasRequest()) {
       return is_idle && control_.HasWaitingInput() && !control_.IsUnderPressure();
     }
     parts_.run.commit_thread.Wait(is_backlogged ? std::min(left, kBacklogPoll) : left);
@@ -104,6 +105,7 @@ Status BatchLoop::Drain() {
 
 Status BatchLoop::EndBatch(BarrierOrder order) {
   batch_started_ = SteadyNow();
+  const bool was_asked_for = parts_.run.batches.BeginCommit();
   const FrozenBatch batch = TRY(parts_.dataflow.Cut(std::move(order)));
   for (size_t source = 0; source < parts_.sources.size(); ++source) {
     TRY(At("source " + parts_.graph.sources[source].spec->name,
@@ -112,23 +114,40 @@ Status BatchLoop::EndBatch(BarrierOrder order) {
   Absorb(batch);
   TRY(parts_.committer.CommitBatch(batch, progress_));
   control_.Release();
-  for (size_t source = 0; source < parts_.sources.size(); ++source) {
-    parts_.sources[source]->OnCommitted(batch.boundary.sources[source].partitions);
-  }
-  ReportState();
-  if (batch_started_ >= next_late_report_) ReportLateRows();
+  AfterCommit(batch.boundary, was_asked_for);
   return {};
 }
 
-void BatchLoop::Absorb(const FrozenBatch& batch) {
+void BatchLoop::AfterCommit(const Boundary& boundary, bool was_asked_for) {
   for (size_t source = 0; source < parts_.sources.size(); ++source) {
-    const std::string& name = parts_.graph.sources[source].spec->name;
-    const SourceProgress& now = progress_.sources[name] = batch.boundary.sources[source];
-    if (now.time.watermark == kNoTime) continue;
+    parts_.sources[source]->OnCommitted(boundary.sources[source].partitions);
+    if (!parts_.sources[source]->CountsBytes()) continue;
+    const Extent read = parts_.sources[source]->ReadSoFar();
     parts_.metrics
-        .GetGauge("source_watermark_seconds", "The watermark, since 1970.", {{"source", name}})
-        .Set(Seconds(now.time.watermark));
+        .GetGauge("source_lag_bytes", "Of files that wait to be read.",
+                  {{"source", parts_.graph.sources[source].spec->name}})
+        .Set(static_cast<double>(read.total - read.done));
   }
+  for (const auto& entry : parts_.publishers) {
+    entry.second->ReportBacklog();
+    if (was_asked_for) entry.second->Hurry();
+  }
+  metrics_.ReportTime(boundary);
+  metrics_.ReportState(progress_);
+  if (batch_started_ >= next_late_report_) ReportLateRows();
+
+  const Commit& head = parts_.committer.Head();
+  BatchSummary summary{head.batch, head.time, SteadyNow() - batch_started_,
+                       boundary.records - std::exchange(records_committed_, boundary.records),
+                       head.changelog ? head.changelog->size : 0};
+  for (const auto& entry : head.output) summary.output_bytes += entry.second.size;
+  parts_.run.batches.EndCommit(summary);
+  parts_.committer.ReportUpToDate();
+}
+
+void BatchLoop::Absorb(const FrozenBatch& batch) {
+  for (size_t source = 0; source < parts_.sources.size(); ++source)
+    progress_.sources[parts_.graph.sources[source].spec->name] = batch.boundary.sources[source];
   for (auto& entry : progress_.operators) entry.second = {kUnbounded, kUnbounded};
   has_due_event_timers_ = false;
   has_work_left_ = false;
@@ -144,27 +163,6 @@ void BatchLoop::Absorb(const FrozenBatch& batch) {
     has_due_event_timers_ |= watermark != kNoTime && report.next_event_timer <= watermark;
     next_processing_timer_ = std::min(next_processing_timer_, report.next_processing_timer);
   }
-}
-
-void BatchLoop::ReportState() {
-  for (size_t op = 0; op < parts_.graph.operators.size(); ++op) {
-    const OperatorNode& node = parts_.graph.operators[op];
-    for (size_t i = 0; i < node.Declared().variables.size(); ++i) {
-      parts_.metrics
-          .GetGauge(
-              "operator_state_rows", "Values, whole lists or map entries that are stored.",
-              {{"operator", node.spec->name}, {"variable", node.Declared().variables[i].name}})
-          .Set(static_cast<double>(progress_.state_rows.at(parts_.layouts[op].variables[i].space)));
-    }
-    const Micros watermark = progress_.operators.at(node.spec->name).input.watermark;
-    if (watermark == kNoTime) continue;
-    parts_.metrics
-        .GetGauge("operator_watermark_seconds", "Up to when event-time timers fire, since 1970.",
-                  {{"operator", node.spec->name}})
-        .Set(Seconds(watermark));
-  }
-  parts_.metrics.GetGauge("store_memory_bytes", "Memory of RocksDB's caches and write buffers.")
-      .Set(static_cast<double>(parts_.store.MemoryBytes()));
 }
 
 void BatchLoop::ReportLateRows() {

@@ -3,8 +3,10 @@
 #include <atomic>
 #include <vector>
 
+#include "engine/batch_metrics.h"
 #include "engine/committer.h"
 #include "engine/flow/dataflow.h"
+#include "engine/run_control.h"
 #include "engine/run_options.h"
 
 namespace tailrace {
@@ -36,7 +38,7 @@ class BatchLoop {
 
  private:
   void Absorb(const FrozenBatch& batch);
-  void ReportState();
+  void AfterCommit(const Boundary& boundary, bool was_asked_for);
   /// Returns whether the batch ends early, for the sake of waiting input.
   bool AwaitBatchEnd();
   bool IsInputUsedUp() const { return control_.IsInputExhausted() && !runs_without_input_; }
@@ -47,6 +49,8 @@ class BatchLoop {
   Parts parts_;
   BatchControl& control_;
   Progress progress_;
+  BatchMetrics metrics_;
+  uint64_t records_committed_ = 0;
   Micros batch_started_;
   /// As a pipeline that only syncs tables does.
   bool runs_without_input_ = false;

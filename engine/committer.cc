@@ -19,8 +19,7 @@ Committer::Committer(const Parts& parts, Start start)
           parts.metrics.GetGauge("checkpoint_batch", "The number of the last committed batch.")),
       committed_at_(parts.metrics.GetGauge("checkpoint_timestamp_seconds",
                                            "When the checkpoint was last known to be up to date.")),
-      duration_(parts.metrics.GetGauge("checkpoint_duration_seconds",
-                                       "How long the last commit took.")) {}
+      duration_(parts.metrics.GetHistogram("checkpoint_duration", "How long commits took.")) {}
 
 Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress) {
   const Micros started = SteadyNow();
@@ -43,13 +42,16 @@ Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress
     TRY(Decide(record, changes));
     snapshotter_.AfterCommit(head_, has_news && !batch.boundary.order.last);
     batches_.Add();
-    duration_.Set(Seconds(SteadyNow() - started));
+    duration_.Add(SteadyNow() - started);
   } else {
     TRY(parts_.log.CheckOwner());
   }
+  return {};
+}
+
+void Committer::ReportUpToDate() const {
   last_batch_.Set(static_cast<double>(head_.batch));
   committed_at_.Set(Seconds(parts_.clock.Now()));
-  return {};
 }
 
 Status Committer::WriteRows(const FrozenBatch& batch, std::span<const std::string_view> changes,
@@ -114,6 +116,7 @@ void Committer::NoteUnpublished(CommitRecord& record) const {
 Status Committer::Decide(const CommitRecord& record, std::span<const std::string_view> changes) {
   head_ = TRY(parts_.log.Append(record));
   for (const auto& entry : parts_.publishers) entry.second->Enqueue(head_);
+  const auto no_lookups = parts_.lookup.Pause();
   TRY(parts_.local.GetStore().Apply(changes, {head_.batch, head_.checksum}));
   CrashPoint("state-applied");
   return {};

@@ -9,6 +9,7 @@
 #include "engine/checkpoint/snapshotter.h"
 #include "engine/flow/batch_control.h"
 #include "engine/graph.h"
+#include "engine/inspect/key_lookup.h"
 #include "engine/publish/publisher.h"
 
 namespace tailrace {
@@ -26,6 +27,7 @@ class Committer {
     const Publishers& publishers;
     Metrics& metrics;
     const WallClock& clock;
+    KeyLookup& lookup;
   };
 
   struct Start {
@@ -43,7 +45,9 @@ class Committer {
   /// Waits for a snapshot that is under way, and records it.
   Status FinishSnapshot();
 
-  int64_t LastBatch() const { return head_.batch; }
+  /// After a batch, and after all other metrics of it.
+  void ReportUpToDate() const;
+  const Commit& Head() const { return head_; }
   uint64_t BatchesCommitted() const { return batches_.Value(); }
 
  private:
@@ -64,7 +68,7 @@ class Committer {
   Counter batches_;
   Gauge last_batch_;
   Gauge committed_at_;
-  Gauge duration_;
+  Histogram duration_;
 };
 
 }  // namespace tailrace

@@ -13,7 +13,10 @@ HangWatch::HangWatch(const PipelineParts& parts, RunControl& control)
     : parts_(parts),
       control_(control),
       watched_(HandlersOf(parts.graph)),
-      looks_(kLookInterval, [this] { Look(); }) {}
+      healthy_(parts.metrics.GetGauge("healthy", "0 while a handler's call hangs.")),
+      looks_(kLookInterval, [this] { Look(); }) {
+  healthy_.Set(1);
+}
 
 std::vector<HangWatch::Watched> HangWatch::HandlersOf(const Graph& graph) {
   std::vector<Watched> watched;
@@ -40,6 +43,7 @@ void HangWatch::Look() {
     }
     if (!watched.complaint.empty()) complaints += watched.complaint + '\n';
   }
+  healthy_.Set(complaints.empty() ? 1 : 0);
   control_.SetComplaints(log::WithoutSecrets(complaints));
 }
 

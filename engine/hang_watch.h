@@ -4,7 +4,7 @@
 
 #include "common/periodic.h"
 #include "engine/pipeline_parts.h"
-#include "engine/run_options.h"
+#include "engine/run_control.h"
 
 namespace tailrace {
 
@@ -32,6 +32,7 @@ class HangWatch {
   const PipelineParts& parts_;
   RunControl& control_;
   std::vector<Watched> watched_;
+  Gauge healthy_;
   Periodic looks_;
 };
 

@@ -1,6 +1,7 @@
 #include "engine/owned_run.h"
 
 #include "common/log.h"
+#include "engine/backpressure_watch.h"
 #include "engine/checkpoint/topology.h"
 #include "engine/memory_plan.h"
 #include "engine/seed.h"
@@ -39,6 +40,8 @@ void Announce(const PipelineParts& parts, const Recovery& recovery) {
   Metrics& metrics = parts.metrics;
   metrics.GetGauge("workers", "Worker threads, each with its own part of the state.")
       .Set(static_cast<double>(parts.graph.spec->workers));
+  metrics.GetGauge("batch_interval_seconds", "The setting `batch_interval`.")
+      .Set(Seconds(parts.graph.spec->batch_interval));
   metrics.GetGauge("key_groups", "The groups that keys are shuffled into.").Set(kKeyGroups);
   for (const OperatorNode& op : parts.graph.operators) {
     const auto dropped = recovery.wanted.dropped_variables.find(op.spec->name);
@@ -69,6 +72,7 @@ Result<std::unique_ptr<OwnedRun>> OwnedRun::Open(const PipelineParts& parts,
   TRY(FenceDestinations(parts, log));
   Recovery recovery = TRY(PlanRecovery(parts, options, log, head));
   Announce(parts, recovery);
+  control.SetPhase(RunPhase::kRestoring);
   if (NeedsSeed(parts.graph, recovery)) {
     const std::optional<Commit> seeded = TRY(Seed(parts, log, head, recovery, control));
     if (!seeded) return nullptr;
@@ -77,8 +81,9 @@ Result<std::unique_ptr<OwnedRun>> OwnedRun::Open(const PipelineParts& parts,
   }
 
   const PipelineSpec& spec = *parts.graph.spec;
-  LocalState local = TRY(LocalState::Restore(log, head, spec.state_dir + "/" + log.Id(),
-                                             MemoryPlan(spec.memory_bytes).store));
+  LocalState local =
+      TRY(LocalState::Restore(log, head, spec.state_dir + "/" + log.Id(),
+                              MemoryPlan(spec.memory_bytes).store, control.restored_bytes));
   std::unique_ptr<OwnedRun> run(new OwnedRun(parts, options.mode, control, std::move(local)));
   TRY(run->Wire(log, head, recovery));
   return run;
@@ -98,13 +103,15 @@ Status OwnedRun::Wire(const CheckpointLog& log, const Commit& head, const Recove
        control_.commit_thread, log.Id(), log.Epoch()},
       {recovery.wanted.progress, layouts_, mode_ != RunMode::kContinuous, resumed}));
   TRY(StartPublishers(log, recovery));
-  committer_ = std::make_unique<Committer>(
-      Committer::Parts{graph, log, local_, publishers_, parts_.metrics, parts_.clock},
-      Committer::Start{head, recovery.stored, recovery.wanted});
+  committer_ =
+      std::make_unique<Committer>(Committer::Parts{graph, log, local_, publishers_, parts_.metrics,
+                                                   parts_.clock, control_.keys},
+                                  Committer::Start{head, recovery.stored, recovery.wanted});
   loop_ = std::make_unique<BatchLoop>(
       BatchLoop::Parts{graph, parts_.sources, *flow_, *committer_, publishers_, local_.GetStore(),
                        layouts_, control_, parts_.metrics, parts_.clock},
       recovery.wanted.progress);
+  control_.keys.Open(local_.GetStore(), recovery.wanted.topology);
   return {};
 }
 
@@ -144,11 +151,12 @@ Status OwnedRun::StartPublishers(const CheckpointLog& log, const Recovery& recov
 
 Status OwnedRun::RunToEnd() {
   const PipelineSpec& spec = *parts_.graph.spec;
-  log::Info("running {} from batch {} on {} workers", spec.name, committer_->LastBatch(),
+  log::Info("running {} from batch {} on {} workers", spec.name, committer_->Head().batch,
             spec.workers);
   const Micros started = SteadyNow();
+  const BackpressureWatch backpressure(parts_, *flow_, publishers_);
   const Status ran = loop_->Run(mode_);
-  control_.ready = false;
+  control_.SetPhase(RunPhase::kPublishing);
   flow_->Control().Stop();
   loop_->ReportLateRows();
   // What was committed before a failure is still published, unless it is no longer ours.

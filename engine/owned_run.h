@@ -18,6 +18,8 @@ class OwnedRun {
                                                 const RunOptions& options, RunControl& control,
                                                 CheckpointLog& log);
 
+  ~OwnedRun() { control_.keys.Close(); }
+
   /// On worker threads, with the calling one as the commit thread.
   Status RunToEnd();
 

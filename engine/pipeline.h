@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/pipeline_parts.h"
+#include "engine/run_control.h"
 #include "engine/run_options.h"
 
 namespace tailrace {

@@ -67,6 +67,7 @@ Status LoadInitialState(const PipelineParts& parts, size_t op, const CheckpointL
                                                                log.Epoch()},
                                                               start));
   log::Info("operator {}: loading the initial state", name);
+  run.SetPhase(RunPhase::kLoading);
   flow->Start();
   TRY(Pour(*flow, store, run, metadata.progress.state_rows));
   parts.metrics
@@ -110,9 +111,9 @@ Result<std::optional<Commit>> Seed(const PipelineParts& parts, const CheckpointL
                                    RunControl& control) {
   const PipelineSpec& spec = *parts.graph.spec;
   const std::optional<Origin>& origin = recovery.origin;
-  const LocalState local = TRY(
-      LocalState::Restore(origin ? origin->log : log, origin ? origin->commit : head,
-                          spec.state_dir + "/" + log.Id(), MemoryPlan(spec.memory_bytes).store));
+  const LocalState local = TRY(LocalState::Restore(
+      origin ? origin->log : log, origin ? origin->commit : head, spec.state_dir + "/" + log.Id(),
+      MemoryPlan(spec.memory_bytes).store, control.restored_bytes));
   Store& store = local.GetStore();
   TRY(store.Apply(std::array<std::string_view, 1>{recovery.wanted.drops}, Uncommitted()));
 

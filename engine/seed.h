@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "engine/recovery.h"
+#include "engine/run_control.h"
 
 // State that does not come from the pipeline's input: another checkpoint's, and initial state.
 

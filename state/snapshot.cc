@@ -36,9 +36,10 @@ Status ReadLocal(const Store& store, const StoreFile& file, const Storage::Chunk
 }
 
 Status Download(const FileRef& ref, Storage& storage, const std::string& root,
-                const std::string& path) {
+                const std::string& path, SharedExtent& bytes) {
   std::ofstream file(path, std::ios::binary);
   TRY(ReadVerified(storage, root, ref, [&](std::string_view chunk) {
+    bytes.done += std::ssize(chunk);
     return file.write(chunk.begin(), std::ssize(chunk)) ? Status()
                                                         : LocalFailure("write", path, errno);
   }));
@@ -78,13 +79,15 @@ Result<SnapshotFiles> UploadSnapshot(const Store& store, const HeldFiles& held, 
 }
 
 Status DownloadSnapshot(const SnapshotFiles& files, Storage& storage, const std::string& root,
-                        const std::string& folder) {
+                        const std::string& folder, SharedExtent& bytes) {
   constexpr size_t kMostAtOnce = 4;
   const std::vector<std::pair<std::string, FileRef>> all(files.begin(), files.end());
+  for (const auto& entry : all) bytes.total += static_cast<int64_t>(entry.second.size);
   std::atomic<size_t> next = 0;
   const auto download_some = [&]() -> Status {
     for (size_t i = next++; i < all.size(); i = next++) {
-      TRY(Download(all[i].second, storage, root, std::filesystem::path(folder) / all[i].first));
+      TRY(Download(all[i].second, storage, root, std::filesystem::path(folder) / all[i].first,
+                   bytes));
     }
     return {};
   };

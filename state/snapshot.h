@@ -5,6 +5,7 @@
 #include <map>
 #include <string>
 
+#include "common/extent.h"
 #include "common/sealed_file.h"
 #include "common/storage.h"
 #include "state/store.h"
@@ -22,6 +23,6 @@ Result<SnapshotFiles> UploadSnapshot(const Store& store, const HeldFiles& held, 
 
 /// Fills `folder`, which must exist. Errors: kCorrupt names the file that is not as it was written.
 Status DownloadSnapshot(const SnapshotFiles& files, Storage& storage, const std::string& root,
-                        const std::string& folder);
+                        const std::string& folder, SharedExtent& bytes);
 
 }  // namespace tailrace

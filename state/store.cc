@@ -320,6 +320,11 @@ Result<HeldFiles> Store::HoldFiles() const {
   return held;
 }
 
+size_t Store::DiskBytes() const {
+  uint64_t bytes = 0;
+  return db_->GetIntProperty("rocksdb.total-sst-files-size", &bytes) ? bytes : 0;
+}
+
 size_t Store::MemoryBytes() const {
   size_t total = 0;
   for (const char* property : {"rocksdb.block-cache-usage", "rocksdb.estimate-table-readers-mem"}) {

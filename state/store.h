@@ -105,6 +105,7 @@ class Store {
   Result<HeldFiles> HoldFiles() const;
   const std::string& Folder() const { return folder_; }
   size_t MemoryBytes() const;
+  size_t DiskBytes() const;
 
   std::unexpected<Error> MarkDamaged(std::string_view how) const;
 

@@ -21,9 +21,11 @@ target_link_libraries(templates PRIVATE Tailrace::sdk)
 find_package(Catch2 3 REQUIRED)
 set(unit_sources
   common/row_converter_test.cc common/sealed_file_test.cc common/text_test.cc
+  config/machine_test.cc
   connectors/decoder_test.cc connectors/local_storage_test.cc
   contract/evolution_test.cc contract/inputs_test.cc contract/model_test.cc contract/recovery_test.cc
   contract/scenario.cc contract/state_test.cc contract/time_test.cc
+  daemon/access_test.cc daemon/readings_test.cc
   engine/alignment_test.cc engine/decimal_test.cc engine/protocol_test.cc engine/watermarks_test.cc
   state/key_codec_test.cc state/keyed_state_test.cc state/store_test.cc)
 add_executable(unit_tests ${unit_sources})
@@ -32,7 +34,7 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE TAILRACE_TESTS="${CMAKE_CURRENT_SOURCE_DIR}")
 target_include_directories(unit_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE
-  tailrace_connectors tailrace_engine Catch2::Catch2WithMain RocksDB::rocksdb-shared)
+  tailrace_daemon Catch2::Catch2WithMain RocksDB::rocksdb-shared)
 add_dependencies(unit_tests examples scenario_handlers tailrace_python test_handlers)
 
 # It links only with Clang, which brings libFuzzer.

@@ -35,6 +35,7 @@ Result<ReadOutcome> FileReader::Read(RecordConsumer& consumer) {
   }
   TRY(opened);
   const OpenFile::Outcome outcome = TRY(file.open->Read(consumer));
+  file.bytes_read = file.open->BytesRead();
   if (outcome != OpenFile::Outcome::kMore) TRY(Close(file, outcome));
   file.SaveResume();
   if (outcome != OpenFile::Outcome::kMore) {

@@ -52,6 +52,8 @@ class FileSource : public Source {
   }
 
   std::vector<Partition*> Partitions() override { return files_.Partitions(); }
+  Extent ReadSoFar() override { return files_.ReadSoFar(); }
+  bool CountsBytes() const override { return true; }
 
  private:
   void Scan(const SourceStart& start) {

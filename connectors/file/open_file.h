@@ -38,6 +38,8 @@ class OpenFile {
   virtual Result<Outcome> Read(RecordConsumer& consumer) = 0;
   /// Whether finding its place again means reading up to there.
   virtual bool IsSlowToReopen() const = 0;
+  /// About how many of the stored bytes lie behind it.
+  virtual int64_t BytesRead() const = 0;
 };
 
 /// Its offset counts bytes of UTF-8.

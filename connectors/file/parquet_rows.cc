@@ -28,6 +28,13 @@ class ParquetRows : public OpenFile {
 
   bool IsSlowToReopen() const override { return true; }
 
+  int64_t BytesRead() const override {
+    if (!rows_ || rows_->TotalRows() <= 0) return 0;
+    const double share =
+        static_cast<double>(parts_.file.offset) / static_cast<double>(rows_->TotalRows());
+    return static_cast<int64_t>(std::min(share, 1.0) * static_cast<double>(parts_.size));
+  }
+
  private:
   // Returns false while the file has no footer.
   Result<bool> Open() {

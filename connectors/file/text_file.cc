@@ -12,9 +12,27 @@ namespace {
 // This much of a file tells its header, or the shape of its JSON.
 constexpr size_t kTellingBytes = 256 * kKiB;
 
+// Decompression and recoding hide how far into the stored bytes a stream is.
+class MeteredFile : public StoredFile {
+ public:
+  explicit MeteredFile(const StoredFile& file) : file_(file) {}
+  uint64_t Size() const override { return file_.Size(); }
+  Micros ModifiedAt() const override { return file_.ModifiedAt(); }
+  Status ReadAt(uint64_t offset, std::span<char> to) const override {
+    reached_ = static_cast<int64_t>(offset + to.size());
+    return file_.ReadAt(offset, to);
+  }
+  int64_t Reached() const { return reached_; }
+
+ private:
+  const StoredFile& file_;
+  mutable std::atomic<int64_t> reached_ = 0;
+};
+
 class TextFile : public OpenFile {
  public:
-  explicit TextFile(Parts parts) : parts_(std::move(parts)), file_(parts_.file) {}
+  explicit TextFile(Parts parts)
+      : parts_(std::move(parts)), file_(parts_.file), content_(*parts_.content) {}
 
   Result<Outcome> Read(RecordConsumer& consumer) override {
     if (!stream_ && !TRY(At(file_.path, Open()))) return Outcome::kUnfinished;
@@ -32,13 +50,14 @@ class TextFile : public OpenFile {
   }
 
   bool IsSlowToReopen() const override { return stream_ && !stream_->CanSeek(); }
+  int64_t BytesRead() const override { return content_.Reached(); }
 
  private:
   bool IsComplete() const { return is_at_end_ && parts_.is_settled && !stream_->IsCutShort(); }
 
   // Returns false while too little of the file is there.
   Result<bool> Open() {
-    stream_ = TRY(OpenText(*parts_.content, parts_.size, parts_.options.encoding));
+    stream_ = TRY(OpenText(content_, parts_.size, parts_.options.encoding));
     decoder_ = TRY(Decoder::For(parts_.decode));
     has_records_ = file_.offset > 0;
     while (unread_.size() < kTellingBytes && TRY(Fill())) {
@@ -185,6 +204,7 @@ class TextFile : public OpenFile {
 
   Parts parts_;
   SourceFile& file_;
+  MeteredFile content_;
   std::unique_ptr<ByteStream> stream_;
   std::unique_ptr<Decoder> decoder_;
   /// Empty while each line is a record.

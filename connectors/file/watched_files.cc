@@ -56,6 +56,7 @@ void WatchedFiles::Restore(const std::vector<PartitionProgress>& partitions) {
     std::istringstream parts(stored.resume);
     parts >> file.lines >> file.finished_at >> file.size >> file.fingerprint >> std::ws;
     std::getline(parts, file.shape);
+    if (file.finished_at != 0) file.bytes_read = file.size;
   }
 }
 
@@ -105,6 +106,7 @@ Result<bool> WatchedFiles::Scan() {
       continue;
     }
     file.listed_size = status.st_size;
+    queued_bytes_ += std::max<int64_t>(file.listed_size - file.bytes_read, 0);
     busy_.insert(&file);
     waiting_.push_back(&file);
   }
@@ -147,6 +149,14 @@ void WatchedFiles::Release(SourceFile& file) {
   const std::scoped_lock lock(mutex_);
   busy_.erase(&file);
   held_open_.erase(&file);
+}
+
+Extent WatchedFiles::ReadSoFar() {
+  const std::scoped_lock lock(mutex_);
+  Extent extent{queued_bytes_, queued_bytes_};
+  for (const SourceFile* file : busy_)
+    extent.done -= std::max<int64_t>(file->listed_size - file->bytes_read, 0);
+  return extent;
 }
 
 std::vector<Partition*> WatchedFiles::Partitions() {

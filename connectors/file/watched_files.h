@@ -39,6 +39,8 @@ struct SourceFile : Partition {
   Micros stalled_at = 0;
   /// Whether a record's position is its line, or its number. Any thread may read it.
   std::atomic<bool> counts_lines = true;
+  /// For showing progress. Any thread may read it.
+  std::atomic<int64_t> bytes_read = 0;
 
   void SaveResume();
 };
@@ -64,6 +66,8 @@ class WatchedFiles {
   void SetAside(SourceFile& file);
   bool HasSetAside();
   std::vector<Partition*> Partitions();
+  /// In bytes, of all that has been queued.
+  Extent ReadSoFar();
 
  private:
   Result<std::vector<std::string>> ListPaths() const;
@@ -81,6 +85,7 @@ class WatchedFiles {
   std::set<const SourceFile*> busy_;
   /// Those that were set aside and left open.
   std::set<const SourceFile*> held_open_;
+  int64_t queued_bytes_ = 0;
   bool warned_of_folders_ = false;
 };
 

@@ -56,6 +56,8 @@ struct RegistryOptions {
   /// For output: where the schema is kept, and whether it may be added there.
   std::string subject;
   bool may_register = true;
+  /// Only asks whether the schema would be taken.
+  bool is_trial = false;
 };
 
 struct DecodeOptions {

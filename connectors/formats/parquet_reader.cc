@@ -197,6 +197,7 @@ class ParquetCursor : public RowCursor {
     }
     std::vector<int> groups;
     next_ = first_row;
+    total_rows_ = file->metadata()->num_rows();
     for (int group = 0; group < file->metadata()->num_row_groups(); ++group) {
       const int64_t rows = file->metadata()->RowGroup(group)->num_rows();
       if (groups.empty() && rows <= next_) {
@@ -221,6 +222,7 @@ class ParquetCursor : public RowCursor {
   }
 
   const Schema& Columns() const override { return columns_; }
+  int64_t TotalRows() const override { return total_rows_; }
 
   Result<std::optional<TupleView>> Next() override {
     while (!batch_ || next_ >= batch_->num_rows()) {
@@ -242,6 +244,7 @@ class ParquetCursor : public RowCursor {
   Schema columns_;
   std::shared_ptr<arrow::RecordBatch> batch_;
   int64_t next_ = 0;
+  int64_t total_rows_ = 0;
   TupleWriter row_;
 };
 

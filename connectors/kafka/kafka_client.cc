@@ -7,6 +7,7 @@
 
 #include <syslog.h>
 
+#include "common/certificates.h"
 #include "common/log.h"
 #include "common/units.h"
 
@@ -34,8 +35,11 @@ Result<Config> MakeConfig(const KafkaCluster& cluster, const KafkaClient::Settin
   all.emplace("client.id", "tailrace");
   all.emplace("enable.metrics.push", "false");
   all.emplace("reconnect.backoff.max.ms", "2000");
-  // Else OpenSSL looks for authorities where it was built, and not where the system has them.
-  if (!all.contains("ssl.ca.pem")) all.emplace("ssl.ca.location", "probe");
+  const std::string authorities = SystemCertificates();
+  for (const std::string use : {"ssl", "https"}) {
+    if (!all.contains(use + ".ca.pem"))
+      all.emplace(use + ".ca.location", authorities.empty() ? "probe" : authorities);
+  }
 
   Config config(rd_kafka_conf_new());
   // The user's come last, and so win even under another of a property's names.

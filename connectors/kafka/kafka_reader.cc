@@ -68,6 +68,7 @@ Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
     // The wake-up comes only when the queue stops being empty.
     if (message_count_ == 0 && rd_kafka_queue_length(queue_.get()) == 0)
       return ReadOutcome::kWaiting;
+    MeasureDelay();
   }
   for (bool wants_more = true; wants_more && next_message_ < message_count_;) {
     const rd_kafka_message_t& next = *messages_[next_message_];
@@ -78,7 +79,16 @@ Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
     const KafkaMessage message(messages_[next_message_++]);
     wants_more = TRY(Handle(*message, consumer));
   }
+  parts_.extent.done += std::exchange(offsets_moved_, 0);
   return ReadOutcome::kMore;
+}
+
+// The first record stands for those that were taken with it.
+void KafkaReader::MeasureDelay() const {
+  if (message_count_ == 0 || messages_[0]->err != RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  const int64_t millis = rd_kafka_message_timestamp(messages_[0], nullptr);
+  if (const auto time = TimestampFromCount(millis, EpochUnit::kMillis); time && millis >= 0)
+    parts_.delay.Add(SystemNow() - *time, message_count_);
 }
 
 Result<bool> KafkaReader::Handle(const rd_kafka_message_t& message, RecordConsumer& consumer) {
@@ -165,6 +175,7 @@ Result<bool> KafkaReader::Deliver(const rd_kafka_message_t& message, KafkaPartit
 
 void KafkaReader::MoveTo(KafkaPartition& partition, int64_t offset) {
   if (partition.offset >= partition.stop_at || offset <= partition.offset) return;
+  offsets_moved_ += std::min(offset, partition.stop_at) - partition.offset;
   partition.offset = std::min(offset, partition.stop_at);
   if (partition.offset == partition.stop_at) --unfinished_;
 }

@@ -48,6 +48,9 @@ class KafkaReader : public SourceReader {
     std::unique_ptr<Decoder> decoder;
     std::function<void()> wake;
     Counter tombstones;
+    Histogram delay;
+    /// Counts the offsets that it moves past.
+    SharedExtent& extent;
     bool bounded;
     bool needs_envelope;
   };
@@ -59,6 +62,7 @@ class KafkaReader : public SourceReader {
 
  private:
   Status AssignWaiting();
+  void MeasureDelay() const;
   Status Unassign(KafkaPartition& partition);
   static Status CheckAssignment(rd_kafka_error_t* outcome);
   Result<bool> Handle(const rd_kafka_message_t& message, RecordConsumer& consumer);
@@ -79,6 +83,7 @@ class KafkaReader : public SourceReader {
   const std::vector<KafkaPartition*>* of_last_topic_ = nullptr;
   std::vector<KafkaPartition*> unassigned_;
   size_t unfinished_ = 0;
+  int64_t offsets_moved_ = 0;
 
   std::array<rd_kafka_message_t*, 512> messages_{};
   size_t next_message_ = 0;

@@ -40,6 +40,7 @@ class KafkaSink : public DirectSink {
   }
 
   void WakeWith(const std::function<void()>& wake) override { wake_ = wake; }
+  bool IsCongested() const override { return queued_bytes_ > capacity_bytes_; }
   std::unique_ptr<SinkWriter> NewWriter() override { return std::make_unique<Writer>(*this); }
 
  private:
@@ -67,7 +68,7 @@ class KafkaSink : public DirectSink {
       return {};
     }
 
-    bool Congested() const override { return sink_.queued_bytes_ > sink_.capacity_bytes_; }
+    bool Congested() const override { return sink_.IsCongested(); }
 
     Acknowledgement Seal() override {
       if (!ticket_) return {};

@@ -96,19 +96,24 @@ class KafkaSource : public Source {
     for (const std::string& warning : chosen.warnings) log::Warn("source {}: {}", name_, warning);
     topics_ = bounds.topics;
     ends_ = known_ends_ = bounds.ends;
-    for (const auto& [place, progress] : chosen.partitions)
+    for (const auto& [place, progress] : chosen.partitions) {
       AddPartition(place, progress, start_.bounded ? ends_.at(place) : INT64_MAX);
+      extent_.total += std::max<int64_t>(ends_.at(place) - progress.offset, 0);
+    }
+    ReportReach();
 
     std::vector<std::unique_ptr<SourceReader>> readers;
     readers.reserve(start_.readers);
     const Counter tombstones =
         metrics_.GetCounter("source_tombstones", "Records without a value.", {{"source", name_}});
+    const Histogram delay = metrics_.GetHistogram(
+        "source_delay", "From a record's Kafka timestamp to its being read.", {{"source", name_}});
     for (size_t i = 0; i < start_.readers; ++i) {
       std::unique_ptr<Decoder> decoder = TRY(NewDecoder());
       readers.push_back(std::make_unique<KafkaReader>(KafkaReader::Parts{
           options_, ConsumerSettings(group_, start_.memory_bytes / start_.readers), inboxes_[i],
-          std::move(decoder), [this, i] { start_.wake(i); }, tombstones, start_.bounded,
-          std::ranges::any_of(decode_.columns, NeedsEnvelope)}));
+          std::move(decoder), [this, i] { start_.wake(i); }, tombstones, delay, extent_,
+          start_.bounded, std::ranges::any_of(decode_.columns, NeedsEnvelope)}));
     }
     watcher_.emplace(kWatchInterval, [this] { Watch(); });
     return readers;
@@ -140,15 +145,10 @@ class KafkaSource : public Source {
   void OnCommitted(const std::vector<PartitionProgress>& partitions) override {
     const std::scoped_lock lock(mutex_);
     committed_ = OffsetsOf(partitions);
-    for (size_t i = 0; i < partitions.size(); ++i) {
-      const auto end = ends_.find(partitions_[i].place);
-      if (end == ends_.end()) continue;
-      metrics_
-          .GetGauge("source_lag_offsets", "From the checkpoint to the partition's end.",
-                    {{"source", name_}, {"partition", partitions[i].name}})
-          .Set(static_cast<double>(std::max<int64_t>(end->second - partitions[i].offset, 0)));
-    }
+    ReportLag();
   }
+
+  Extent ReadSoFar() override { return extent_.Get(); }
 
   ~KafkaSource() override {
     watcher_.reset();
@@ -156,6 +156,24 @@ class KafkaSource : public Source {
   }
 
  private:
+  // Also as the ends move, so that the lag grows while no batch commits.
+  void ReportLag() {
+    for (const KafkaPartition& partition : partitions_) {
+      const auto end = ends_.find(partition.place);
+      const auto committed = committed_.find(partition.place);
+      if (end == ends_.end() || committed == committed_.end()) continue;
+      metrics_
+          .GetGauge("source_lag_offsets", "From the checkpoint to the partition's end.",
+                    {{"source", name_}, {"partition", partition.name}})
+          .Set(static_cast<double>(std::max<int64_t>(end->second - committed->second, 0)));
+    }
+  }
+
+  void ReportReach() {
+    metrics_.GetGauge("source_reachable", "1 while Kafka answers.", {{"source", name_}})
+        .Set(is_reachable_ ? 1 : 0);
+  }
+
   // Silence alone proves nothing: only a broker's word does.
   PartitionPhase PhaseOf(const KafkaPartition& partition) const {
     const auto known = known_ends_.find(partition.place);
@@ -225,6 +243,7 @@ class KafkaSource : public Source {
     const bool search = !start_.bounded && ++looks_ % kLooksPerSearch == 0;
     const Result<TopicStates> now = subscription_.Look(*control_, topics_, search, kWatchTimeout);
     if (is_reachable_.exchange(now.has_value()) != now.has_value()) {
+      ReportReach();
       if (now) log::Info("source {}: Kafka answers again", name_);
       if (!now) log::Warn("source {}: {}. Still trying", name_, now.error().message);
     }
@@ -245,6 +264,7 @@ class KafkaSource : public Source {
     for (const auto& [place, end] : ends) known_ends_[place] = end;
     ends_ = std::move(ends);
     asked_at_ = asked_at;
+    ReportLag();
   }
 
   void AddNewPartitions(const TopicStates& now) {
@@ -279,6 +299,7 @@ class KafkaSource : public Source {
   std::string name_;
   Metrics& metrics_;
   SourceStart start_;
+  SharedExtent extent_;
   std::unique_ptr<KafkaClient> control_;
   std::deque<PartitionInbox> inboxes_;
 

@@ -5,6 +5,7 @@
 
 #include <curl/curl.h>
 
+#include "common/certificates.h"
 #include "common/json.h"
 #include "common/units.h"
 #include "common/utf8.h"
@@ -34,12 +35,7 @@ void SetCredentials(CURL* curl, const RegistryOptions& registry) {
   const auto set = [&](CURLoption option, const std::string& value) {
     if (!value.empty()) curl_easy_setopt(curl, option, value.c_str());
   };
-  // Else curl looks for authorities where it was built.
-  for (const char* bundle :
-       {"/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/certs/ca-certificates.crt"}) {
-    std::error_code ignored;
-    if (std::filesystem::exists(bundle, ignored)) set(CURLOPT_CAINFO, bundle);
-  }
+  set(CURLOPT_CAINFO, SystemCertificates());
   set(CURLOPT_CAINFO, registry.ca_file);
   set(CURLOPT_SSLCERT, registry.certificate_file);
   set(CURLOPT_SSLKEY, registry.key_file);
@@ -143,7 +139,32 @@ class SchemaFetch {
   std::set<std::string> seen_;
 };
 
+std::unexpected<Error> RefusedSchema(const RegistryOptions& registry, std::string_view why) {
+  return Invalid(
+      "the schema registry refuses the sink's columns for the subject '{}': {}. Put the columns "
+      "back, change the subject's compatibility, or set another `avro.subject`",
+      registry.subject, why);
+}
+
+Status CheckCompatible(const RegistryOptions& registry, const std::string& request) {
+  const std::string path =
+      "/compatibility/subjects/" + UrlEscaped(registry.subject) + "/versions/latest";
+  const RegistryReply reply = TRY(AskRegistry(registry, path, request, {}));
+  return ReadReply(registry, reply, [&](const Json& json) -> Status {
+    if (reply.status == 404 && json.contains("error_code")) return {};
+    if (reply.status != 200) return OddReply(registry, reply);
+    if (json.at("is_compatible").get<bool>()) return {};
+    return RefusedSchema(registry, "they do not fit its latest version");
+  });
+}
+
 }  // namespace
+
+Status CheckRegistry(const RegistryOptions& registry) {
+  // Asking for a schema takes no more rights than a run does, and being told of none is an answer.
+  const auto fetched = FetchSchema(registry, INT32_MAX, {});
+  return FailedWith(fetched, ErrorKind::kFailed) ? std::unexpected(fetched.error()) : Status();
+}
 
 Result<std::vector<std::string>> FetchSchema(const RegistryOptions& registry, int32_t id,
                                              const std::stop_token& stop) {
@@ -153,9 +174,12 @@ Result<std::vector<std::string>> FetchSchema(const RegistryOptions& registry, in
 }
 
 Result<int32_t> FindSchemaId(const RegistryOptions& registry, const std::string& schema) {
+  const std::string request = Json{{"schema", schema}}.dump();
+  if (registry.is_trial && registry.may_register)
+    return CheckCompatible(registry, request).transform([] { return INT32_MAX; });
   const std::string path =
       "/subjects/" + UrlEscaped(registry.subject) + (registry.may_register ? "/versions" : "");
-  const RegistryReply reply = TRY(AskRegistry(registry, path, Json{{"schema", schema}}.dump(), {}));
+  const RegistryReply reply = TRY(AskRegistry(registry, path, request, {}));
   return ReadReply(registry, reply, [&](const Json& json) -> Result<int32_t> {
     if (reply.status == 200) return json.at("id").get<int32_t>();
     if (const int code = json.at("error_code"); code == kNoSuchSubject || code == kNoSuchSchema) {
@@ -165,10 +189,7 @@ Result<int32_t> FindSchemaId(const RegistryOptions& registry, const std::string&
           registry.subject, registry.url, schema);
     }
     if (reply.status != 409 && reply.status != 422) return OddReply(registry, reply);
-    return Invalid(
-        "the schema registry refuses the sink's columns for the subject '{}': {}. Put the columns "
-        "back, change the subject's compatibility, or set another `avro.subject`",
-        registry.subject, json.at("message").get<std::string>());
+    return RefusedSchema(registry, json.at("message").get<std::string>());
   });
 }
 

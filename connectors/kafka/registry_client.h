@@ -15,6 +15,9 @@ namespace tailrace {
 Result<std::vector<std::string>> FetchSchema(const RegistryOptions& registry, int32_t id,
                                              const std::stop_token& stop);
 
+/// Whether it answers, and takes the credentials.
+Status CheckRegistry(const RegistryOptions& registry);
+
 /// The id of a schema under the options' subject, where it is added if they allow that.
 /// Errors: kInvalid if the registry refuses it; kFailed.
 Result<int32_t> FindSchemaId(const RegistryOptions& registry, const std::string& schema);

@@ -221,6 +221,11 @@ void LocalStorage::Shelve(const std::string& path) {
   if (file.IsOpen()) posix_fadvise(file.Number(), 0, 0, POSIX_FADV_DONTNEED);
 }
 
+Status LocalStorage::CheckWritable(const std::string& folder) {
+  if (access((folder + "/").c_str(), W_OK | X_OK) == 0) return {};
+  return errno == ENOENT ? CheckWritable(ParentOf(folder)) : FileError("write in", folder, errno);
+}
+
 Status LocalStorage::Delete(const std::string& path) {
   return unlink(path.c_str()) == 0 || errno == ENOENT ? Status() : FileError("delete", path, errno);
 }

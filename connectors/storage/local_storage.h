@@ -17,6 +17,7 @@ class LocalStorage : public Storage {
   Status LinkOrCopy(const std::string& from, const std::string& to) override;
   Status Delete(const std::string& path) override;
   void Shelve(const std::string& path) override;
+  Status CheckWritable(const std::string& folder) override;
   Result<std::unique_ptr<StorageLock>> TryLock(const std::string& path) override;
 };
 

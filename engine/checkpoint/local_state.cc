@@ -35,7 +35,8 @@ std::optional<int64_t> PlaceInChain(const Store& store, const std::vector<Commit
 }  // namespace
 
 Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& head,
-                                       const std::string& folder, size_t memory_bytes) {
+                                       const std::string& folder, size_t memory_bytes,
+                                       SharedExtent& bytes) {
   LocalState local;
   TRY(At("state_dir", local.Lock(log.GetStorage(), folder)));
   const int64_t snapshot_batch = head.snapshot ? head.snapshot->batch : -1;
@@ -47,21 +48,28 @@ Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& h
     local.store_ = *std::move(opened);
     holds = PlaceInChain(*local.store_, chain);
   }
-  if (!holds) {
-    if (head.offsets)
-      log::Info("rebuilding the local state in {} from batch {} of {}", local.folder_, head.batch,
-                log.Path());
-    TRY(local.Rebuild(log, head, memory_bytes));
-  }
-  TRY(local.store_->SetReplaying(true));
+  std::vector<const Commit*> to_replay;
   for (const Commit& commit : chain) {
     if (!commit.changelog) continue;
     if (commit.batch > snapshot_batch) local.changelog_bytes_ += commit.changelog->size;
     if (commit.batch <= holds.value_or(snapshot_batch)) continue;
+    to_replay.push_back(&commit);
+    bytes.total += static_cast<int64_t>(commit.changelog->size);
+  }
+  if (!holds) {
+    if (head.offsets)
+      log::Info("rebuilding the local state in {} from batch {} of {}", local.folder_, head.batch,
+                log.Path());
+    TRY(local.Rebuild(log, head, memory_bytes, bytes));
+  }
+  TRY(local.store_->SetReplaying(true));
+  for (const Commit* commit : to_replay) {
+    const FileRef changelog = commit->changelog.value_or(FileRef());
     const std::string changes =
-        TRY(ReadSealed(log.GetStorage(), log.Root(), *commit.changelog, kChangelogFormat));
+        TRY(ReadSealed(log.GetStorage(), log.Root(), changelog, kChangelogFormat));
     TRY(local.store_->Apply(std::array<std::string_view, 1>{changes},
-                            {commit.batch, commit.checksum}));
+                            {commit->batch, commit->checksum}));
+    bytes.done += static_cast<int64_t>(changelog.size);
   }
   TRY(local.store_->Apply({}, {head.batch, head.checksum}));
   TRY(local.store_->SetReplaying(false));
@@ -89,7 +97,8 @@ Status LocalState::Lock(Storage& storage, const std::string& parent) {
   return Failed("{} daemons that were taken over still hold {}. Stop them", kFolderChoices, parent);
 }
 
-Status LocalState::Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes) {
+Status LocalState::Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes,
+                           SharedExtent& bytes) {
   store_.reset();
   TRY(RemoveFolder(folder_));
   // Filled under another name, so that a crash never leaves half a snapshot that opens.
@@ -100,7 +109,7 @@ Status LocalState::Rebuild(const CheckpointLog& log, const Commit& head, size_t 
   if (head.snapshot) {
     const auto manifest =
         TRY(ReadRecord<SnapshotManifest>(log.GetStorage(), log.Root(), head.snapshot->manifest));
-    TRY(DownloadSnapshot(manifest.files, log.GetStorage(), log.Root(), scratch));
+    TRY(DownloadSnapshot(manifest.files, log.GetStorage(), log.Root(), scratch, bytes));
   }
   std::filesystem::rename(scratch, folder_ + "/db", error);
   TRY(CheckLocal(error, folder_));

@@ -12,9 +12,10 @@ namespace tailrace {
 /// batch of the committed chain, and otherwise rebuilt from the snapshot and the changelog.
 class LocalState {
  public:
-  /// Brings a store somewhere under `folder` up to `head`.
+  /// Brings a store somewhere under `folder` up to `head`. `bytes` follows what it reads for that.
   static Result<LocalState> Restore(const CheckpointLog& log, const Commit& head,
-                                    const std::string& folder, size_t memory_bytes);
+                                    const std::string& folder, size_t memory_bytes,
+                                    SharedExtent& bytes);
 
   Store& GetStore() const { return *store_; }
 
@@ -24,7 +25,8 @@ class LocalState {
 
  private:
   Status Lock(Storage& storage, const std::string& parent);
-  Status Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes);
+  Status Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes,
+                 SharedExtent& bytes);
 
   std::unique_ptr<StorageLock> lock_;
   std::string folder_;

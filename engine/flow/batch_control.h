@@ -23,11 +23,22 @@ struct BarrierOrder {
   std::map<size_t, Micros> drain_to;
 };
 
+/// What a source's watermark waits for.
+struct WatermarkHold {
+  /// The one with the earliest event time. Empty if all are idle or have ended.
+  std::string partition;
+  /// For how long the watermark has stood still, if other partitions are ahead.
+  Micros held_for = 0;
+};
+
 /// What holds at a barrier. It is fixed while every source stands still.
 struct Boundary {
   BarrierOrder order;
   Micros time = 0;
   std::vector<SourceProgress> sources;
+  std::vector<WatermarkHold> holds;
+  /// Read in this run.
+  uint64_t records = 0;
   /// By source: whether it goes on waiting for one that loads first.
   std::vector<bool> held;
   /// A source is held, or a partition paused.

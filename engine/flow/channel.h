@@ -64,6 +64,8 @@ struct KeyedRow {
 struct Block {
   ByteBuffer rows;
   std::optional<TimeBounds> barrier;
+  /// When the records that caused the rows were read. kNoTime for what timers emitted.
+  Micros read_at = kNoTime;
 };
 
 /// The queue from one worker's stream to one worker's operator. A push always succeeds, so a

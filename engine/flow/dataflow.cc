@@ -1,6 +1,7 @@
 #include "engine/flow/dataflow.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include <pthread.h>
 
@@ -102,7 +103,12 @@ Result<FrozenBatch> Dataflow::Cut(BarrierOrder order) {
   return control_->AwaitCut();
 }
 
+bool Dataflow::HasFullQueue(size_t op) const {
+  return std::ranges::any_of(inputs_[op] | std::views::join, &Channel::IsFull);
+}
+
 void Dataflow::Resolve(Boundary& boundary) {
+  for (const SourceTally& tally : tallies_) boundary.records += tally.records.Value();
   std::vector<std::vector<Partition*>> partitions;
   partitions.reserve(parts_.sources.size());
   for (const auto& source : parts_.sources) partitions.push_back(source->Partitions());
@@ -166,16 +172,20 @@ Outlets Dataflow::MakeOutlets(const std::vector<size_t>& streams, size_t worker)
       outlet.AddOperator(node, input, channels, OperatorMetrics::LateRows(parts_.metrics, node));
     }
     for (const size_t sink : stream.sinks) {
-      const Counter rows = SinkRows(parts_.metrics, parts_.graph.sinks[sink]);
+      const SinkNode& node = parts_.graph.sinks[sink];
+      outlet.MeasureSink(
+          SinkRows(parts_.metrics, node),
+          parts_.metrics.GetHistogram("sink_latency",
+                                      "From reading a record to handing its rows to the sink.",
+                                      {{"sink", node.spec->name}}));
       if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
-        outlet.AddDirectSink((*direct)->NewWriter(), rows);
+        outlet.AddDirectSink((*direct)->NewWriter());
       } else {
         std::optional<DeliveredRows> delivered;
-        if (const auto marker = resumed_.find(parts_.graph.sinks[sink].spec->name);
-            marker != resumed_.end())
+        if (const auto marker = resumed_.find(node.spec->name); marker != resumed_.end())
           delivered.emplace(parts_.graph, marker->second);
         outlet.AddDestination(sink, *std::get<std::unique_ptr<Destination>>(parts_.sinks[sink]),
-                              *control_, staging_bytes_, rows, std::move(delivered));
+                              *control_, staging_bytes_, std::move(delivered));
       }
     }
   }

@@ -54,6 +54,8 @@ class Dataflow {
   /// next.
   Result<FrozenBatch> Cut(BarrierOrder order);
   BatchControl& Control() { return *control_; }
+  /// Thread-safe.
+  bool HasFullQueue(size_t op) const;
   const SourceTally& TallyOf(size_t source) const { return tallies_[source]; }
 
  private:

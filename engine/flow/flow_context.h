@@ -9,6 +9,20 @@
 
 namespace tailrace {
 
+/// Picks which of a stage's dead letters are shown among the recent troubles.
+class ExamplePace {
+ public:
+  bool TakesOne() {
+    const Micros now = SteadyNow();
+    if (now < next_) return false;
+    next_ = now + (10 * kSecond);
+    return true;
+  }
+
+ private:
+  Micros next_ = kNoTime;
+};
+
 /// What every stage of a run shares.
 struct FlowContext {
   const Graph& graph;

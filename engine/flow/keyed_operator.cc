@@ -1,6 +1,7 @@
 #include "engine/flow/keyed_operator.h"
 
 #include "common/hash.h"
+#include "common/log.h"
 #include "common/row_json.h"
 #include "common/text_values.h"
 #include "common/utf8.h"
@@ -111,17 +112,19 @@ Result<size_t> KeyedOperator::FireTimers(Micros now, bool stop_when_full) {
   const Micros started = SteadyNow();
   size_t taken = 0;
   do {
-    TRY(FireNext(clock));
+    TRY(FireNext(clock, threshold));
   } while (++taken < steps && is_due() && (!stop_when_full || !outlets_.AnyFull()));
   timer_time_ += SteadyNow() - started;
   return taken;
 }
 
 // The timer is removed before its callback, so it is consumed even if that fails.
-Status KeyedOperator::FireNext(TimerClock clock) {
+Status KeyedOperator::FireNext(TimerClock clock, Micros threshold) {
   const std::optional<StoredTimer> timer = state_.GetTimers().TakeNext(clock, timer_key_);
   if (!timer) return state_.StoreOutcome();
   ++timers_fired_;
+  if (clock == TimerClock::kProcessing)
+    timer_delays_.Add(threshold - std::max<Micros>(timer->time, 0));
   state_.Begin(timer_key_, Hash(timer_key_));
   calls_.Begin(timer_key_, *timer);
   handler_.Trace().NoteRecord(0, nullptr, 0);
@@ -163,6 +166,18 @@ Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
                       row.header.info, unusable.View(), &row);
 }
 
+std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& key_json,
+                                        bool is_row) const {
+  std::string cause =
+      is_row ? "a row that a timer emitted" : "the timer at " + FormatTimestamp(info.time);
+  if (info.partition != nullptr) {
+    cause = fmt::format("source {}, {}", context_.graph.sources[info.source].spec->name,
+                        context_.sources[info.source]->Describe(*info.partition, info.position));
+  }
+  return fmt::format("operator {} failed on {}{}", node_.spec->name, cause,
+                     is_keyless_ ? "" : ", key " + Excerpt(key_json));
+}
+
 // Without a row, it is the timer at `info.time` that failed.
 [[gnu::noinline]] Status KeyedOperator::RouteFailure(const std::string& reason, const RowInfo& info,
                                                      std::string_view key, const KeyedRow* row) {
@@ -173,25 +188,22 @@ Status KeyedOperator::SendHeldRows(const RowInfo& cause) {
   const std::string& source = context_.graph.sources[info.source].spec->name;
 
   if (!context_.graph.streams[node_.failed].IsRead()) {
-    std::string cause = row != nullptr ? "a row that a timer emitted"
-                                       : "the timer at " + FormatTimestamp(info.time);
-    if (info.partition != nullptr) {
-      cause = fmt::format("source {}, {}", source,
-                          context_.sources[info.source]->Describe(*info.partition, info.position));
-    }
     const std::string other_remedy =
         context_.graph.loads_initial_state
             ? " or the row. The next run loads the initial state afresh"
             : fmt::format(
                   "; or, to set such calls aside and go on, add a sink with `input: {}.failed`",
                   node_.spec->name);
-    if (!is_keyless_) cause += ", key " + Excerpt(key_json);
     // Later lines, such as a traceback, go last.
     const size_t first_line = std::min(reason.find('\n'), reason.size());
-    return Failed("operator {} failed on {}: {}. Fix the handler{}{}", node_.spec->name, cause,
+    return Failed("{}: {}. Fix the handler{}{}", DescribeCall(info, key_json, row != nullptr),
                   reason.substr(0, first_line), other_remedy, reason.substr(first_line));
   }
 
+  if (examples_.TakesOne()) {
+    log::Remember(log::Level::kWarning,
+                  fmt::format("{}: {}", DescribeCall(info, key_json, row != nullptr), reason));
+  }
   metrics_.failed_calls.Add();
   letter.Reset(dead_letter::kFailedFields);
   if (row != nullptr) {
@@ -231,6 +243,7 @@ void KeyedOperator::ReportMetrics(Micros row_time) {
   metrics_.timers_set.Add(timers.set);
   metrics_.timers_deleted.Add(timers.deleted + timers_fired_);
   metrics_.timers_fired.Add(std::exchange(timers_fired_, 0));
+  if (timer_delays_.count > 0) metrics_.timer_delay.Add(std::exchange(timer_delays_, {}));
   metrics_.store_gets.Add(reads.gets);
   metrics_.store_seeks.Add(reads.seeks);
   metrics_.row_time.AddTime(row_time - std::exchange(time_between_rows_, 0));

@@ -41,7 +41,8 @@ class KeyedOperator {
 
  private:
   Result<size_t> Fire(TimerClock clock, Micros threshold, size_t steps, bool stop_when_full);
-  Status FireNext(TimerClock clock);
+  Status FireNext(TimerClock clock, Micros threshold);
+  std::string DescribeCall(const RowInfo& info, const std::string& key_json, bool is_row) const;
   Status SendHeldRows(const RowInfo& cause);
   Status RouteUnkeyed(const KeyedRow& row);
   Status RouteFailure(const std::string& reason, const RowInfo& info, std::string_view key,
@@ -60,9 +61,11 @@ class KeyedOperator {
   std::string timer_key_;
 
   OperatorMetrics metrics_;
+  ExamplePace examples_;
   /// Not yet in the metrics.
   uint64_t rows_ = 0;
   uint64_t timers_fired_ = 0;
+  Durations timer_delays_;
   Micros timer_time_ = 0;
   Micros time_between_rows_ = 0;
 };

@@ -49,6 +49,9 @@ OperatorMetrics::OperatorMetrics(Metrics& metrics, const OperatorNode& node, siz
           CounterOf(metrics, node, "ttl_sweep_seconds", "Time spent removing what has expired.")),
       freeze_time(CounterOf(metrics, node, "freeze_seconds",
                             "Time spent handing batches to the commit thread.")),
+      timer_delay(metrics.GetHistogram("operator_timer_delay",
+                                       "From when a processing-time timer was due to its firing.",
+                                       {{"operator", node.spec->name}})),
       cache_bytes(
           metrics.GetGauge("operator_cache_bytes", "State held in a worker's cache.",
                            {{"operator", node.spec->name}, {"worker", std::to_string(worker)}})) {

@@ -27,6 +27,7 @@ struct OperatorMetrics {
   Counter timer_time;
   Counter sweep_time;
   Counter freeze_time;
+  Histogram timer_delay;
   Gauge cache_bytes;
 };
 

@@ -39,8 +39,9 @@ Result<bool> OperatorStage::Step(bool after_input) {
   // Starting elsewhere each time, so that one input cannot take all the room downstream.
   first_input_ = (first_input_ + 1) % inputs_.size();
   for (size_t i = 0; i < inputs_.size() && !outlets_.AnyBlocked(); ++i) {
-    progress |= TRY(Consume(inputs_[(first_input_ + i) % inputs_.size()]));
-    TRY(outlets_.Flush());
+    Input& input = inputs_[(first_input_ + i) % inputs_.size()];
+    progress |= TRY(Consume(input));
+    TRY(outlets_.Flush(input.block.read_at));
   }
   if (released_batches_ < frozen_batches_ && context_.control.Released() == frozen_batches_) {
     operator_.State().Release();
@@ -60,7 +61,7 @@ Status OperatorStage::EndStep() {
   TRY(operator_.State().StoreOutcome());
   operator_.ReportMetrics(std::exchange(row_time_, 0));
   pressure_.Set(operator_.State().IsFull() || micro_batch_.Bytes() > micro_batch_capacity_);
-  return outlets_.Flush();
+  return outlets_.Flush(read_at_);
 }
 
 // An input that has brought its barrier waits for the others.
@@ -72,6 +73,7 @@ Result<bool> OperatorStage::Consume(Input& input) {
     if (input.block.rows.Empty()) return input.block.barrier.has_value();
   }
   if (is_micro_batch_) {
+    if (read_at_ == kNoTime) read_at_ = input.block.read_at;
     micro_batch_.Add(std::exchange(input.block.rows, {}));
     return true;
   }
@@ -177,6 +179,7 @@ Result<bool> OperatorStage::HandleMicroBatchKeys() {
 Result<bool> OperatorStage::WorkOffMicroBatch(Micros now) {
   operator_.State().FixClock(now);
   if (TRY(HandleMicroBatchKeys())) return true;
+  read_at_ = kNoTime;
 
   const size_t spare = operator_.State().IsFull() ? 0 : kSpareClosingSteps;
   if (closing_steps_ >= (kClosingStepsPerRow * micro_batch_.Rows()) + spare) return false;

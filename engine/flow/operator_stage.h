@@ -71,6 +71,8 @@ class OperatorStage {
   /// When the sweep that is under way began. It leaves what has expired since to the next.
   Micros sweeping_to_ = kNoTime;
   Micros row_time_ = 0;
+  /// Of the micro-batch's oldest rows.
+  Micros read_at_ = kNoTime;
 };
 
 }  // namespace tailrace

@@ -19,17 +19,14 @@ void Outlet::AddOperator(const OperatorNode& node, size_t input,
   if (node.spec->IsKeyless()) edge.own_hash = (((worker_ + 1) * kKeyGroups) - 1) / channels.size();
 }
 
-void Outlet::AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows) {
+void Outlet::AddDirectSink(std::unique_ptr<SinkWriter> writer) {
   writers_.push_back(std::move(writer));
-  sink_rows_.push_back(rows);
 }
 
 void Outlet::AddDestination(size_t sink, const Destination& destination, BatchControl& control,
-                            size_t capacity_bytes, Counter rows,
-                            std::optional<DeliveredRows> delivered) {
+                            size_t capacity_bytes, std::optional<DeliveredRows> delivered) {
   destinations_.emplace_back(sink, &destination, capacity_bytes, Pressure(control),
                              std::move(delivered));
-  sink_rows_.push_back(rows);
 }
 
 Status Outlet::Send(TupleView row, const RowInfo& info) {
@@ -78,17 +75,20 @@ void Outlet::Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info) {
   is_full_ |= lane.pending.Size() >= block_bytes_;
 }
 
-Status Outlet::Flush() {
+Status Outlet::Flush(Micros read_at) {
   if (unflushed_rows_ == 0) return {};
   for (KeyedEdge& edge : operators_) {
     for (Lane& lane : edge.lanes) {
       if (lane.pending.Empty()) continue;
       lane.last_size = std::min(lane.pending.Size(), block_bytes_);
-      lane.channel->Push({.rows = std::exchange(lane.pending, {})});
+      lane.channel->Push({.rows = std::exchange(lane.pending, {}), .read_at = read_at});
     }
   }
   for (const std::unique_ptr<SinkWriter>& writer : writers_) TRY(writer->Flush());
-  for (const Counter& rows : sink_rows_) rows.Add(unflushed_rows_);
+  for (const auto& [rows, latency] : sink_metrics_) {
+    if (read_at != kNoTime) latency.Add(SystemNow() - read_at, unflushed_rows_);
+    rows.Add(unflushed_rows_);
+  }
   unflushed_rows_ = 0;
   is_full_ = false;
   return {};
@@ -102,7 +102,7 @@ bool Outlet::IsBlocked() const {
 }
 
 Status Outlet::PassBarrier(TimeBounds bounds, StageReport& report) {
-  TRY(Flush());
+  TRY(Flush(kNoTime));
   for (const KeyedEdge& edge : operators_) {
     for (const Lane& lane : edge.lanes) lane.channel->Push({.barrier = bounds});
   }

@@ -22,15 +22,17 @@ class Outlet {
   /// `channels` has one for each worker.
   void AddOperator(const OperatorNode& node, size_t input, const std::vector<Channel*>& channels,
                    Counter late_rows);
-  void AddDirectSink(std::unique_ptr<SinkWriter> writer, Counter rows);
+  void AddDirectSink(std::unique_ptr<SinkWriter> writer);
   /// Rows wait for the barrier, and press for it past `capacity_bytes`.
   void AddDestination(size_t sink, const Destination& destination, BatchControl& control,
-                      size_t capacity_bytes, Counter rows, std::optional<DeliveredRows> delivered);
+                      size_t capacity_bytes, std::optional<DeliveredRows> delivered);
+  void MeasureSink(Counter rows, Histogram latency) { sink_metrics_.emplace_back(rows, latency); }
 
   Status Send(TupleView row, const RowInfo& info);
   /// Whether a block is ready, so that the stage should end its step and flush.
   bool IsFull() const { return is_full_; }
-  Status Flush();
+  /// `read_at` is as a Block has it.
+  Status Flush(Micros read_at);
   /// While true, the stage must not run. It is woken when that changes.
   bool IsBlocked() const;
   Status PassBarrier(TimeBounds bounds, StageReport& report);
@@ -65,7 +67,7 @@ class Outlet {
   std::vector<KeyedEdge> operators_;
   std::vector<std::unique_ptr<SinkWriter>> writers_;
   std::vector<StagingEdge> destinations_;
-  std::vector<Counter> sink_rows_;
+  std::vector<std::pair<Counter, Histogram>> sink_metrics_;
   uint64_t unflushed_rows_ = 0;
   bool is_full_ = false;
   ByteBuffer key_;
@@ -83,8 +85,8 @@ class Outlets {
     return is_full;
   }
   bool AnyBlocked() const { return std::ranges::any_of(outlets_, &Outlet::IsBlocked); }
-  Status Flush() {
-    for (Outlet& outlet : outlets_) TRY(outlet.Flush());
+  Status Flush(Micros read_at) {
+    for (Outlet& outlet : outlets_) TRY(outlet.Flush(read_at));
     return {};
   }
 

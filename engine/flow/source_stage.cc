@@ -38,7 +38,7 @@ Result<bool> SourceStage::Step() {
   if (is_exhausted_ || is_held_ || outlets_.AnyBlocked()) return false;
   step_time_ = context_.clock.Now();
   const ReadOutcome outcome = TRY(At("source " + node_.spec->name, reader_->Read(*this)));
-  TRY(outlets_.Flush());
+  TRY(outlets_.Flush(step_time_));
   const size_t records = std::exchange(step_records_, 0);
   tally_.records.Add(records);
   tally_.late.Add(std::exchange(step_late_rows_, 0));
@@ -147,17 +147,23 @@ Result<bool> SourceStage::OnRejected(const Record& record, const Rejection& reje
 
 Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
   const std::string& source = node_.spec->name;
+  const auto describe = [&] {
+    return fmt::format(
+        "{}{}: {}.{}", context_.sources[index_]->Describe(*record.partition, record.position),
+        rejection.field.empty() ? "" : ", field " + rejection.field, rejection.reason,
+        record.raw.empty() ? "" : " The record is: " + Excerpt(record.Shown()) + ".");
+  };
   if (!context_.graph.streams[node_.rejected].IsRead()) {
     return Failed(
-        "{}{}: {}.{} {}", context_.sources[index_]->Describe(*record.partition, record.position),
-        rejection.field.empty() ? "" : ", field " + rejection.field, rejection.reason,
-        record.raw.empty() ? "" : " The record is: " + Excerpt(record.Shown()) + ".",
+        "{} {}", describe(),
         context_.graph.loads_initial_state
             ? "Correct it: the next run loads the initial state afresh"
             : fmt::format(
                   "To set such records aside and go on, add a sink with `input: {}.rejected`",
                   source));
   }
+  if (examples_.TakesOne())
+    log::Remember(log::Level::kWarning, fmt::format("source {} rejected {}", source, describe()));
   tally_.rejected.Add();
   reject_.Reset(dead_letter::kRejectedFields);
   reject_.SetText(dead_letter::kRaw, AsUtf8(record.Shown()));

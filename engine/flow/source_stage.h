@@ -61,6 +61,7 @@ class SourceStage : private RecordConsumer {
   size_t sampled_rows_ = 0;
   std::vector<bool> seen_columns_;
   TupleWriter reject_;
+  ExamplePace examples_;
 };
 
 }  // namespace tailrace

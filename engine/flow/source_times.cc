@@ -56,6 +56,7 @@ void SourceTimes::Resolve(std::span<const std::vector<Partition*>> partitions, B
       source_offered[source] = std::max(source_offered[source], offered);
   }
 
+  boundary.holds.resize(partitions.size());
   for (size_t source = 0; source < partitions.size(); ++source) {
     const std::optional<EventTimeSpec>& event_time = graph_.sources[source].spec->event_time;
     if (!event_time) continue;
@@ -63,25 +64,29 @@ void SourceTimes::Resolve(std::span<const std::vector<Partition*>> partitions, B
     if (source_offered[source] > tracked.time.watermark) tracked = {tracked.time, now};
     tracked.time = AdvanceSource(tracked.time, source_offered[source], event_time->late);
     boundary.sources[source].time = tracked.time;
-    ReportStall(source, boundary.sources[source], offers[source], now);
+    boundary.holds[source] = FindHold(source, boundary.sources[source], offers[source], now);
+    ReportStall(source, boundary.holds[source]);
   }
 }
 
-void SourceTimes::ReportStall(size_t source, const SourceProgress& progress,
-                              std::span<const Offer> offers, Micros now) {
-  Tracked& tracked = tracked_[source];
-  if (tracked.stall_reported || now - tracked.advanced_at < kStallWorthReporting) return;
-  const auto holder = std::ranges::find_if(offers, [&](const Offer& offer) {
-    return !offer.has_left && offer.time <= tracked.time.watermark;
-  });
+WatermarkHold SourceTimes::FindHold(size_t source, const SourceProgress& progress,
+                                    std::span<const Offer> offers, Micros now) const {
+  const auto holder = std::ranges::min_element(
+      offers, {}, [](const Offer& offer) { return std::pair(offer.has_left, offer.time); });
+  if (holder == offers.end() || holder->has_left) return {};
+  const Tracked& tracked = tracked_[source];
   const auto is_ahead = [&](const Offer& offer) { return offer.time > tracked.time.watermark; };
-  if (holder == offers.end() || std::ranges::none_of(offers, is_ahead)) return;
-  tracked.stall_reported = true;
+  return {progress.partitions[holder - offers.begin()].name,
+          std::ranges::any_of(offers, is_ahead) ? now - tracked.advanced_at : 0};
+}
+
+void SourceTimes::ReportStall(size_t source, const WatermarkHold& hold) {
+  if (hold.held_for < kStallWorthReporting || std::exchange(tracked_[source].stall_reported, true))
+    return;
   log::Warn(
       "source {}: partition {} holds event time back, so timers wait. It stops counting once it "
-      "has "
-      "been at its end for `event_time.idle_timeout`",
-      graph_.sources[source].spec->name, progress.partitions[holder - offers.begin()].name);
+      "has been at its end for `event_time.idle_timeout`",
+      graph_.sources[source].spec->name, hold.partition);
 }
 
 }  // namespace tailrace

@@ -25,8 +25,9 @@ class SourceTimes {
     bool stall_reported = false;
   };
 
-  void ReportStall(size_t source, const SourceProgress& progress, std::span<const Offer> offers,
-                   Micros now);
+  WatermarkHold FindHold(size_t source, const SourceProgress& progress,
+                         std::span<const Offer> offers, Micros now) const;
+  void ReportStall(size_t source, const WatermarkHold& hold);
 
   const Graph& graph_;
 

@@ -40,7 +40,9 @@ class StoredEntries {
                                                      const std::string& scratch) {
     auto folder = scratch.empty() ? std::make_unique<ScratchFolder>()
                                   : std::make_unique<ScratchFolder>(scratch);
-    LocalState local = TRY(LocalState::Restore(log, commit, *folder / "state", kStoreMemory));
+    SharedExtent bytes;
+    LocalState local =
+        TRY(LocalState::Restore(log, commit, *folder / "state", kStoreMemory, bytes));
     const Store& store = local.GetStore();
     const SpaceId space = selection.decoder.Space();
     StoreCursor cursor = selection.key.empty()

@@ -27,8 +27,10 @@ Following::Following(Follower& follower, const Parts& parts)
       task_(
           fmt::format("table {}, sync to {}", parts.table, follower.Name()),
           [this](bool finishing) { return Step(finishing); },
-          parts.metrics.GetCounter("sync_failures", "Failed attempts to sync a target format.",
-                                   LabelsOf(follower, parts)),
+          {parts.metrics.GetCounter("sync_failures", "Failed attempts to sync a target format.",
+                                    LabelsOf(follower, parts)),
+           parts.metrics.GetGauge("sync_failing", "1 if the last attempt to sync failed.",
+                                  LabelsOf(follower, parts))},
           parts.on_fenced) {}
 
 void Following::NoteCommit() {

@@ -45,14 +45,14 @@ void PlanRunner::Enqueue(const Commit& commit) {
   const auto rows = commit.output.find(sink_);
   if (rows == commit.output.end()) return;
   const std::scoped_lock lock(mutex_);
-  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets});
+  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time});
   pending_bytes_ += rows->second.size;
 }
 
 PlanRunner::Backlog PlanRunner::GetBacklog() const {
   const std::scoped_lock lock(mutex_);
   if (pending_.empty()) return {};
-  return {pending_.front().batch, pending_bytes_};
+  return {pending_.front().batch, pending_bytes_, pending_.front().time};
 }
 
 std::vector<PlanRunner::Piece> PlanRunner::NextPieces() const {

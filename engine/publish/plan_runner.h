@@ -18,6 +18,8 @@ class PlanRunner {
   struct Backlog {
     std::optional<int64_t> oldest_batch;
     uint64_t bytes = 0;
+    /// When the oldest was committed.
+    Micros since = kNever;
   };
 
   PlanRunner(const CheckpointLog& log, Destination& destination, std::string pipeline,
@@ -46,6 +48,7 @@ class PlanRunner {
     std::string commit;
     FileRef rows;
     std::optional<FileRef> offsets;
+    Micros time;
   };
 
   Status TakeOver();

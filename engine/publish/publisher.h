@@ -33,6 +33,9 @@ class Publisher {
   std::optional<int64_t> OldestUnpublished() const { return runner_.GetBacklog().oldest_batch; }
   bool IsBacklogged() const { return runner_.GetBacklog().bytes > max_backlog_bytes_; }
 
+  void ReportBacklog() const;
+  /// What is queued does not wait for the interval.
+  void Hurry();
   /// Publishes all that is queued.
   Status Finish() { return task_->Finish(); }
 
@@ -43,10 +46,13 @@ class Publisher {
   Micros interval_;
   uint64_t max_backlog_bytes_;
   Gauge backlog_bytes_;
+  Gauge lag_;
+  Histogram delay_;
   Counter deliveries_;
   Counter compactions_;
   Counter busy_seconds_;
   std::function<void()> on_commit_;
+  std::atomic<bool> is_hurried_ = false;
   Micros next_due_ = kNoTime;
   Micros next_upkeep_ = kNoTime;
   std::unique_ptr<RetryingTask> task_;

@@ -14,7 +14,7 @@ constexpr int kAttemptsWhenFinishing = 3;
 
 }  // namespace
 
-RetryingTask::RetryingTask(std::string name, Step step, Counter failures,
+RetryingTask::RetryingTask(std::string name, Step step, Failures failures,
                            std::function<void(Error)> on_fenced)
     : name_(std::move(name)),
       step_(std::move(step)),
@@ -40,6 +40,7 @@ Status RetryingTask::Run() {
   while (!abandoned_) {
     const bool finishing = finishing_;
     const Result<Micros> delay = step_(finishing);
+    failures_.are_going_on.Set(delay ? 0 : 1);
     if (delay) {
       if (pause > kFirstPause) log::Info("{}: working again", name_);
       pause = kFirstPause;
@@ -51,7 +52,7 @@ Status RetryingTask::Run() {
       on_fenced_(delay.error());
       return std::unexpected(delay.error());
     }
-    failures_.Add();
+    failures_.count.Add();
     if (finishing && --attempts_left == 0) {
       return Failed("{}. Nothing is lost: the next run goes on from here", delay.error().message);
     }

@@ -19,8 +19,15 @@ class RetryingTask {
   /// should put nothing off.
   using Step = std::function<Result<Micros>(bool finishing)>;
 
+  struct Failures {
+    Counter count;
+    /// 1 from a failure to the next success.
+    Gauge are_going_on;
+  };
+
   /// Being fenced ends the task, and is passed to `on_fenced`.
-  RetryingTask(std::string name, Step step, Counter failures, std::function<void(Error)> on_fenced);
+  RetryingTask(std::string name, Step step, Failures failures,
+               std::function<void(Error)> on_fenced);
   /// Stops after the step that is running.
   ~RetryingTask();
 
@@ -34,7 +41,7 @@ class RetryingTask {
 
   std::string name_;
   Step step_;
-  Counter failures_;
+  Failures failures_;
   std::function<void(Error)> on_fenced_;
   Waker waker_;
   std::atomic<bool> finishing_ = false;

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from collections import Counter
 from pathlib import Path
@@ -73,6 +74,10 @@ def helper(name, source="rows", **options):
 def builtin(name, source="rows", key="key", time="none", **params):
     op = {"input": source, "key": key, "time": time, "handler": {"builtin": name}, "params": params}
     return {setting: value for setting, value in op.items() if value is not None}
+
+
+def scripts(*texts, key="k"):
+    return [{"key": key, "script": text} for text in texts]
 
 
 def in_python(op):
@@ -173,10 +178,22 @@ class Daemon:
         self.until(lambda: len(self.rows) >= count, f"{count} rows")
         return self.rows
 
-    def get(self, path):
-        address = self.await_log(r"(http://\S+)/metrics")[1]
-        with urllib.request.urlopen(address + path, timeout=10) as reply:
+    @property
+    def address(self):
+        return self.await_log(r"(http://\S+)/metrics")[1]
+
+    def get(self, path, method="GET", **headers):
+        request = urllib.request.Request(self.address + path, headers=headers, method=method)
+        with urllib.request.urlopen(request, timeout=40) as reply:
             return reply.read().decode()
+
+    def api(self, route, status=200, **options):
+        try:
+            answer, found = self.get(f"/api/v1/{route}", **options), 200
+        except urllib.error.HTTPError as refusal:
+            answer, found = refusal.read(), refusal.code
+        assert found == status, answer
+        return json.loads(answer)
 
     def metric(self, name, **labels):
         samples = re.findall(
@@ -271,10 +288,20 @@ class Project:
         (folder / ".new").rename(path)
         return path
 
-    def start(self, *flags, command="run", prefix=(), **env):
+    def with_scripts(self, **options):
+        """Each row tells the handler what to do."""
+        self.source["schema"] = {"key": "string", "script": "string"}
+        self.through(helper("script", time="processing", **options))
+        return self
+
+    def save(self):
         pipeline = self.folder / "pipeline.yaml"
         text = self.text or yaml.safe_dump(self.config, sort_keys=False)
         pipeline.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return pipeline
+
+    def start(self, *flags, command="run", prefix=(), **env):
+        pipeline = self.save()
         files = self.folder / f"run-{len(self.daemons)}"
         arguments = [*prefix, self.binary, command, pipeline, *flags]
         self.daemons.append(Daemon(arguments, os.environ | env, files))

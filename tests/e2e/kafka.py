@@ -9,7 +9,13 @@ import uuid
 from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import (
+    AdminClient,
+    NewTopic,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 
 from tests.e2e.certificates import Authority
 from tests.e2e.harness import ROOT, wait_until
@@ -102,6 +108,13 @@ class Broker:
             30
         )
         return Topic(self, name, partitions)
+
+    def add_scram_user(self):
+        for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
+            user = UserScramCredentialUpsertion(
+                "pipeline", ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
+            )
+            self.admin.alter_user_scram_credentials([user])["pipeline"].result(30)
 
     def delete_topic(self, name):
         self.admin.delete_topics([name])[name].result(30)

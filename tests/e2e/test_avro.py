@@ -35,6 +35,10 @@ class Registry:
         if found := re.fullmatch(r"/schemas/ids/(-?\d+)", path):
             number = int(found[1])
             return (200, self.schemas[number - 1]) if 0 < number <= len(self.schemas) else missing
+        if found := re.fullmatch(r"/compatibility/subjects/([^/]+)/versions/latest", path):
+            if not self.subjects.get(found[1]):
+                return 404, {"error_code": 40401, "message": "Subject not found"}
+            return 200, {"is_compatible": json.loads(body) in self.subjects[found[1]]}
         found = re.fullmatch(r"/subjects/([^/]+)(/versions)?(?:/(\d+))?", path)
         if not found:
             return 404, {"error_code": 404, "message": "HTTP 404 Not Found"}
@@ -303,3 +307,17 @@ def test_infer_prints_the_writers_schema(project, topic, registry):
     assert project.run().rows == [
         {"name": "a", "at": "1970-01-01T00:00:01Z", "node": {"n": 1}, "either": "2"}
     ]
+
+
+def test_check_asks_the_registry_and_registers_nothing(project, broker, registry, topic):
+    project.write_to(broker.new_topic())
+    project.config["sinks"]["out"] |= {"format": "avro", "avro": {"registry": registry.url}}
+    assert "and the schema registry" in project.check("--connect").stdout
+    assert registry.schemas == []
+    project.run()
+    project.source["schema"]["more"] = "string"
+    assert "refuses the sink's columns" in project.check("--connect", code=2).stdout
+    assert len(registry.schemas) == 1
+    registry.authorization = "Bearer other"
+    report = project.check("--connect", code=1).stdout
+    assert report.count("Check the credentials under `avro`") == 2

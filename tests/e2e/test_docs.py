@@ -204,6 +204,42 @@ def kafka(blocks, project, broker):
     project.check(REGISTRY_PASSWORD="secret")
 
 
+@page("docs/monitoring.md")
+def monitoring(blocks, project, broker):
+    project.config["operators"] = {"totals": totals()}
+    project.config["sinks"]["out"]["input"] = "totals"
+    project.add_file([{"key": "EWR", "amount": 7}])
+    daemon = project.start()
+    daemon.await_rows(1)
+    daemon.await_commit()
+    script = blocks.take("sh").replace("127.0.0.1:9464", daemon.address)
+    status, state, commit = shell(script, project.folder).rows
+    assert state["variables"]["total"][0]["value"] == {"count": 1, "sum": 7}
+    assert status["checkpoint"]["batch"] == state["batch"] == commit["batch"]
+
+
+@page("docs/operations.md")
+def operations(blocks, project, broker):
+    topic, rows = broker.new_topic(), [{"key": "a", "amount": amount} for amount in range(3)]
+    project.read_from(topic)
+    project.through(totals(), table=table())
+    daemon = project.start()
+    for sent in (1, 2):
+        topic.send([rows[sent - 1]])
+        daemon.await_metric("sink_commits_total", sent)
+        if sent == 1:
+            shell(blocks.take("sh"), project.folder)
+    daemon.kill()
+    project.delete("checkpoint")
+    topic.send(rows[2:])
+    restore = blocks.take("sh").strip() + " --available-now"
+    assert "`resume`" in shell(restore, project.folder, code=2).error
+    project.config["sinks"]["out"]["on_other_checkpoint"] = "resume"
+    project.save()
+    shell(restore, project.folder)
+    project.assert_table_totals(rows)
+
+
 def write_table(project, own, path):
     project.add_file([{"key": "a", "amount": 1}])
     project.to(table=table(own, path, targets=[]))

@@ -7,20 +7,14 @@ import urllib.error
 
 import pytest
 
-from tests.e2e.harness import ROOT, as_totals, helper, operator, totals
+from tests.e2e.harness import ROOT, as_totals, helper, operator, scripts, totals
 
 NOTHING = {"key": "k", "cause": "row", "value": None, "list": [], "map": [], "timers": []}
 
 
 @pytest.fixture
 def scripted(project):
-    project.source["schema"] = {"key": "string", "script": "string"}
-    project.through(helper("script", time="processing"))
-    return project
-
-
-def scripts(*texts, key="k"):
-    return [{"key": key, "script": text} for text in texts]
+    return project.with_scripts()
 
 
 def test_value_list_and_map_across_restarts(scripted):

@@ -117,6 +117,12 @@ def test_it_has_the_parsers_keys_and_choices(project, path, schema):
                 assert offered_instead(project, path, key, STRANGE) == set(choice["enum"]), key
 
 
+def test_the_docs_list_every_key():
+    spans = re.findall(r"`([^`]+)`", (ROOT / "docs/configuration.md").read_text())
+    listed = {word for span in spans for word in re.findall(r"\w+", span)}
+    assert {key for _, schema in SECTIONS for key in schema["properties"]} - listed == set()
+
+
 def test_it_accepts_every_pipeline_in_the_repository():
     """Those that tests write and Tailrace takes are checked as they run, and so are the docs'."""
     files = [*ROOT.glob("examples/**/pipeline.yaml"), *ROOT.glob("daemon/**/pipeline.yaml")]

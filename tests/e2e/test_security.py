@@ -6,7 +6,6 @@ import os
 import time
 
 import pytest
-from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from tests.e2e.certificates import Authority
 from tests.e2e.harness import Project
@@ -44,11 +43,7 @@ def issuer(broker):
 @pytest.fixture(scope="module")
 def logins(broker, issuer):
     """By name: a listener, and the properties that it takes."""
-    for mechanism in (ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512):
-        user = UserScramCredentialUpsertion(
-            "pipeline", ScramCredentialInfo(mechanism, 4096), PASSWORD.encode()
-        )
-        broker.admin.alter_user_scram_credentials([user])["pipeline"].result(30)
+    broker.add_scram_user()
     authority = str(broker.authority.certificate)
     certificate, key = broker.authority.issue("client", PASSWORD)
     tls = {"security.protocol": "SSL", "ssl.ca.location": authority}
@@ -93,7 +88,8 @@ def test_rows_flow_and_secrets_stay_hidden(project, broker, logins, issuer, name
     source.send(numbered(1))
     daemon = project.start("--log-level", "debug")
     daemon.await_metric("sink_commits_total", 1)
-    shown = "".join(map(daemon.get, ("/", "/metrics", "/healthz", "/readyz"))) + daemon.stop().log
+    routes = ("/", "/metrics", "/healthz", "/readyz", "/api/v1/status", "/api/v1/errors")
+    shown = "".join(map(daemon.get, routes)) + daemon.stop().log
     assert sink.rows() == numbered(1)
     assert "librdkafka: CONF" in shown
     stored = [

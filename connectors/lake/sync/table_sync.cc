@@ -50,6 +50,7 @@ Result<SyncReport> TableSync::Run(const OwnerCheck& check_owner) {
     outcome = Attempt(check_owner, report);
   }
   lag_ = outcome ? 0 : std::max<uint64_t>(lag_, 1);
+  steps_.done = steps_.total = 1;
   // The remedy may be to remove the target.
   if (!outcome) target_.reset();
   TRY(std::move(outcome));
@@ -163,6 +164,8 @@ Status TableSync::Replay(const OwnerCheck& check_owner, SyncReport& report) {
   std::vector<TableCommit> commits =
       TRY(source_.Reader().CommitsAfter(TRY(SyncedThrough(*target_, source_.Format()))));
   lag_ = commits.size();
+  steps_.done = 0;
+  steps_.total = std::ssize(commits) + 1;
   const Columns known = target_->State().layout.value_or(TableLayout()).columns;
   if (HasNewColumns() &&
       (is_mirror_ || !OnlyGrew(known, source_.State().layout.value_or(TableLayout()).columns))) {
@@ -190,6 +193,7 @@ Status TableSync::Replay(const OwnerCheck& check_owner, SyncReport& report) {
     if (!commit.added.empty() || !removed.empty() || lag_ == 1)
       TRY(Apply(std::move(commit), check_owner, report));
     --lag_;
+    ++steps_.done;
   }
   return {};
 }
@@ -251,6 +255,7 @@ Status TableSync::Apply(TableCommit commit, const OwnerCheck& check_owner, SyncR
   TRY(target_->Writer().Commit(translation_->Layout(), commit));
   CrashPoint("target-synced");
   ++report.commits;
+  ++commits_made_;
   TRY(target_->Reader().Refresh());
   return target_->Writer().Tidy(check_owner);
 }

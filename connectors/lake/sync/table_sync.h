@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
+#include "common/extent.h"
 #include "common/sink.h"
 #include "connectors/lake/sync/translation.h"
 
@@ -31,6 +33,10 @@ class TableSync : public Follower {
   Status CatchUp(const OwnerCheck& check_owner) override;
   uint64_t Lag() const override { return lag_; }
 
+  /// For other threads: the commits that the last Run replays, and its end as one step more.
+  Extent Steps() const { return steps_.Get(); }
+  int64_t CommitsMade() const { return commits_made_; }
+
  private:
   Status Attempt(const OwnerCheck& check_owner, SyncReport& report);
   Status RefreshSource();
@@ -58,6 +64,8 @@ class TableSync : public Follower {
   std::string warned_;
   std::unique_ptr<Translation> translation_;
   uint64_t lag_ = 0;
+  SharedExtent steps_;
+  std::atomic<int64_t> commits_made_ = 0;
   Micros next_health_check_ = kNoTime;
 };
 

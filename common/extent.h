@@ -1,0 +1,22 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+namespace tailrace {
+
+/// How far some work has come, in a unit of its own.
+struct Extent {
+  int64_t done = 0;
+  int64_t total = 0;
+};
+
+/// An extent that other threads may watch.
+struct SharedExtent {
+  Extent Get() const { return {done, total}; }
+
+  std::atomic<int64_t> done = 0;
+  std::atomic<int64_t> total = 0;
+};
+
+}  // namespace tailrace

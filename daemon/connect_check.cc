@@ -1,0 +1,136 @@
+#include "daemon/connect_check.h"
+
+#include "common/log.h"
+#include "connectors/kafka/registry_client.h"
+#include "connectors/lake/table.h"
+#include "connectors/storage/local_storage.h"
+#include "daemon/assembly.h"
+#include "engine/recovery.h"
+
+namespace tailrace {
+namespace {
+
+constexpr size_t kTrialMemory = 32 * kMiB;
+
+// A run would let the broker create a missing topic, and register a sink's schema.
+void ForbidChanges(PipelineConfig& config) {
+  for (SinkConfig& sink : config.sinks) {
+    sink.registry.is_trial = true;
+    if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector))
+      kafka->properties["allow.auto.create.topics"] = "false";
+  }
+}
+
+class ConnectCheck {
+ public:
+  ConnectCheck(const PipelineConfig& config, const PipelineParts& parts)
+      : config_(config), spec_(config.spec), parts_(parts) {}
+
+  Status Run() {
+    for (size_t i = 0; i < spec_.sources.size(); ++i)
+      Report("source " + spec_.sources[i].name, TrySource(*parts_.sources[i], config_.sources[i]));
+    for (size_t i = 0; i < spec_.sinks.size(); ++i)
+      Report("sink " + spec_.sinks[i].name, TrySink(i));
+    const bool can_compare = failures_ == 0;
+    for (size_t i = 0; i < config_.syncs.size(); ++i) {
+      if (parts_.watched[i].sinks.empty())
+        Report("table " + config_.syncs[i].name, TryTable(config_.syncs[i].table));
+    }
+    Report("state_dir", TryFolder(spec_.state_dir));
+    Report("checkpoint", TryCheckpoint(can_compare));
+    if (failures_ == 0) return {};
+    return Fail(kind_, "{} of the checks failed, as shown above. Nothing was changed", failures_);
+  }
+
+ private:
+  void Report(const std::string& part, const Result<std::string>& outcome) {
+    const std::string line = fmt::format("  {:<6}  {}: {}", outcome ? "ok" : "FAILED", part,
+                                         outcome ? *outcome : outcome.error().message);
+    fmt::println("{}", log::WithoutSecrets(line));
+    std::ignore = std::fflush(stdout);
+    failures_ += outcome ? 0 : 1;
+    if (FailedWith(outcome, ErrorKind::kInvalid)) kind_ = ErrorKind::kInvalid;
+  }
+
+  static Result<std::string> TrySource(Source& source, const SourceConfig& config) {
+    TRY(source.Connect());
+    const std::string found = "found " + source.Identity();
+    if (config.decode.format != RecordFormat::kAvro) return found;
+    TRY(CheckRegistry(config.decode.registry));
+    return found + ", and the schema registry";
+  }
+
+  Result<std::string> TryFolder(const std::string& folder) const {
+    TRY(parts_.storage.CheckWritable(folder));
+    return folder + " can be written";
+  }
+
+  Result<std::string> TrySink(size_t sink) const {
+    if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
+      TRY((*direct)->Connect(kTrialMemory));
+    } else {
+      TRY(std::get<std::unique_ptr<Destination>>(parts_.sinks[sink])->Inspect());
+    }
+    const auto& connector = config_.sinks[sink].connector;
+    if (const auto* table = std::get_if<lake::TableOptions>(&connector))
+      return TryFolder(table->path);
+    if (const auto* file = std::get_if<FileSinkOptions>(&connector)) return TryFolder(file->path);
+    const auto* kafka = std::get_if<KafkaSinkOptions>(&connector);
+    return kafka != nullptr ? fmt::format("found the topic '{}'", kafka->topic) : "needs nothing";
+  }
+
+  Result<std::string> TryTable(const lake::SyncOptions& options) const {
+    const lake::Table table(options.format, {parts_.storage, options.path});
+    TRY(table.Reader().Refresh());
+    if (!table.State().layout)
+      return Failed("{} is not there. Correct the path or the format", table.Describe());
+    return TryFolder(options.path);
+  }
+
+  Result<std::string> TryCheckpoint(bool can_compare) {
+    const std::string writable = TRY(TryFolder(spec_.checkpoint));
+    const CheckpointLog log =
+        TRY(CheckpointLog::Open(parts_.storage, spec_.checkpoint, spec_.name));
+    const std::optional<Commit> head = TRY(log.ReadHead());
+    if (!can_compare) return writable + ". Whether it fits shows once the sources and sinks work";
+    const Recovery recovery = TRY(PlanRecovery(parts_, {}, log, head));
+    for (const std::string& warning : recovery.warnings) log::Warn("{}", warning);
+    TRY(TryStartingPoints(recovery));
+    if (!head) return writable + ", and a run starts afresh";
+    return fmt::format("{} fits, and a run goes on from batch {}", log.Path(), head->batch);
+  }
+
+  // The offsets may have left the topic, and a new operator needs its initial state.
+  Status TryStartingPoints(const Recovery& recovery) const {
+    for (size_t i = 0; i < spec_.sources.size(); ++i) {
+      const std::string& name = spec_.sources[i].name;
+      TRY(At("source " + name,
+             parts_.sources[i]->Start({recovery.wanted.progress.sources.at(name).partitions, 1,
+                                       true, kTrialMemory, [](size_t) {}})));
+    }
+    for (const auto& [op, source] : parts_.initial_states) {
+      if (recovery.wanted.new_operators.contains(op))
+        TRY(At("the initial state of " + op, source->Connect()));
+    }
+    return {};
+  }
+
+  const PipelineConfig& config_;
+  const PipelineSpec& spec_;
+  const PipelineParts& parts_;
+  int failures_ = 0;
+  ErrorKind kind_ = ErrorKind::kFailed;
+};
+
+}  // namespace
+
+Status CheckConnections(PipelineConfig config) {
+  ForbidChanges(config);
+  LocalStorage storage;
+  Metrics metrics;
+  const WallClock clock;
+  const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
+  return ConnectCheck(config, assembly.Parts(storage, metrics, clock)).Run();
+}
+
+}  // namespace tailrace

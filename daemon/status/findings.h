@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "daemon/status/readings.h"
+#include "engine/pipeline_spec.h"
+#include "engine/run_control.h"
+
+namespace tailrace {
+
+/// Why a pipeline is behind, or soon will be, in a sentence for each cause. The gravest is first.
+std::vector<std::string> FindTrouble(const PipelineSpec& spec, const RunControl& control,
+                                     const Window& window);
+
+/// The share of all workers' time that an operator takes.
+double BusyShare(const Window& window, const std::string& op);
+
+}  // namespace tailrace

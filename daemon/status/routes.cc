@@ -1,0 +1,153 @@
+#include "daemon/status/routes.h"
+
+#include <ranges>
+#include <thread>
+
+#include "common/log.h"
+#include "common/text_values.h"
+#include "daemon/status/access.h"
+#include "daemon/status/page_files.h"
+#include "daemon/status/status_report.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::string_view kApi = "/api/v1/";
+constexpr std::string_view kJsonType = "application/json";
+constexpr Micros kLongestCommitWait = 30 * kSecond;
+constexpr const char* kPagePolicy =
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
+
+// Value by value, since a secret may look like a part of JSON.
+void HideSecretsIn(Json& json) {
+  if (json.is_string()) json = log::WithoutSecrets(json.get_ref<const std::string&>());
+  if (!json.is_structured()) return;
+  for (Json& part : json) HideSecretsIn(part);
+}
+
+HttpReply JsonReply(Json json, unsigned status = 200) {
+  HideSecretsIn(json);
+  return {status, json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n', kJsonType};
+}
+
+HttpReply ErrorReply(unsigned status, std::string_view message) {
+  HttpReply reply = JsonReply({{"error", message}}, status);
+  if (status == 401) reply.headers["WWW-Authenticate"] = "Bearer";
+  return reply;
+}
+
+HttpReply RecentErrors() {
+  Json errors = Json::array();
+  for (const log::Trouble& trouble : log::RecentTroubles() | std::views::reverse) {
+    errors.push_back({{"time", FormatTimestamp(trouble.time)},
+                      {"level", trouble.level == log::Level::kError ? "error" : "warning"},
+                      {"message", trouble.message},
+                      {"count", trouble.count}});
+  }
+  return JsonReply({{"errors", errors}});
+}
+
+std::vector<std::string> ValuesOf(const HttpRequest& request, const std::string& name) {
+  const auto [first, end] = request.query.equal_range(name);
+  return std::ranges::subrange(first, end) | std::views::values | std::ranges::to<std::vector>();
+}
+
+}  // namespace
+
+HttpReply Routes::Answer(const HttpRequest& request) const {
+  const std::string& path = request.path;
+  if (const std::string method = path == "/api/v1/commit" ? "POST" : "GET";
+      request.method != method) {
+    HttpReply reply = ErrorReply(405, "this route takes " + method);
+    reply.headers["Allow"] = method == "GET" ? "GET, HEAD" : method;
+    return reply;
+  }
+  if (path == "/metrics")
+    return {200, metrics_.Render(), "text/plain; version=0.0.4; charset=utf-8"};
+  if (path == "/healthz") {
+    const std::string complaints = control_.Complaints();
+    return complaints.empty() ? HttpReply{200, "ok\n"} : HttpReply{503, complaints};
+  }
+  if (path == "/readyz") {
+    return control_.Phase() == RunPhase::kRunning ? HttpReply{200, "ready\n"}
+                                                  : HttpReply{503, "not ready\n"};
+  }
+  if (path.starts_with(kApi)) {
+    if (const auto refusal = CheckAccess(request, config_.http_token))
+      return ErrorReply(refusal->status, refusal->reason);
+    return AnswerApi(std::string_view(path).substr(kApi.size()), request);
+  }
+  for (const PageFile& file : PageFiles()) {
+    if (file.name != (path == "/" ? "/index.html" : path)) continue;
+    return {200, std::string(file.text), file.type, {{"Content-Security-Policy", kPagePolicy}}};
+  }
+  return {404, "Tailrace serves /, /api/v1/status, /metrics, /healthz and /readyz.\n"};
+}
+
+HttpReply Routes::AnswerApi(std::string_view route, const HttpRequest& request) const {
+  if (route == "status") return JsonReply(ReportStatus(config_, control_, monitor_.Latest()));
+  if (route == "history") return History(request);
+  if (route == "batches") return Batches();
+  if (route == "errors") return RecentErrors();
+  if (route == "state") return {.later = [this, request] { return LookUp(request); }};
+  if (route == "commit") return CommitNow();
+  return ErrorReply(404, "the API has status, history, batches, errors, state and commit");
+}
+
+HttpReply Routes::History(const HttpRequest& request) const {
+  std::optional<Micros> after = kNoTime;
+  for (const std::string& text : ValuesOf(request, "after")) after = ParseTimestamp(text, {});
+  if (!after) return ErrorReply(400, "`after` is no time. Give the `time` of an earlier point");
+  Json points = Json::array();
+  for (const Monitor::Point& point : monitor_.HistoryAfter(*after)) {
+    points.push_back({{"time", FormatTimestamp(point.time)},
+                      {"records_per_second", point.records_per_second},
+                      {"rows_per_second", point.rows_per_second},
+                      {"lag_offsets", point.lag_offsets},
+                      {"lag_bytes", point.lag_bytes},
+                      {"latency_p50_seconds", point.latency_p50},
+                      {"latency_p99_seconds", point.latency_p99}});
+  }
+  return JsonReply({{"points", points}});
+}
+
+HttpReply Routes::Batches() const {
+  Json batches = Json::array();
+  for (const BatchSummary& batch : control_.batches.Recent() | std::views::reverse) {
+    batches.push_back({{"batch", batch.batch},
+                       {"time", FormatTimestamp(batch.time)},
+                       {"duration_seconds", Seconds(batch.duration)},
+                       {"records", batch.records},
+                       {"changelog_bytes", batch.changelog_bytes},
+                       {"output_bytes", batch.output_bytes}});
+  }
+  return JsonReply({{"batches", batches}});
+}
+
+HttpReply Routes::LookUp(const HttpRequest& request) const {
+  const std::vector<std::string> op = ValuesOf(request, "operator");
+  const std::vector<std::string> key = ValuesOf(request, "key");
+  if (op.size() != 1 || key.empty())
+    return ErrorReply(400, "give `operator` once, and `key` once for each of the key's columns");
+  const Result<std::string> found = control_.keys.Find(op[0], key);
+  if (found) return {200, *found + '\n', kJsonType};
+  return ErrorReply(found.error().kind == ErrorKind::kInvalid ? 400 : 503, found.error().message);
+}
+
+HttpReply Routes::CommitNow() const {
+  const Micros give_up = SteadyNow() + kLongestCommitWait;
+  return {.later = [this, give_up, request = control_.RequestCommit()] {
+    while (!control_.batches.IsServed(request)) {
+      if (control_.Phase() != RunPhase::kRunning)
+        return ErrorReply(503, "the pipeline is not running. Ask again once it is ready");
+      if (SteadyNow() > give_up)
+        return ErrorReply(504,
+                          "the batch has not committed yet. The status says what it waits for");
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    return JsonReply({{"batch", control_.batches.LastBatch()}});
+  }};
+}
+
+}  // namespace tailrace

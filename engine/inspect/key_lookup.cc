@@ -1,0 +1,67 @@
+#include "engine/inspect/key_lookup.h"
+
+#include <fmt/ranges.h>
+
+#include "common/hash.h"
+#include "common/json.h"
+#include "common/row_json.h"
+#include "common/suggest.h"
+#include "common/units.h"
+#include "engine/inspect/state_rows.h"
+
+namespace tailrace {
+namespace {
+
+// Of one variable. A commit waits for the lookup.
+constexpr size_t kMostEntriesLookedAt = 1000;
+constexpr size_t kMostBytesShown = kMiB;
+
+}  // namespace
+
+void KeyLookup::Open(const Store& store, Topology topology) {
+  const std::scoped_lock lock(mutex_);
+  store_ = &store;
+  topology_ = std::move(topology);
+}
+
+void KeyLookup::Close() {
+  const std::scoped_lock lock(mutex_);
+  store_ = nullptr;
+}
+
+Result<std::string> KeyLookup::Find(const std::string& op, const std::vector<std::string>& key) {
+  const std::scoped_lock lock(mutex_);
+  if (store_ == nullptr) return Failed("the pipeline is not running. Ask again once it is ready");
+  bool is_cut = false;
+  std::vector<std::string> variables;
+  for (const auto& entry : TRY(FindNamed(topology_.operators, "operator", op))->variables) {
+    const std::string rows = TRY(RowsOf(op, entry.first, key, is_cut));
+    variables.push_back(Json(entry.first).dump() + ":" + rows);
+  }
+  const std::string timers = TRY(RowsOf(op, "", key, is_cut));
+  const int64_t batch = TRY(store_->ReadStamp()).value_or(Stamp()).batch;
+  return fmt::format(R"({{"batch":{},"variables":{{{}}},"timers":{},"truncated":{}}})", batch,
+                     fmt::join(variables, ","), timers, is_cut);
+}
+
+Result<std::string> KeyLookup::RowsOf(const std::string& op, const std::string& variable,
+                                      const std::vector<std::string>& key, bool& is_cut) const {
+  StateRowDecoder decoder = TRY(StateRowDecoder::For(topology_, op, variable, false));
+  const std::string encoded = TRY(decoder.EncodeKey(key));
+  const RowJsonWriter json(decoder.Columns());
+  const Micros now = SystemNow();
+  std::string rows;
+  StoreCursor cursor = store_->Seek({decoder.Space(), GroupOf(Hash(encoded)), encoded}, {});
+  for (size_t entries = 0; cursor.Valid() && entries < kMostEntriesLookedAt; ++entries) {
+    const auto row = decoder.Decode({ChangeKind::kPut, cursor.StoredKey(), cursor.Value()}, 0, now);
+    const std::string text = row ? (rows.empty() ? "" : ",") + json.ToString(*row) : "";
+    if (rows.size() + text.size() > kMostBytesShown) break;
+    rows += text;
+    cursor.Next();
+  }
+  is_cut |= cursor.Valid();
+  if (!cursor.Valid()) TRY(cursor.Outcome());
+  return "[" + rows + "]";
+}
+
+}  // namespace tailrace

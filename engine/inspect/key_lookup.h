@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "engine/checkpoint/records.h"
+#include "state/store.h"
+
+namespace tailrace {
+
+/// Reads one key's state from the store of a running pipeline, as of its last committed batch.
+/// Thread-safe.
+class KeyLookup {
+ public:
+  /// The store must last until Close.
+  void Open(const Store& store, Topology topology);
+  void Close();
+
+  /// Hold it while a batch goes into the store, so that no lookup sees half of one.
+  std::unique_lock<std::mutex> Pause() { return std::unique_lock(mutex_); }
+
+  /// A JSON object with the rows of each variable, and the timers. `key` has a text for each of the
+  /// key's columns. Errors: kInvalid for a wrong operator or key; kFailed while it is not open.
+  Result<std::string> Find(const std::string& op, const std::vector<std::string>& key);
+
+ private:
+  Result<std::string> RowsOf(const std::string& op, const std::string& variable,
+                             const std::vector<std::string>& key, bool& is_cut) const;
+
+  std::mutex mutex_;
+  const Store* store_ = nullptr;
+  Topology topology_;
+};
+
+}  // namespace tailrace
