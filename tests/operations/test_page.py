@@ -123,7 +123,7 @@ def test_live_pipeline(project, broker, page):
         for chart in ("throughput", "lag", "latency"):
             assert page.locator(f"#{chart} path").first.get_attribute("d").count("L") > 20
         expect(page.locator("#partitions tbody tr")).to_have_count(4)
-        expect(page.locator("#tables td:nth-child(2)")).to_have_text(["hudi", "iceberg", "delta"])
+        expect(page.locator("#tables td:nth-child(2)")).to_have_text(["hudi", "delta", "iceberg"])
         look_up(page, "card-7")
         expect(page.locator("#state")).to_contain_text('"count"')
         photograph(page, "light")
