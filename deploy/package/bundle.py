@@ -23,8 +23,8 @@ UNUSED_PYTHON = (
 )
 # Loaded by name, so no binary lists them.
 PLUGINS = ("lib/sasl2/libgssapiv2.so",)
-# These are compiled into our binaries.
-HEADER_PACKAGES = ("cli11", "libboost-headers", "nanobind", "nlohmann_json", "xxhash")
+# No shared library shows these: they are compiled into our binaries, or copied as a folder.
+OTHER_PACKAGES = ("cli11", "libboost-headers", "nanobind", "nlohmann_json", "python", "xxhash")
 # Libraries name the environment for their settings and certificates. On another machine, anyone
 # might be able to create that folder.
 NEW_PLACES = {
@@ -73,10 +73,10 @@ def copy_licences(prefix: Path, libraries: list[Path]) -> None:
     shipped = {str(library.resolve().relative_to(ENVIRONMENT.resolve())) for library in libraries}
     folder = prefix / "share/doc/tailrace/licenses"
     folder.mkdir(parents=True, exist_ok=True)
-    lines = ["Tailrace ships these conda-forge packages. Each folder here has one's licence.", ""]
+    lines = ["Tailrace ships these conda-forge packages. The folders have their licence files.", ""]
     for record in sorted((ENVIRONMENT / "conda-meta").glob("*.json")):
         package = json.loads(record.read_text())
-        if package["name"] not in HEADER_PACKAGES and shipped.isdisjoint(package["files"]):
+        if package["name"] not in OTHER_PACKAGES and shipped.isdisjoint(package["files"]):
             continue
         unpacked = Path(package["extracted_package_dir"])
         if not unpacked.exists():

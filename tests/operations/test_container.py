@@ -137,8 +137,8 @@ def test_completion(shell, tmp_path):
     (tmp_path / "script").write_text(tailrace("completion", shell, cwd=tmp_path).stdout)
     press_tab = {
         "fish": "source script; complete -C 'tailrace run --a'",
-        "zsh": """compdef() { found=$1 }; compadd() { print -l ${(P)2} }; source ./script
-                  words=(tailrace run --a) CURRENT=3; $found""",
+        "zsh": """compdef() { widget=$1 }; compadd() { print -l -- ${(P)2} }; source ./script
+                  words=(tailrace run --a) CURRENT=3; $widget""",
     }
     env = {"PATH": f"{ROOT}/build/bin:/usr/bin", "HOME": str(tmp_path)}
     offered = run(shell, "-c", press_tab[shell], cwd=tmp_path, env=env)

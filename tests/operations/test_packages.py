@@ -141,6 +141,7 @@ def test_unit(dist, machine, project):
         manager.until("READY=1")
         assert b'"count":1' in service.stdout.readline()
         service.terminate()
+        service.communicate()
     assert service.returncode == 0
 
     def calls_in(group):

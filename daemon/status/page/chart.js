@@ -35,7 +35,7 @@ export function drawChart(card, points, lines, format, leastTop) {
     return svg("path", { class: colours[line], d: steps.join("") });
   });
   const legend = Object.entries(lines).map(([name, field], line) =>
-    html("span", { class: colours[line] }, `● ${name} ${format(points.at(-1)?.[field] ?? null)}`));
+    html("span", { class: colours[line] }, `● ${name}: ${format(points.at(-1)?.[field] ?? null)}`));
 
   show(card, card.firstElementChild, html("div", { class: "legend" }, ...legend),
     svg("svg", { class: "chart", width, height: HEIGHT, role: "img",

@@ -8,7 +8,8 @@ function scaled(value, step, units) {
 }
 
 export const count = (value) => scaled(value, 1000, ["", " k", " M", " G"]);
-export const rate = (value) => `${count(value < 10 ? Math.round(value * 10) / 10 : value)}/s`;
+export const rate = (value) =>
+  value === null ? "–" : `${count(value < 10 ? Math.round(value * 10) / 10 : value)}/s`;
 export const bytes = (value) => scaled(value, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const clock = (time) => new Date(time).toISOString().slice(11, 19);

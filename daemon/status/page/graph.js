@@ -66,10 +66,12 @@ function drawEdge(from, to, stream) {
 
 function drawNode(node) {
   const text = (kind, y, content) => svg("text", { class: kind, x: 12, y }, content);
+  const bar = (kind, share) =>
+    svg("rect", { class: kind, x: 12, y: HEIGHT - 10, height: 3, width: (WIDTH - 24) * share });
   return svg("g", { class: node.isTroubled ? "node troubled" : "node", transform: `translate(${node.x} ${node.y})` },
     svg("title", {}, join(node.name, node.kind, node.tip)),
     svg("rect", { width: WIDTH, height: HEIGHT, rx: 8 }),
-    svg("rect", { class: "meter", x: 12, y: HEIGHT - 8, height: 3, width: (WIDTH - 24) * (node.meter ?? 0) }),
+    ...node.meter === undefined ? [] : [bar("track", 1), bar("meter", node.meter)],
     text("name", 23, cut(node.name, 17)),
     svg("text", { class: "rate", x: WIDTH - 12, y: 23, "text-anchor": "end" }, rate(node.rate)),
     text("quiet", 42, cut(node.kind, 38)),

@@ -13,7 +13,7 @@ export function showTiles({ sources, sinks, operators, checkpoint, ...status }) 
   const delay = most(known(sources, "delay_p99_seconds"));
   const tiles = [
     ["Input", rate(sum(known(sources, "records_per_second")) ?? 0),
-      `${count(sum(known(sources, "records")))} records`],
+      `${count(sum(known(sources, "records")))} in all`],
     ["Lag", offsets === null ? bytes(sum(known(sources, "lag_bytes"))) : count(offsets),
       delay === null ? (offsets === null ? "of files" : "offsets") : `read ${duration(delay)} late at p99`],
     ["Latency, p99", duration(most(known(sinks, "latency_p99_seconds"))), "from read to sink"],
@@ -49,7 +49,7 @@ export function showPartitions(sources) {
 export function showTables({ sinks, tables }) {
   const written = sinks.filter((sink) => sink.kind === "table");
   const state = (isFailing, isBehind, lag) =>
-    isFailing ? marked("bad", "failing") : isBehind ? lag : marked("good", "up to date");
+    isFailing ? marked("bad", "failing") : isBehind ? lag : marked("good", "caught up");
   const rows = [...new Set([...written, ...tables].map((part) => part.name))].flatMap((name) => {
     const sink = written.find((part) => part.name === name);
     const sync = tables.find((part) => part.name === name);

@@ -1,7 +1,7 @@
 import { ask, Refusal, setToken } from "./api.js";
 import { drawChart } from "./chart.js";
 import { byId, html, show } from "./dom.js";
-import { bytes, count, duration } from "./format.js";
+import { bytes, count, duration, rate } from "./format.js";
 import { drawGraph } from "./graph.js";
 import { showBatches, showErrors, showPartitions, showTables, showTiles } from "./lists.js";
 import { offerOperators } from "./lookup.js";
@@ -27,7 +27,7 @@ function showHeader(status) {
 
 function showCharts(status) {
   drawChart(byId("throughput"), points,
-    { "records in a second": "records_per_second", "rows out": "rows_per_second" }, count, 10);
+    { "records in": "records_per_second", "rows out": "rows_per_second" }, rate, 10);
   if (status.sources.some((source) => source.kind === "kafka")) {
     drawChart(byId("lag"), points, { "offsets after the checkpoint": "lag_offsets" }, count, 10);
   } else {
