@@ -23,6 +23,7 @@ add_compile_options(-fno-tree-slp-vectorize)
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 
 find_package(Arrow REQUIRED)
+find_package(AWSSDK REQUIRED COMPONENTS s3)
 find_package(Boost REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)

@@ -11,12 +11,13 @@ struct Extent {
   int64_t total = 0;
 };
 
-/// An extent that other threads may watch.
+/// An extent that other threads may watch, and call off.
 struct SharedExtent {
   Extent Get() const { return {done, total}; }
 
   std::atomic<int64_t> done = 0;
   std::atomic<int64_t> total = 0;
+  std::atomic<bool> is_called_off = false;
 };
 
 }  // namespace tailrace

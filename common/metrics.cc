@@ -1,5 +1,8 @@
 #include "common/metrics.h"
 
+#include <functional>
+#include <mutex>
+
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>
 #include <prometheus/histogram.h>
@@ -45,11 +48,31 @@ void Histogram::Add(Micros length, uint64_t times) const {
   Add(durations);
 }
 
-Metrics::Metrics() : registry_(std::make_shared<prometheus::Registry>()) {}
+struct Metrics::Own {
+  std::mutex mutex;
+  std::map<const void*, std::function<void()>> removers;
+};
+
+Metrics::Metrics()
+    : registry_(std::make_shared<prometheus::Registry>()), own_(std::make_shared<Own>()) {}
+
+template <class Family, class... Args>
+auto& Metrics::AddTo(Family& family, Labels labels, const Args&... args) {
+  auto& series = family.Add(Complete(std::move(labels)), args...);
+  const std::scoped_lock lock(own_->mutex);
+  own_->removers.try_emplace(&series, [&family, &series] { family.Remove(&series); });
+  return series;
+}
+
+void Metrics::RemoveOwn() {
+  const std::scoped_lock lock(own_->mutex);
+  for (const auto& entry : std::exchange(own_->removers, {})) entry.second();
+}
 
 Metrics Metrics::With(const std::string& label, const std::string& value) const {
   Metrics view = *this;
   view.own_labels_[label] = value;
+  view.own_ = std::make_shared<Own>();
   return view;
 }
 
@@ -61,24 +84,26 @@ Metrics::Labels Metrics::Complete(Labels labels) const {
 
 Counter Metrics::GetCounter(const std::string& name, const std::string& help, Labels labels) {
   auto& family = FamilyOf(prometheus::BuildCounter(), name + "_total", help, *registry_);
-  return Counter(family.Add(Complete(std::move(labels))));
+  return Counter(AddTo(family, std::move(labels)));
 }
 
 Gauge Metrics::GetGauge(const std::string& name, const std::string& help, Labels labels) {
   auto& family = FamilyOf(prometheus::BuildGauge(), name, help, *registry_);
-  return Gauge(family.Add(Complete(std::move(labels))));
+  return Gauge(AddTo(family, std::move(labels)));
 }
 
 Histogram Metrics::GetHistogram(const std::string& name, const std::string& help, Labels labels) {
   std::vector<double> bounds(Durations::kBounds.size());
   std::ranges::transform(Durations::kBounds, bounds.begin(), Seconds);
   auto& family = FamilyOf(prometheus::BuildHistogram(), name + "_seconds", help, *registry_);
-  return Histogram(family.Add(Complete(std::move(labels)), bounds));
+  return Histogram(AddTo(family, std::move(labels), bounds));
 }
 
 void Metrics::RemoveGauge(const std::string& name, const std::string& help, Labels labels) {
   auto& family = FamilyOf(prometheus::BuildGauge(), name, help, *registry_);
-  family.Remove(&family.Add(Complete(std::move(labels))));
+  const prometheus::Gauge* series = &AddTo(family, std::move(labels));
+  const std::scoped_lock lock(own_->mutex);
+  own_->removers.extract(series).mapped()();
 }
 
 Metrics::Snapshot Metrics::TakeSnapshot() const {

@@ -87,6 +87,9 @@ class Metrics {
   /// The same metrics, through a view that adds a label to each series that it makes.
   Metrics With(const std::string& label, const std::string& value) const;
 
+  /// Removes all that this view has made. None of it may be used afterwards.
+  void RemoveOwn();
+
   /// The series is `tailrace_<name>_total`.
   Counter GetCounter(const std::string& name, const std::string& help, Labels labels = {});
   /// The series is `tailrace_<name>`.
@@ -101,10 +104,15 @@ class Metrics {
   std::string Render() const;
 
  private:
+  struct Own;
+
   Labels Complete(Labels labels) const;
+  template <class Family, class... Args>
+  auto& AddTo(Family& family, Labels labels, const Args&... args);
 
   std::shared_ptr<prometheus::Registry> registry_;
   Labels own_labels_;
+  std::shared_ptr<Own> own_;
 };
 
 }  // namespace tailrace

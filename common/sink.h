@@ -81,6 +81,9 @@ struct Delivery {
   std::vector<DeliveryFile> files;
   /// For a compaction: the files, relative to the destination, whose rows these hold.
   std::vector<std::string> replaces;
+  /// In a destination that shards share: how far the others than shard 0 are, of those that have
+  /// had rows.
+  std::vector<Marker> others;
 };
 
 /// Where a destination may put files that nobody is to see yet.
@@ -124,6 +127,9 @@ class Destination {
   virtual uint64_t LargestDeliveryBytes() const { return uint64_t{2} << 30; }
   /// False where others take away what is delivered, so that a missing marker means nothing.
   virtual bool KeepsItsRows() const { return true; }
+
+  /// Whether shard 0 publishes all shards' rows here. If not, each has a Destination of its own.
+  virtual bool IsShared() const { return false; }
 
   /// The latest marker of each sink that has written here. Changes nothing.
   /// Errors: kInvalid if what is there cannot take this sink's rows.

@@ -134,6 +134,9 @@ class Source {
   /// How a message names a record: "partition 3, offset 17".
   virtual std::string Describe(const Partition& partition, int64_t position) const = 0;
 
+  /// How many partitions each of its topics has, if shards depend on that. Call it after Connect.
+  virtual int PartitionsInAll() const { return 0; }
+
   /// Checks that the input is there, and changes nothing.
   virtual Status Connect() = 0;
   /// Call it once, after Connect. The readers must not outlive the source.

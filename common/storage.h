@@ -47,6 +47,12 @@ class FileInMemory : public StoredFile {
   std::string bytes_;
 };
 
+/// Whether a path is `s3://BUCKET/KEY`.
+inline bool IsInObjectStore(std::string_view path) { return path.starts_with("s3://"); }
+
+/// The most that a file being written to an object store holds in memory.
+constexpr size_t kUploadPartBytes = size_t{8} << 20;
+
 /// Held until destroyed, or until the process dies.
 class StorageLock {
  public:
@@ -68,6 +74,14 @@ class Storage {
   virtual Result<bool> Exists(const std::string& path) = 0;
   /// The names in a folder, sorted. A missing folder is empty.
   virtual Result<std::vector<std::string>> List(const std::string& folder) = 0;
+
+  /// Those of them that sort after `name`. In an object store, the others cost nothing.
+  virtual Result<std::vector<std::string>> ListAfter(const std::string& folder,
+                                                     const std::string& name) {
+    std::vector<std::string> names = TRY(List(folder));
+    std::erase_if(names, [&](const std::string& found) { return found <= name; });
+    return names;
+  }
 
   virtual Result<std::unique_ptr<NewFile>> Begin(const std::string& path) = 0;
   /// Readers see the old content or the new.
@@ -93,6 +107,13 @@ class Storage {
       return Status();
     }));
     return bytes;
+  }
+
+  /// As LinkOrCopy, from any storage.
+  Status CopyFrom(Storage& source, const std::string& from, const std::string& to) {
+    const std::unique_ptr<NewFile> copy = TRY(Begin(to));
+    TRY(source.ReadChunks(from, [&](std::string_view chunk) { return copy->Append(chunk); }));
+    return copy->Publish();
   }
 
   /// Errors: those of NewFile::Publish.

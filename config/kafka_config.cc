@@ -92,7 +92,7 @@ Status ParseHeaders(const Node& node, KafkaSinkOptions& options) {
 Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
   const Section section =
       TRY(node.AsSection({"brokers", "topic", "topic_pattern", "properties", "start", "tombstones",
-                          "on_data_loss", "on_recreated"}));
+                          "on_data_loss", "on_recreated", "partitioner"}));
   KafkaSourceOptions options;
   TRY(ParseCluster(section, options));
   if (section.Find("topic_pattern") != nullptr) {
@@ -106,6 +106,8 @@ Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
     options.start = TRY(ParseStart(*start, options.topics));
   TRY(section.Choice("on_data_loss", {"fail", "skip"}, options.skip_lost_data));
   TRY(section.Choice("on_recreated", {"fail", "reread"}, options.rereads_recreated));
+  TRY(section.Choice("partitioner", {"murmur2", "crc32", "fnv1a", "auto", "unchecked"},
+                     options.partitioner));
   TRY(section.Choice("tombstones", {"skip", "deliver"}, options.deliver_tombstones));
   return options;
 }
@@ -147,13 +149,7 @@ Result<RegistryOptions> ParseRegistry(const Section& section, RecordFormat forma
       TRY(section.Find("avro")->AsSection({"registry", "username", "password", "token", "ca_file",
                                            "certificate_file", "key_file", "subject", "register"}));
   RegistryOptions options;
-  const Node url = TRY(avro.Require("registry"));
-  options.url = TRY(url.Text());
-  if (options.url.contains('@'))
-    return url.Wrong("a password here would reach the log. Use `username` and `password`");
-  if (!options.url.starts_with("http://") && !options.url.starts_with("https://"))
-    return url.Wrong("'{}' is no URL. Start it with http:// or https://", options.url);
-  while (options.url.ends_with('/')) options.url.pop_back();
+  options.url = TRY(ParseUrl(TRY(avro.Require("registry"))));
   TRY(avro.Optional("username", &Node::Text, options.username));
   TRY(avro.Optional("password", &Node::Text, options.password));
   TRY(avro.Optional("token", &Node::Text, options.token));

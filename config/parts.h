@@ -27,6 +27,15 @@ Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink);
 Result<RegistryOptions> ParseRegistry(const Section& section, RecordFormat format, bool is_sink);
 /// Names joined by dots.
 Result<std::vector<std::string>> ParseFieldPath(const Node& node);
+/// Without a last slash.
+Result<std::string> ParseUrl(const Node& node);
+Result<lake::CatalogOptions> ParseCatalog(const Node& node);
+/// The keys `path` and `name`, of which a table needs one.
+Status ParseTablePlace(const Node& node, const Section& section, const PipelineConfig& config,
+                       std::string& path, lake::TableCare& care);
+/// After the sources and sinks: the keys `shards` and `group`, and what they rule out.
+Status ParseShards(const Section& root, PipelineConfig& config);
+
 Result<lake::TableFormat> ParseTableFormat(const Node& node);
 /// Each format of a list once, but for the source's.
 Status AddTargets(const Node& node, lake::TableFormat source,

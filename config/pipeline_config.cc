@@ -52,10 +52,6 @@ Status ParseResources(const Section& root, PipelineSpec& spec) {
     if (spec.memory_bytes < kLeastMemory)
       return memory->Wrong("this is too little. Give at least {}MiB", kLeastMemory / kMiB);
   }
-  if (const Node* shards = root.Find("shards"); shards != nullptr && !shards->Integer(1, 1)) {
-    return shards->Wrong(
-        "this release runs a pipeline as one shard. Write 1, and use `workers` for more cores");
-  }
   return root.Optional("queue_size", &Node::Size, spec.queue_bytes);
 }
 
@@ -123,6 +119,8 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
                                                "memory",
                                                "queue_size",
                                                "shards",
+                                               "group",
+                                               "catalog",
                                                "http",
                                                "http_token",
                                                "dropped",
@@ -137,7 +135,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
   const Node name = TRY(root.Require("name"));
   spec.name = TRY(name.Text());
   TRY(At(name.Place(), CheckName(spec.name)));
-  spec.checkpoint = TRY(TRY(root.Require("checkpoint")).Path());
+  spec.checkpoint = TRY(TRY(root.Require("checkpoint")).Location());
   TRY(ParseResources(root, spec));
   TRY(ParseTimes(root, spec));
   TRY(ParseHttp(root, config));
@@ -147,6 +145,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
 
   if (const Node* renames = root.Find("renamed_from")) TRY(ParseRenames(*renames, spec));
 
+  if (const Node* catalog = root.Find("catalog")) config.catalog = TRY(ParseCatalog(*catalog));
   const Node* sync = root.Find("sync");
   if (sync == nullptr || root.Find("sources") != nullptr || root.Find("operators") != nullptr ||
       root.Find("sinks") != nullptr) {
@@ -158,6 +157,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
       return document.Wrong("a pipeline needs a source and a sink. Add what is missing");
   }
   if (sync != nullptr) TRY(AddEach(*sync, AddSync, config));
+  TRY(ParseShards(root, config));
   TRY(ParseVenv(document, root, spec));
   return config;
 }

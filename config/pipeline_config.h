@@ -52,6 +52,13 @@ struct PipelineConfig {
   std::optional<HttpAddress> http;
   /// May be empty.
   std::string http_token;
+  std::optional<lake::CatalogOptions> catalog;
+  /// With several shards: the group, and the most of them that one daemon has room for.
+  ShardGroupOptions group;
+  int shards_at_once = 1;
+
+  /// The same pipeline as one shard runs it.
+  PipelineConfig ForShard(int index) const;
 };
 
 /// Errors: kInvalid, with the file, line and key.

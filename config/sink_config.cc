@@ -7,7 +7,7 @@ namespace {
 
 Result<FileSinkOptions> ParseFile(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "roll_interval"}));
-  FileSinkOptions options{TRY(TRY(section.Require("path")).Path())};
+  FileSinkOptions options{TRY(TRY(section.Require("path")).Location())};
   TRY(section.Optional("roll_interval", &Node::Duration, options.roll_interval));
   return options;
 }
@@ -24,14 +24,15 @@ Result<lake::PartitionOption> ParsePartition(const Node& node) {
   return option;
 }
 
-Result<lake::TableOptions> ParseTable(const Node& node, const std::vector<SinkConfig>& earlier) {
+Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& config) {
   const Section section =
-      TRY(node.AsSection({"path", "format", "targets", "partition_by", "commit_interval",
+      TRY(node.AsSection({"path", "name", "format", "targets", "partition_by", "commit_interval",
                           "target_file_size", "retention", "max_history"}));
-  lake::TableOptions options{{TRY(TRY(section.Require("path")).Path())}};
-  for (const SinkConfig& sink : earlier) {
+  lake::TableOptions options;
+  TRY(ParseTablePlace(node, section, config, options.path, options.care));
+  for (const SinkConfig& sink : config.sinks) {
     const auto* table = std::get_if<lake::TableOptions>(&sink.connector);
-    if (table != nullptr && table->path == options.path) {
+    if (table != nullptr && IsSameTable(table->path, table->care, options.path, options.care)) {
       return node.Wrong(
           "another sink writes this table. Give that one both inputs as a list, or use `targets` "
           "for more formats");
@@ -40,6 +41,10 @@ Result<lake::TableOptions> ParseTable(const Node& node, const std::vector<SinkCo
   options.format = TRY(ParseTableFormat(TRY(section.Require("format"))));
   if (const Node* targets = section.Find("targets"))
     TRY(AddTargets(*targets, options.format, options.targets));
+  if (options.care.listed_as && options.format != lake::TableFormat::kIceberg &&
+      !std::ranges::contains(options.targets, lake::TableFormat::kIceberg)) {
+    return node.Wrong("a catalog lists a table's Iceberg view. Add iceberg to `targets`");
+  }
   if (const Node* partitions = section.Find("partition_by")) {
     for (const Node& item : partitions->Items())
       options.partition_by.push_back(TRY(ParsePartition(item)));
@@ -81,7 +86,7 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
     waits_for_commits = kafka.is_exactly_once;
   } else if (kind == "table") {
     TRY(RefuseKeys(section, {"format"}, kind));
-    const lake::TableOptions table = TRY(ParseTable(connector, config.sinks));
+    const lake::TableOptions table = TRY(ParseTable(connector, config));
     sink.connector = table;
     if (!table.targets.empty())
       config.syncs.push_back({name, {{table.path, table.format}, table.targets, "", table.care}});

@@ -44,7 +44,7 @@ Result<EventTimeSpec> ParseEventTime(const Node& node) {
 
 Result<lake::TableAddress> ParseTableAddress(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "format"}));
-  std::string path = TRY(TRY(section.Require("path")).Path());
+  std::string path = TRY(TRY(section.Require("path")).Location());
   const lake::TableFormat format = TRY(ParseTableFormat(TRY(section.Require("format"))));
   return lake::TableAddress{std::move(path), format};
 }
@@ -52,7 +52,7 @@ Result<lake::TableAddress> ParseTableAddress(const Node& node) {
 Result<StateQuery> ParseStateQuery(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "operator", "variable", "batch"}));
   StateQuery query;
-  query.checkpoint = TRY(TRY(section.Require("path")).Path());
+  query.checkpoint = TRY(TRY(section.Require("path")).Location());
   query.op = TRY(TRY(section.Require("operator")).Text());
   query.variable = TRY(TRY(section.Require("variable")).Text());
   TRY(section.Optional("batch", &Node::Text, query.batch));
@@ -114,7 +114,7 @@ Result<SourceConfig> ParseConnector(const Section& section,
     source.connector = TRY(ParseStateQuery(connector));
   } else {
     const Section keys = TRY(connector.AsSection({"path", "encoding"}));
-    FileSourceOptions file{TRY(TRY(keys.Require("path")).Path())};
+    FileSourceOptions file{TRY(TRY(keys.Require("path")).Location())};
     TRY(keys.Optional("encoding", &Node::Text, file.encoding));
     source.decode.format = FormatByName(file.path);
     source.connector = file;
@@ -159,7 +159,8 @@ Status AddSource(const std::string& name, const Node& node, PipelineConfig& conf
   if (const Node* event_time = section.Find("event_time"))
     spec.event_time = TRY(ParseEventTime(*event_time));
   if (const Node* partitioned_by = section.Find("partitioned_by")) {
-    for (const std::string& column : TRY(partitioned_by->Texts()))
+    spec.partitioned_by = TRY(partitioned_by->Texts());
+    for (const std::string& column : spec.partitioned_by)
       TRY(At(partitioned_by->Place(), FindColumn(spec.schema, column)));
   }
   config.spec.sources.push_back(std::move(spec));

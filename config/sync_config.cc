@@ -5,37 +5,43 @@
 
 #include "config/parts.h"
 #include "connectors/lake/data_files.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace {
 namespace {
 
-// A path, or a `file:` URI. A relative one starts at `base`, or else at the file's folder.
-Result<std::string> ParseLocation(const Node& node, const std::string& base = "") {
-  const std::string text(lake::WithoutFileScheme(TRY(node.Text())));
+// As in Apache XTable, a relative one starts at the current folder.
+Result<std::string> ParseLocation(const Node& node) {
+  const std::string text = TRY(node.Text());
   if (text.empty()) return node.Wrong("this is empty. Give the table's folder");
-  if (text.contains("://"))
-    return node.Wrong(
-        "this release reads only local and mounted folders, and not '{}'. Mount it, and give its "
-        "path",
-        text);
-  return node.Resolve((std::filesystem::path(base) / text).string());
+  return At(node.Place(), ResolveLocation(text, std::filesystem::current_path()));
 }
 
-Status ParseDataset(const Node& node, SyncConfig& sync) {
+Status ParseDataset(const Node& node, const std::optional<lake::CatalogOptions>& catalog,
+                    SyncConfig& sync) {
   // A source's own metadata tells its partitions, so `partitionSpec` has nothing to add.
   const Section section = TRY(node.AsSection(
       {"tableBasePath", "tableDataPath", "tableName", "namespace", "partitionSpec"}));
-  const std::string here = std::filesystem::current_path();
-  sync.table.path = TRY(ParseLocation(TRY(section.Require("tableBasePath")), here));
+  sync.table.path = TRY(ParseLocation(TRY(section.Require("tableBasePath"))));
   if (const Node* data = section.Find("tableDataPath"))
-    sync.table.data_path = TRY(ParseLocation(*data, here));
+    sync.table.data_path = TRY(ParseLocation(*data));
   sync.name = lake::FileNameOf(sync.table.path);
   TRY(section.Optional("tableName", &Node::Text, sync.name));
   sync.table.care.name = sync.name;
-  return section.Optional("namespace", &Node::Text, sync.table.care.database);
+  std::string& space = sync.table.care.database;
+  TRY(section.Optional("namespace", &Node::Text, space));
+  if (catalog)
+    sync.table.care.listed_as = {*catalog, (space.empty() ? "default" : space) + "." + sync.name};
+  return {};
 }
 
 }  // namespace
+
+bool IsSameTable(const std::string& path, const lake::TableCare& care,
+                 const std::string& other_path, const lake::TableCare& other_care) {
+  if (!path.empty() && !other_path.empty()) return path == other_path;
+  return care.listed_as && care.listed_as == other_care.listed_as;
+}
 
 Status AddTargets(const Node& node, lake::TableFormat source,
                   std::vector<lake::TableFormat>& targets) {
@@ -53,25 +59,28 @@ Status ParseHistory(const Section& section, lake::TableCare& care) {
 }
 
 Status AddSync(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section = TRY(node.AsSection({"path", "format", "targets", "data_path", "namespace",
-                                              "interval", "retention", "max_history"}));
+  const Section section =
+      TRY(node.AsSection({"path", "name", "format", "targets", "data_path", "namespace", "interval",
+                          "retention", "max_history"}));
   SyncConfig sync{name};
   lake::SyncOptions& table = sync.table;
-  table.path = TRY(ParseLocation(TRY(section.Require("path"))));
+  table.care.name = name;
+  TRY(ParseTablePlace(node, section, config, table.path, table.care));
   table.format = TRY(ParseTableFormat(TRY(section.Require("format"))));
-  if (const Node* data = section.Find("data_path")) table.data_path = TRY(ParseLocation(*data));
+  TRY(section.Optional("data_path", &Node::Location, table.data_path));
   TRY(section.Optional("interval", &Node::Duration, sync.interval));
   if (sync.interval < kMillisecond) return node.Wrong("`interval` must be at least 1ms");
-  table.care.name = name;
   for (const SinkConfig& sink : config.sinks) {
     const auto* written = std::get_if<lake::TableOptions>(&sink.connector);
-    if (written == nullptr || written->path != table.path) continue;
+    if (written == nullptr || !IsSameTable(written->path, written->care, table.path, table.care))
+      continue;
     if (written->format != table.format) {
       return node.Wrong("a sink writes this table as {0}. Make that the source, with `format: {0}`",
                         lake::NameOf(written->format));
     }
     table.care.retention = written->care.retention;
     table.care.max_history = written->care.max_history;
+    if (written->care.listed_as) table.care.listed_as = written->care.listed_as;
   }
   TRY(section.Optional("namespace", &Node::Text, table.care.database));
   TRY(ParseHistory(section, table.care));
@@ -81,11 +90,13 @@ Status AddSync(const std::string& name, const Node& node, PipelineConfig& config
   // One target has one sync. A sink's own stays in charge of those that both name.
   for (const SyncConfig& earlier : config.syncs) {
     const bool is_sinks = std::ranges::contains(config.spec.sinks, earlier.name, &SinkSpec::name);
-    if (earlier.table.path == table.path && is_sinks) {
+    const bool is_same =
+        IsSameTable(earlier.table.path, earlier.table.care, table.path, table.care);
+    if (is_same && is_sinks) {
       std::erase_if(table.targets, [&](lake::TableFormat target) {
         return std::ranges::contains(earlier.table.targets, target);
       });
-    } else if (earlier.table.path == table.path || earlier.name == name) {
+    } else if (is_same || earlier.name == name) {
       return node.Wrong(
           "the table '{}' has this path or this name already. Keep one of them, or rename this one",
           earlier.name);
@@ -95,7 +106,8 @@ Status AddSync(const std::string& name, const Node& node, PipelineConfig& config
   return {};
 }
 
-Result<std::vector<SyncConfig>> LoadDatasets(const std::string& path) {
+Result<std::vector<SyncConfig>> LoadDatasets(const std::string& path,
+                                             const std::optional<lake::CatalogOptions>& catalog) {
   const Section root =
       TRY(TRY(Node::Load(path)).AsSection({"sourceFormat", "targetFormats", "datasets"}));
   SyncConfig shared;
@@ -106,7 +118,7 @@ Result<std::vector<SyncConfig>> LoadDatasets(const std::string& path) {
     return targets.Wrong("this names no format but the source's. Add one");
   std::vector<SyncConfig> datasets;
   for (const Node& node : TRY(root.Require("datasets")).Items())
-    TRY(ParseDataset(node, datasets.emplace_back(shared)));
+    TRY(ParseDataset(node, catalog, datasets.emplace_back(shared)));
   return datasets;
 }
 

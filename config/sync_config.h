@@ -17,7 +17,14 @@ struct SyncConfig {
   bool operator==(const SyncConfig&) const = default;
 };
 
-/// Reads Apache XTable's dataset file. Errors: kInvalid, with the file, line and key.
-Result<std::vector<SyncConfig>> LoadDatasets(const std::string& path);
+/// These read Apache XTable's catalog file, and its dataset file, whose tables are named in that
+/// catalog if there is one. Errors: kInvalid, with the file, line and key.
+Result<lake::CatalogOptions> LoadXTableCatalog(const std::string& path);
+Result<std::vector<SyncConfig>> LoadDatasets(const std::string& path,
+                                             const std::optional<lake::CatalogOptions>& catalog);
+
+/// Whether two tables have one path, or one name in the catalog.
+bool IsSameTable(const std::string& path, const lake::TableCare& care,
+                 const std::string& other_path, const lake::TableCare& other_care);
 
 }  // namespace tailrace

@@ -15,7 +15,7 @@
 #include "common/utf8.h"
 #include "config/secrets.h"
 #include "connectors/file/text_stream.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace {
 namespace {
@@ -191,14 +191,15 @@ std::string Node::Resolve(std::string_view path) const {
 }
 
 Result<std::string> Node::Path() const {
-  constexpr std::string_view kFileScheme = "file://";
-  std::string path = TRY(Text());
-  if (path.starts_with(kFileScheme)) path.erase(0, kFileScheme.size());
-  if (path.empty()) return Wrong("the path is empty. Write . for this file's folder");
-  if (path.contains("://"))
-    return Wrong(
-        "this release reads and writes local paths only. Use one, or a mounted file system");
-  return Resolve(path);
+  std::string path = TRY(Location());
+  if (IsInObjectStore(path)) return Wrong("this must be on a disk. Give a local path");
+  return path;
+}
+
+Result<std::string> Node::Location() const {
+  const std::string text = TRY(Text());
+  if (text.empty()) return Wrong("the path is empty. Write . for this file's folder");
+  return At(Place(), ResolveLocation(text, FolderOf(content_->file)));
 }
 
 Result<bool> Node::Bool() const {

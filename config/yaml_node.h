@@ -49,6 +49,8 @@ class Node {
   Result<std::string> AsJson() const;
   /// Absolute: a relative one starts at the file's folder.
   Result<std::string> Path() const;
+  /// The same, or a path in an object store.
+  Result<std::string> Location() const;
   std::string Resolve(std::string_view path) const;
   Result<bool> Bool() const;
   Result<int64_t> Integer(int64_t least, int64_t most) const;

@@ -1,6 +1,6 @@
 tailrace_library(connectors
   SOURCES
-    file/console_sink.cc file/file_reader.cc file/file_sink.cc file/file_source.cc
+    file/console_sink.cc file/file_pattern.cc file/file_reader.cc file/file_sink.cc file/file_source.cc
     file/parquet_rows.cc file/text_file.cc file/text_stream.cc file/watched_files.cc
     formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
     formats/avro_schema.cc formats/csv_decoder.cc formats/csv_numbers.cc formats/decoder.cc
@@ -8,7 +8,8 @@ tailrace_library(connectors
     formats/json_splitter.cc
     formats/members.cc formats/parquet_file.cc formats/parquet_reader.cc formats/typed_decoder.cc
     kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_sink.cc kafka/kafka_source.cc
-    kafka/marker_topic.cc kafka/outgoing_records.cc kafka/registry_client.cc
+    kafka/marker_topic.cc kafka/placement.cc kafka/shard_group.cc kafka/topic_admin.cc
+    kafka/outgoing_records.cc kafka/registry_client.cc
     kafka/schema_registry.cc kafka/start_offsets.cc kafka/subscription.cc
     kafka/transactional_sink.cc
     lake/columns.cc lake/data_files.cc lake/footer.cc lake/footer_match.cc lake/parquet_writer.cc
@@ -17,12 +18,15 @@ tailrace_library(connectors
     lake/hudi/hudi_properties.cc lake/hudi/hudi_reader.cc lake/hudi/hudi_schema.cc
     lake/hudi/hudi_timeline.cc lake/hudi/hudi_writer.cc
     lake/iceberg/iceberg_manifests.cc lake/iceberg/iceberg_reader.cc lake/iceberg/iceberg_schema.cc
-    lake/iceberg/iceberg_snapshot.cc lake/iceberg/iceberg_writer.cc
+    lake/iceberg/iceberg_snapshot.cc lake/iceberg/iceberg_writer.cc lake/iceberg/catalog_commit.cc
+    lake/iceberg/rest_catalog.cc lake/iceberg/table_names.cc
     lake/sink/compaction.cc lake/sink/partitioned_writer.cc lake/sink/retirement.cc
     lake/sink/sink_columns.cc lake/sink/table_sink.cc
     lake/sync/hudi_placement.cc lake/sync/table_sync.cc lake/sync/translation.cc lake/sync/watermark.cc
-    storage/local_storage.cc storage/staged_file.cc
+    storage/any_storage.cc storage/local_storage.cc storage/staged_file.cc
+    storage/s3/s3_client.cc storage/s3/s3_storage.cc
+    web/http_call.cc
   PUBLIC tailrace_common
   PRIVATE
     Arrow::arrow_shared Boost::headers CURL::libcurl Parquet::parquet_shared simdjson::simdjson
-    ZLIB::ZLIB ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})
+    aws-cpp-sdk-core aws-cpp-sdk-s3 ZLIB::ZLIB ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})

@@ -20,10 +20,11 @@ struct SourceMaker {
   const SourceSpec& spec;
   Storage& storage;
   Metrics& metrics;
+  std::optional<Placement> placement;
 
   using Made = Result<std::unique_ptr<Source>>;
   Made operator()(const KafkaSourceOptions& options) const {
-    return MakeKafkaSource(options, decode, pipeline, spec.name, metrics);
+    return MakeKafkaSource(options, decode, pipeline, spec.name, metrics, placement);
   }
   Made operator()(const FileSourceOptions& options) const {
     return MakeFileSource(options, decode);
@@ -65,6 +66,34 @@ struct SinkMaker {
   Result<Sink> operator()(const DiscardSinkOptions& /*options*/) const { return MakeDiscardSink(); }
 };
 
+// By source. Those that must be partitioned alike share a vote.
+Result<std::vector<std::optional<Placement>>> PlacementsOf(const PipelineConfig& config,
+                                                           const Graph& graph) {
+  const auto partitioner_of = [&](size_t source) {
+    return std::get<KafkaSourceOptions>(config.sources[source].connector).partitioner;
+  };
+  std::vector<std::optional<Placement>> placements(graph.sources.size());
+  std::map<size_t, std::shared_ptr<PartitionerVote>> votes;
+  for (size_t source = 0; source < graph.sources.size(); ++source) {
+    const std::optional<size_t> first = graph.sources[source].alike_with;
+    if (!first) continue;
+    const SourceSpec& spec = *graph.sources[source].spec;
+    const Partitioner partitioner = partitioner_of(source);
+    if (partitioner != partitioner_of(*first)) {
+      return Invalid(
+          "{}: it meets the source {} in an operator, so both need one `kafka.partitioner`. If "
+          "their "
+          "producers differ, re-key one into a topic with a first pipeline",
+          spec.place, graph.sources[*first].spec->name);
+    }
+    if (source == *first && partitioner != Partitioner::kUnchecked)
+      votes[source] = std::make_shared<PartitionerVote>(partitioner);
+    const size_t field = TRY(FindColumn(spec.schema, spec.partitioned_by.at(0)));
+    placements[source] = {field, spec.schema[field], votes[*first]};
+  }
+  return placements;
+}
+
 // Either path is the other, or contains it by whole segments.
 bool Overlap(const std::string& a, const std::string& b) {
   return a == b || lake::RelativeTo(a, b) || lake::RelativeTo(b, a);
@@ -85,17 +114,19 @@ WatchedTable WatchedTableOf(const SyncConfig& sync, const std::vector<SinkConfig
 Result<Assembly> Assembly::For(const PipelineConfig& config, Storage& storage, Metrics& metrics) {
   const PipelineSpec& spec = config.spec;
   Assembly assembly{TRY(Graph::Build(spec, LoadHandler))};
-  const auto make_source = [&](const SourceSpec& source, const SourceConfig& settings) {
-    const SourceMaker make{settings.decode, spec.name, source, storage, metrics};
+  const auto make_source = [&](const SourceSpec& source, const SourceConfig& settings,
+                               const std::optional<Placement>& placement) {
+    const SourceMaker make{settings.decode, spec.name, source, storage, metrics, placement};
     return At(source.place, std::visit(make, settings.connector));
   };
+  const auto placements = TRY(PlacementsOf(config, assembly.graph));
   for (size_t i = 0; i < spec.sources.size(); ++i) {
-    assembly.sources.push_back(TRY(make_source(spec.sources[i], config.sources[i])));
+    assembly.sources.push_back(TRY(make_source(spec.sources[i], config.sources[i], placements[i])));
   }
   for (const OperatorSpec& op : spec.operators) {
     if (!op.initial_state) continue;
     assembly.initial_states[op.name] =
-        TRY(make_source(op.initial_state->source, config.initial_states.at(op.name)));
+        TRY(make_source(op.initial_state->source, config.initial_states.at(op.name), {}));
   }
   for (size_t i = 0; i < spec.sinks.size(); ++i) {
     const SinkMaker make{config.sinks[i].format, config.sinks[i].registry, spec.name,

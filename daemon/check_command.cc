@@ -6,7 +6,7 @@
 #include "common/row_json.h"
 #include "common/utf8.h"
 #include "connectors/lake/table.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/assembly.h"
 #include "daemon/commands.h"
 #include "daemon/connect_check.h"
@@ -75,7 +75,7 @@ Status ShowSamples(const PipelineConfig& config, const Graph& graph, size_t coun
 
 Status CheckCommand(const std::string& pipeline_file, bool connects, size_t sample) {
   const PipelineConfig config = TRY(LoadPipeline(pipeline_file));
-  LocalStorage storage;
+  AnyStorage storage;
   Metrics metrics;
   const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
   std::string report = fmt::format("{} is valid:\n", pipeline_file);

@@ -1,5 +1,5 @@
 #include "common/log.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/commands.h"
 #include "engine/checkpoint/history.h"
 #include "engine/inspect/checkpoint_report.h"
@@ -7,17 +7,28 @@
 
 namespace tailrace {
 
-Status CheckpointCommand(const CheckpointOptions& options) {
-  LocalStorage storage;
-  const CheckpointLog log = TRY(CheckpointLog::OpenExisting(storage, options.path));
+namespace {
+
+Status HandleShard(const CheckpointLog& log, const CheckpointOptions& options) {
   if (!options.unpin.empty()) TRY(RemovePin(log, options.unpin));
   if (options.verify)
-    log::Info("all {} files of {} are whole", TRY(VerifyCheckpoint(log)), options.path);
+    log::Info("{}all {} files of {} are whole", log.GetShard().Prefix(), TRY(VerifyCheckpoint(log)),
+              options.path);
   fmt::print("{}", TRY(DespiteExpiry(log, [&]() -> Result<std::string> {
                const Commit commit = TRY(FindBatch(log, options.batch));
                if (!options.pin.empty()) TRY(CreatePin(log, options.pin, commit.batch));
                return options.list ? ListBatches(log) : DescribeBatch(log, commit);
              })));
+  return {};
+}
+
+}  // namespace
+
+Status CheckpointCommand(const CheckpointOptions& options) {
+  AnyStorage storage;
+  for (const CheckpointLog& log :
+       TRY(OpenShards(storage, options.path, options.shard, options.batch)))
+    TRY(HandleShard(log, options));
   return {};
 }
 

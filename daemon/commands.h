@@ -65,6 +65,7 @@ struct CheckpointOptions {
   std::string batch;
   std::string pin;
   std::string unpin;
+  std::optional<int> shard;
   bool list = false;
   bool verify = false;
 };

@@ -2,10 +2,13 @@
 
 #include "common/log.h"
 #include "connectors/kafka/registry_client.h"
+#include "connectors/kafka/shard_group.h"
 #include "connectors/lake/table.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/assembly.h"
+#include "daemon/named_tables.h"
 #include "engine/recovery.h"
+#include "engine/sharding.h"
 
 namespace tailrace {
 namespace {
@@ -36,6 +39,11 @@ class ConnectCheck {
       if (parts_.watched[i].sinks.empty())
         Report("table " + config_.syncs[i].name, TryTable(config_.syncs[i].table));
     }
+    if (spec_.shard.IsOneOfSeveral() && spec_.shard.index == 0) {
+      Report("group", ShardGroup::Check(config_.group).transform([] {
+        return std::string("the brokers answer");
+      }));
+    }
     Report("state_dir", TryFolder(spec_.state_dir));
     Report("checkpoint", TryCheckpoint(can_compare));
     if (failures_ == 0) return {};
@@ -44,7 +52,10 @@ class ConnectCheck {
 
  private:
   void Report(const std::string& part, const Result<std::string>& outcome) {
-    const std::string line = fmt::format("  {:<6}  {}: {}", outcome ? "ok" : "FAILED", part,
+    // Of later shards, only what is their own.
+    if (spec_.shard.index > 0 && outcome && part != "checkpoint") return;
+    const std::string line = fmt::format("  {:<6}  {}{}: {}", outcome ? "ok" : "FAILED",
+                                         part == "checkpoint" ? spec_.shard.Prefix() : "", part,
                                          outcome ? *outcome : outcome.error().message);
     fmt::println("{}", log::WithoutSecrets(line));
     std::ignore = std::fflush(stdout);
@@ -62,25 +73,26 @@ class ConnectCheck {
 
   Result<std::string> TryFolder(const std::string& folder) const {
     TRY(parts_.storage.CheckWritable(folder));
-    return folder + " can be written";
+    return folder + (IsInObjectStore(folder) ? " can be listed" : " can be written");
   }
 
   Result<std::string> TrySink(size_t sink) const {
+    const auto& connector = config_.sinks[sink].connector;
     if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
       TRY((*direct)->Connect(kTrialMemory));
-    } else {
-      TRY(std::get<std::unique_ptr<Destination>>(parts_.sinks[sink])->Inspect());
+    } else if (parts_.Publishes(sink)) {
+      TRY(parts_.DestinationOf(sink)->Inspect());
     }
-    const auto& connector = config_.sinks[sink].connector;
     if (const auto* table = std::get_if<lake::TableOptions>(&connector))
-      return TryFolder(table->path);
+      return table->path.empty() ? "the catalog answers, and will choose a place"
+                                 : TryFolder(table->path);
     if (const auto* file = std::get_if<FileSinkOptions>(&connector)) return TryFolder(file->path);
     const auto* kafka = std::get_if<KafkaSinkOptions>(&connector);
     return kafka != nullptr ? fmt::format("found the topic '{}'", kafka->topic) : "needs nothing";
   }
 
   Result<std::string> TryTable(const lake::SyncOptions& options) const {
-    const lake::Table table(options.format, {parts_.storage, options.path});
+    const lake::Table table(options.format, {parts_.storage, options.path, options.care});
     TRY(table.Reader().Refresh());
     if (!table.State().layout)
       return Failed("{} is not there. Correct the path or the format", table.Describe());
@@ -90,9 +102,10 @@ class ConnectCheck {
   Result<std::string> TryCheckpoint(bool can_compare) {
     const std::string writable = TRY(TryFolder(spec_.checkpoint));
     const CheckpointLog log =
-        TRY(CheckpointLog::Open(parts_.storage, spec_.checkpoint, spec_.name));
+        TRY(CheckpointLog::Open(parts_.storage, spec_.checkpoint, spec_.name, spec_.shard));
     const std::optional<Commit> head = TRY(log.ReadHead());
     if (!can_compare) return writable + ". Whether it fits shows once the sources and sinks work";
+    TRY(CheckPartitionedAlike(parts_.graph, parts_.sources));
     const Recovery recovery = TRY(PlanRecovery(parts_, {}, log, head));
     for (const std::string& warning : recovery.warnings) log::Warn("{}", warning);
     TRY(TryStartingPoints(recovery));
@@ -126,11 +139,16 @@ class ConnectCheck {
 
 Status CheckConnections(PipelineConfig config) {
   ForbidChanges(config);
-  LocalStorage storage;
+  AnyStorage storage;
   Metrics metrics;
   const WallClock clock;
-  const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
-  return ConnectCheck(config, assembly.Parts(storage, metrics, clock)).Run();
+  TRY(LocateTables(config, true));
+  for (int shard = 0; shard < config.spec.shard.count; ++shard) {
+    const PipelineConfig own = config.ForShard(shard);
+    const Assembly assembly = TRY(Assembly::For(own, storage, metrics));
+    TRY(ConnectCheck(own, assembly.Parts(storage, metrics, clock)).Run());
+  }
+  return {};
 }
 
 }  // namespace tailrace

@@ -11,7 +11,7 @@
 #include "connectors/formats/json_splitter.h"
 #include "connectors/formats/parquet_reader.h"
 #include "connectors/kafka/schema_registry.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/commands.h"
 #include "daemon/sampling.h"
 
@@ -70,7 +70,7 @@ class Inference {
     if (format == RecordFormat::kJson) return GuessJson();
     if (format == RecordFormat::kCsv) return GuessCsv();
     if (format == RecordFormat::kAvro) return ReadAvroSchema();
-    LocalStorage storage;
+    AnyStorage storage;
     return ColumnsOf(
         TRY(OpenParquet(storage, first_file_, [](const auto&) { return true; }))->Columns());
   }

@@ -10,7 +10,7 @@
 
 #include "common/crash_points.h"
 #include "common/log.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/commands.h"
 #include "daemon/completion.h"
 #include "daemon/service_manager.h"
@@ -31,9 +31,9 @@ int ExitCodeOf(const Status& status) {
 
 // As a pipeline file's paths are: absolute, and without a last slash.
 std::string AbsolutePath(const std::string& path) {
-  std::string absolute = std::filesystem::absolute(path.empty() ? "." : path).lexically_normal();
-  if (absolute.size() > 1 && absolute.ends_with('/')) absolute.pop_back();
-  return absolute;
+  const Result<std::string> absolute = ResolveLocation(path, std::filesystem::current_path());
+  if (!absolute) throw CLI::ValidationError(absolute.error().message);
+  return *absolute;
 }
 
 void SetOrigin(const std::string& from, RunOptions& options) {
@@ -57,6 +57,7 @@ CLI::App* AddStateCommand(CLI::App& app, StateOptions& options) {
       command->add_option("--batch", query.batch, "As of this batch or pin, not the last");
   command->add_option("--changes", options.changes, "What the batches FROM[:TO] changed")
       ->excludes(batch);
+  command->add_option("--shard", query.shard, "Only this shard");
   command->add_option("--key", query.key, "Only this key: give it once for each of its columns")
       ->allow_extra_args(false);
   const std::map<std::string, OutputFormat> formats = {{"json", OutputFormat::kJsonLines},
@@ -82,6 +83,7 @@ CLI::App* AddCheckpointCommand(CLI::App& app, CheckpointOptions& options) {
       ->required()
       ->transform(AbsolutePath);
   command->add_option("--batch", options.batch, "This batch or pin, not the last");
+  command->add_option("--shard", options.shard, "Only this shard");
   command->add_option("--pin", options.pin, "Keep the batch under this name, past `retention`");
   command->add_option("--unpin", options.unpin, "Let the batch of this pin expire");
   command->add_flag("--list", options.list, "Print a line for each batch that can be restored");
@@ -125,7 +127,8 @@ CLI::App* AddSyncCommand(CLI::App& app, SyncCommandOptions& options) {
       ->check(CLI::PositiveNumber);
   command->add_option("-p,--hadoopConfig", options.hadoop_file, "Accepted, and not read");
   command->add_option("-c,--convertersConfig", options.converters_file, "Accepted, and not read");
-  command->add_option("-i,--icebergCatalogConfig", options.catalog_file, "Not supported");
+  command->add_option("-i,--icebergCatalogConfig", options.catalog_file,
+                      "A REST catalog that names the Iceberg tables");
   AddLogFlags(*command);
   return command;
 }

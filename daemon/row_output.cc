@@ -6,8 +6,8 @@
 #include "common/row_json.h"
 #include "common/units.h"
 #include "connectors/lake/parquet_writer.h"
+#include "connectors/storage/any_storage.h"
 #include "connectors/storage/descriptor.h"
-#include "connectors/storage/local_storage.h"
 
 namespace tailrace {
 namespace {
@@ -76,7 +76,7 @@ class TableText {
 Status WriteText(RowCursor& rows, const OutputOptions& options,
                  const std::atomic<bool>& interrupted) {
   const std::unique_ptr<NewFile> file =
-      options.file.empty() ? nullptr : TRY(LocalStorage().Begin(options.file));
+      options.file.empty() ? nullptr : TRY(AnyStorage().Begin(options.file));
   const RowJsonWriter json(rows.Columns());
   TableText table(rows.Columns());
   TRY(ForEachRun(
@@ -97,7 +97,7 @@ Status WriteText(RowCursor& rows, const OutputOptions& options,
 
 Status WriteParquet(RowCursor& rows, const std::filesystem::path& file,
                     const std::atomic<bool>& interrupted) {
-  LocalStorage storage;
+  AnyStorage storage;
   const Staging staging{&storage, file.parent_path()};
   const auto writer = TRY(lake::ParquetWriter::Open(
       lake::ColumnsOf(rows.Columns()), TRY(StagedFile::Begin(staging, file.filename().string()))));

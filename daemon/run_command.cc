@@ -2,14 +2,16 @@
 #include <unistd.h>
 
 #include "common/log.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/allocator.h"
-#include "daemon/assembly.h"
 #include "daemon/commands.h"
+#include "daemon/named_tables.h"
 #include "daemon/run_progress.h"
 #include "daemon/service_manager.h"
+#include "daemon/shard_keeper.h"
 #include "daemon/status/routes.h"
 #include "daemon/stop_signals.h"
+#include "engine/checkpoint/checkpoint_log.h"
 
 namespace tailrace {
 namespace {
@@ -27,35 +29,42 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
   // Left to itself, the allocator keeps each thread's largest freed buffers, beyond `memory`.
   mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
   mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
-  RunControl control;
-  const StopSignals stop_signals([&control] {
+  RunBoard board;
+  const StopSignals stop_signals([&board] {
     log::Info("stopping: committing and publishing the open batch");
-    control.RequestStop();
+    board.RequestStop();
   });
-  const ServiceManager service_manager(control);
-  control.on_phase = [&](RunPhase phase) { service_manager.OnPhase(phase); };
+  const ServiceManager service_manager(board);
+  board.on_phase = [&](RunPhase phase) { service_manager.OnPhase(phase); };
   PipelineConfig config = TRY(LoadPipeline(pipeline_file));
   if (!http.empty()) config.http = TRY(At("--http", HttpAddress::Parse(http)));
   FitAllocatorTo(config.spec.memory_bytes);
-  LocalStorage storage;
+  AnyStorage storage;
   Metrics metrics = Metrics().With("pipeline", config.spec.name);
-  const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
-  // Before the port is taken: to a second daemon, the checkpoint is the better explanation.
-  if (!options.take_over) TRY(CheckNotRunning(config.spec, storage));
+  TRY(LocateTables(config, false));
+  const DaemonParts daemon{config, storage, metrics, board};
+  // A daemon that is dealt no shard must find a wrong pipeline too.
+  std::unique_ptr<ShardRun> only = TRY(ShardRun::For(daemon, 0));
+  if (config.spec.shard.IsOneOfSeveral()) {
+    only.reset();
+    TRY(CheckpointLog::Open(storage, config.spec.checkpoint, config.spec.name, config.spec.shard));
+  } else {
+    only->Control().on_phase = [&](RunPhase phase) { board.SetPhase(phase); };
+    // Before the port is taken: to a second daemon, the checkpoint is the better explanation.
+    if (!options.take_over) TRY(CheckNotRunning(config.spec, storage));
+  }
 
   std::optional<Routes> routes;
   std::unique_ptr<HttpServer> server;
   if (config.http) {
-    const Routes& served = routes.emplace(config, metrics, control);
+    const Routes& served = routes.emplace(daemon);
     server = TRY(HttpServer::Start(*config.http, options.take_over,
                                    std::bind_front(&Routes::Answer, &served)));
   }
-  const WallClock clock;
-  const PipelineParts parts = assembly.Parts(storage, metrics, clock);
   std::optional<RunProgress> progress;
   if (ProgressLine::IsWanted() && !PrintsRowsOnTerminal(config))
-    progress.emplace(parts, options.mode, control);
-  TRY(RunPipeline(parts, options, control));
+    progress.emplace(daemon, options.mode);
+  TRY(only ? only->Run(options) : KeepShards(daemon, options));
   if (progress) progress->PrintSummary();
   return {};
 }

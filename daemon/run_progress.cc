@@ -30,8 +30,7 @@ std::string SummaryOf(const Reading& now, const std::string& kind, const Specs& 
 
 }  // namespace
 
-RunProgress::RunProgress(const PipelineParts& parts, RunMode mode, const RunControl& control)
-    : parts_(parts), mode_(mode), control_(control) {
+RunProgress::RunProgress(const DaemonParts& daemon, RunMode mode) : daemon_(daemon), mode_(mode) {
   line_.emplace([this] { return Look(); });
 }
 
@@ -39,23 +38,25 @@ RunProgress::RunProgress(const PipelineParts& parts, RunMode mode, const RunCont
 std::optional<double> RunProgress::ShareRead() const {
   if (mode_ == RunMode::kContinuous) return std::nullopt;
   double least = 1;
-  for (const auto& source : parts_.sources)
-    least = std::min(least, ShareOf(source->ReadSoFar()).value_or(1));
+  daemon_.board.Visit([&](int, const RunBoard::Entry& entry) {
+    for (const auto& source : entry.parts.sources)
+      least = std::min(least, ShareOf(source->ReadSoFar()).value_or(1));
+  });
   return least;
 }
 
 ProgressLine::State RunProgress::Look() {
-  const RunPhase phase = control_.Phase();
+  const RunPhase phase = daemon_.board.Phase();
   const std::string title(NameOf(phase));
   if (phase == RunPhase::kRestoring) {
-    const Extent bytes = control_.restored_bytes.Get();
+    const Extent bytes = daemon_.board.RestoredBytes();
     return {title, ShareOf(bytes), static_cast<double>(bytes.done)};
   }
-  const Reading now(parts_.metrics);
+  const Reading now(daemon_.metrics);
   if (phase == RunPhase::kPublishing) {
     const double backlog = now.Sum("sink_backlog_bytes");
     largest_backlog_ = std::max(largest_backlog_, backlog);
-    if (backlog == 0) return {parts_.watched.empty() ? title : "syncing"};
+    if (backlog == 0) return {daemon_.config.syncs.empty() ? title : "syncing"};
     return {title, 1 - (backlog / largest_backlog_), largest_backlog_ - backlog};
   }
   return {title, phase == RunPhase::kRunning ? ShareRead() : std::nullopt,
@@ -64,8 +65,8 @@ ProgressLine::State RunProgress::Look() {
 
 void RunProgress::PrintSummary() {
   line_.reset();
-  const PipelineSpec& spec = *parts_.graph.spec;
-  const Reading now(parts_.metrics);
+  const PipelineSpec& spec = daemon_.config.spec;
+  const Reading now(daemon_.metrics);
   const double seconds = Seconds(SteadyNow() - started_);
   const std::string summary =
       fmt::format("\n{}: {} records a second, for {:.1f} s\n", spec.name,

@@ -29,8 +29,8 @@ std::optional<Micros> WatchdogTimeout() {
 
 }  // namespace
 
-ServiceManager::ServiceManager(const RunControl& control)
-    : control_(control), address_(VariableOrEmpty("NOTIFY_SOCKET")) {
+ServiceManager::ServiceManager(const RunBoard& board)
+    : board_(board), address_(VariableOrEmpty("NOTIFY_SOCKET")) {
   if (address_.empty()) return;
   if (address_.size() > sizeof(sockaddr_un::sun_path) ||
       (address_[0] != '/' && address_[0] != '@')) {
@@ -51,21 +51,24 @@ void ServiceManager::OnPhase(RunPhase phase) const {
 }
 
 void ServiceManager::Look() {
-  const std::string complaints = control_.Complaints();
-  const RunPhase phase = control_.Phase();
-  const Micros commit = control_.batches.CommittingSince();
+  const std::string complaints = board_.Complaints();
+  const RunPhase phase = board_.Phase();
+  const Micros commit = board_.CommittingSince();
   const bool is_stuck = std::exchange(commit_seen_, commit) == commit && commit != kNever;
   if (has_watchdog_ && complaints.empty() && !is_stuck) Notify("WATCHDOG=1");
 
-  const int64_t restored = control_.restored_bytes.done;
+  const int64_t restored = board_.RestoredBytes().done;
   if (std::exchange(restored_seen_, restored) != restored ||
       (phase == RunPhase::kLoading && complaints.empty())) {
     Notify(fmt::format("EXTEND_TIMEOUT_USEC={}", kStartExtension));
   }
 
   std::string status(NameOf(phase));
-  if (phase == RunPhase::kRunning)
-    status += fmt::format(", batch {}", control_.batches.LastBatch());
+  board_.Visit([&](int, const RunBoard::Entry& entry) {
+    if (phase != RunPhase::kRunning) return;
+    status += fmt::format(", {}batch {}", entry.parts.graph.spec->shard.Prefix(),
+                          entry.control.batches.LastBatch());
+  });
   if (!complaints.empty()) status = complaints.substr(0, complaints.find('\n'));
   if (std::exchange(status_, status) != status) Notify("STATUS=" + status);
 }

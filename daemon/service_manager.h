@@ -6,7 +6,7 @@
 
 #include "common/periodic.h"
 #include "connectors/storage/descriptor.h"
-#include "engine/run_control.h"
+#include "daemon/run_board.h"
 
 namespace tailrace {
 
@@ -14,8 +14,8 @@ namespace tailrace {
 /// fed only while no handler hangs and no commit is stuck.
 class ServiceManager {
  public:
-  /// The control must outlive it.
-  explicit ServiceManager(const RunControl& control);
+  /// The board must outlive it.
+  explicit ServiceManager(const RunBoard& board);
 
   /// Thread-safe.
   void OnPhase(RunPhase phase) const;
@@ -24,7 +24,7 @@ class ServiceManager {
   void Look();
   void Notify(const std::string& message) const;
 
-  const RunControl& control_;
+  const RunBoard& board_;
   std::string address_;
   Descriptor socket_;
   bool has_watchdog_ = false;

@@ -1,5 +1,5 @@
 #include "common/log.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/commands.h"
 #include "daemon/stop_signals.h"
 
@@ -7,7 +7,7 @@ namespace tailrace {
 
 Status StateCommand(StateOptions options) {
   log::SetLevel(log::Level::kWarning);
-  LocalStorage storage;
+  AnyStorage storage;
   const std::string& file = options.output.file;
   if (options.output.format == OutputFormat::kParquet && file.empty()) {
     return Invalid("Parquet is written to a file. Name one with --output");

@@ -7,8 +7,9 @@
 #include "common/waker.h"
 #include "config/sync_config.h"
 #include "connectors/lake/sync/table_sync.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 #include "daemon/commands.h"
+#include "daemon/named_tables.h"
 #include "daemon/progress_line.h"
 #include "daemon/stop_signals.h"
 
@@ -98,9 +99,13 @@ int SyncRound(std::list<Dataset>& datasets, bool is_first, const std::atomic<boo
   return failures;
 }
 
-Status LoadInto(std::list<Dataset>& datasets, const std::string& file, Storage& storage) {
+Status LoadInto(std::list<Dataset>& datasets, const SyncCommandOptions& options, Storage& storage) {
+  std::optional<lake::CatalogOptions> catalog;
+  if (!options.catalog_file.empty()) catalog = TRY(LoadXTableCatalog(options.catalog_file));
+  std::vector<SyncConfig> configs = TRY(LoadDatasets(options.datasets_file, catalog));
+  for (SyncConfig& config : configs) TRY(At("table " + config.name, LocateSource(config)));
   std::list<Dataset> loaded;
-  for (const SyncConfig& config : TRY(LoadDatasets(file))) {
+  for (const SyncConfig& config : configs) {
     if (const auto known = std::ranges::find(datasets, config, &Dataset::config);
         known != datasets.end()) {
       loaded.splice(loaded.end(), datasets, known);
@@ -119,11 +124,6 @@ Status LoadInto(std::list<Dataset>& datasets, const std::string& file, Storage& 
 Status SyncCommand(const SyncCommandOptions& options) {
   if (options.datasets_file.empty())
     return Invalid("no dataset file is given. Run `tailrace sync DATASETS.yaml`");
-  if (!options.catalog_file.empty()) {
-    return Invalid(
-        "--icebergCatalogConfig: this release finds tables by path, not through a catalog. Leave "
-        "the flag out");
-  }
   for (const std::string& file : {options.hadoop_file, options.converters_file}) {
     if (!file.empty())
       log::Warn("{} is not read: Tailrace uses neither Hadoop nor converter classes", file);
@@ -134,9 +134,9 @@ Status SyncCommand(const SyncCommandOptions& options) {
     is_stopping = true;
     waker.Wake();
   });
-  LocalStorage storage;
+  AnyStorage storage;
   std::list<Dataset> datasets;
-  TRY(LoadInto(datasets, options.datasets_file, storage));
+  TRY(LoadInto(datasets, options, storage));
   for (bool is_first = true; !is_stopping; is_first = false) {
     const int failures = SyncRound(datasets, is_first, is_stopping);
     if (!options.is_continuous) {
@@ -144,7 +144,7 @@ Status SyncCommand(const SyncCommandOptions& options) {
       return failures == 0 ? Status() : Failed("{} of the targets could not be synced", failures);
     }
     waker.Wait(options.interval_seconds * kSecond);
-    if (const Status loaded = LoadInto(datasets, options.datasets_file, storage); !loaded) {
+    if (const Status loaded = LoadInto(datasets, options, storage); !loaded) {
       log::Warn("{}. Going on with the tables that it had before", loaded.error().message);
     }
   }

@@ -5,7 +5,7 @@ add_subdirectory(python)
 tailrace_library(engine
   SOURCES
     backpressure_watch.cc batch_loop.cc batch_metrics.cc committer.cc graph.cc hang_watch.cc
-    owned_run.cc pipeline.cc recovery.cc seed.cc watermarks.cc
+    owned_run.cc pipeline.cc recovery.cc seed.cc sharding.cc watermarks.cc
     checkpoint/checkpoint_log.cc checkpoint/history.cc checkpoint/local_state.cc
     checkpoint/reconcile.cc checkpoint/records.cc checkpoint/retention.cc
     checkpoint/schema_evolution.cc checkpoint/snapshotter.cc checkpoint/topology.cc
@@ -16,8 +16,8 @@ tailrace_library(engine
     handler/handler_setup.cc
     inspect/checkpoint_report.cc inspect/key_lookup.cc inspect/state_reader.cc
     inspect/state_rows.cc inspect/verify.cc
-    publish/following.cc publish/marker_check.cc publish/plan_runner.cc publish/publisher.cc
-    publish/resumption.cc publish/retrying_task.cc
+    publish/following.cc publish/marker_check.cc publish/output_queue.cc publish/plan_runner.cc
+    publish/publisher.cc publish/resumption.cc publish/retrying_task.cc publish/shard_feed.cc
     testing/memory_connectors.cc testing/test_driver.cc
   PUBLIC tailrace_state
   PRIVATE ${CMAKE_DL_LIBS})

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/suggest.h"
+#include "engine/sharding.h"
 
 namespace tailrace {
 namespace {
@@ -72,6 +73,7 @@ class GraphBuilder {
     for (const SinkSpec& sink : spec_.sinks) TRY(At(sink.place, AddSink(sink)));
     for (const SourceNode& source : graph_.sources) TRY(CheckIsRead(source));
     TRY(CheckLoadOrder());
+    if (spec_.shard.IsOneOfSeveral()) TRY(FollowPartitioning(graph_));
     return std::move(graph_);
   }
 

@@ -49,6 +49,16 @@ struct SourceNode {
   size_t time_field = 0;
   /// The sources that must be read to their end before it starts.
   std::set<size_t> waits_for;
+  /// With shards, if an operator's state depends on its partitioning: the first of the sources that
+  /// must be partitioned alike with it.
+  std::optional<size_t> alike_with;
+};
+
+/// A column that places rows in shards, and so must leave an operator as it came.
+struct KeptColumn {
+  size_t output;
+  size_t from;
+  size_t to;
 };
 
 struct OperatorNode {
@@ -60,6 +70,12 @@ struct OperatorNode {
   /// In the order of the handler's declarations.
   std::vector<size_t> outputs;
   size_t failed = 0;
+  /// With shards and a key: which of the key's columns place a row, and a source whose partitions
+  /// they follow.
+  std::vector<size_t> placed_by;
+  size_t placed_like = 0;
+  /// With shards and no key.
+  std::vector<KeptColumn> kept_columns;
 
   const Declarations& Declared() const { return handlers.front()->Declared(); }
   /// Whether late rows are kept from it.

@@ -5,6 +5,7 @@
 #include "engine/checkpoint/topology.h"
 #include "engine/memory_plan.h"
 #include "engine/seed.h"
+#include "engine/sharding.h"
 
 namespace tailrace {
 namespace {
@@ -17,6 +18,7 @@ Status Connect(const PipelineParts& parts) {
   for (size_t i = 0; i < parts.sources.size(); ++i) {
     TRY(At("source " + parts.graph.sources[i].spec->name, parts.sources[i]->Connect()));
   }
+  TRY(CheckPartitionedAlike(parts.graph, parts.sources));
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
     if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts.sinks[i])) {
       TRY(At("sink " + parts.graph.sinks[i].spec->name, (*direct)->Connect(SinkMemory(parts))));
@@ -27,10 +29,9 @@ Status Connect(const PipelineParts& parts) {
 
 Status FenceDestinations(const PipelineParts& parts, const CheckpointLog& log) {
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
-    if (const auto* destination = std::get_if<std::unique_ptr<Destination>>(&parts.sinks[i])) {
-      TRY(At("sink " + parts.graph.sinks[i].spec->name,
-             (*destination)->Fence([&log] { return log.CheckOwner(); })));
-    }
+    if (!parts.Publishes(i)) continue;
+    TRY(At("sink " + parts.graph.sinks[i].spec->name,
+           parts.DestinationOf(i)->Fence([&log] { return log.CheckOwner(); })));
   }
   return {};
 }
@@ -119,12 +120,9 @@ Status OwnedRun::StartPublishers(const CheckpointLog& log, const Recovery& recov
   const auto on_fenced = [&control = flow_->Control()](Error error) {
     control.Fail(std::move(error));
   };
-  const auto destination_of = [&](size_t sink) -> Destination& {
-    return *std::get<std::unique_ptr<Destination>>(parts_.sinks[sink]);
-  };
-  for (const auto& entry : recovery.unpublished) {
-    TRY(At("sink " + parts_.graph.sinks[entry.first].spec->name,
-           destination_of(entry.first).Create()));
+  for (size_t sink = 0; sink < parts_.sinks.size(); ++sink) {
+    if (!parts_.Publishes(sink)) continue;
+    TRY(At("sink " + parts_.graph.sinks[sink].spec->name, parts_.DestinationOf(sink)->Create()));
   }
   std::map<size_t, std::vector<Following*>> woken_by;
   for (const WatchedTable& table : parts_.watched) {
@@ -140,10 +138,9 @@ Status OwnedRun::StartPublishers(const CheckpointLog& log, const Recovery& recov
       for (Following* following : woken) following->NoteCommit();
     };
     publishers_[sink] = std::make_unique<Publisher>(
-        Publisher::Parts{log, destination_of(sink), *parts_.graph.spec,
-                         *parts_.graph.sinks[sink].spec, parts_.metrics, SinkMemory(parts_),
-                         on_fenced, on_commit,
-                         recovery.ResumePointOf(parts_.graph.sinks[sink].spec->name)},
+        Publisher::Parts{log, *parts_.DestinationOf(sink), *parts_.graph.spec,
+                         parts_.graph.sinks[sink], parts_.metrics, SinkMemory(parts_), on_fenced,
+                         on_commit, recovery.ResumePointOf(parts_.graph.sinks[sink].spec->name)},
         unpublished);
   }
   return {};
@@ -151,14 +148,15 @@ Status OwnedRun::StartPublishers(const CheckpointLog& log, const Recovery& recov
 
 Status OwnedRun::RunToEnd() {
   const PipelineSpec& spec = *parts_.graph.spec;
-  log::Info("running {} from batch {} on {} workers", spec.name, committer_->Head().batch,
-            spec.workers);
+  log::Info("{}running {} from batch {} on {} workers", spec.shard.Prefix(), spec.name,
+            committer_->Head().batch, spec.workers);
   const Micros started = SteadyNow();
   const BackpressureWatch backpressure(parts_, *flow_, publishers_);
   const Status ran = loop_->Run(mode_);
   control_.SetPhase(RunPhase::kPublishing);
   flow_->Control().Stop();
   loop_->ReportLateRows();
+  if (ran && control_.before_last_publishing) control_.before_last_publishing();
   // What was committed before a failure is still published, unless it is no longer ours.
   const Status published = FailedWith(ran, ErrorKind::kFenced) ? Status() : FinishPublishers();
   TRY(ran);
@@ -200,9 +198,10 @@ void OwnedRun::LogSummary(Micros took) const {
   uint64_t emitted = 0;
   for (const SinkNode& sink : parts_.graph.sinks) emitted += SinkRows(parts_.metrics, sink).Value();
   log::Info(
-      "done: read {} records ({} rejected, {} late), emitted {} rows and committed {} batches in "
+      "{}done: read {} records ({} rejected, {} late), emitted {} rows and committed {} batches in "
       "{:.3f} s",
-      records, rejected, late, emitted, committer_->BatchesCommitted(), Seconds(took));
+      parts_.graph.spec->shard.Prefix(), records, rejected, late, emitted,
+      committer_->BatchesCommitted(), Seconds(took));
 }
 
 }  // namespace tailrace

@@ -33,6 +33,17 @@ struct PipelineParts {
   Metrics& metrics;
   const WallClock& clock;
   std::span<const WatchedTable> watched;
+
+  /// Null for a sink that takes rows at once.
+  Destination* DestinationOf(size_t sink) const {
+    const auto* destination = std::get_if<std::unique_ptr<Destination>>(&sinks[sink]);
+    return destination == nullptr ? nullptr : destination->get();
+  }
+  /// Whether it has a destination that this shard writes itself, and does not leave to shard 0.
+  bool Publishes(size_t sink) const {
+    const Destination* destination = DestinationOf(sink);
+    return destination != nullptr && (graph.spec->shard.index == 0 || !destination->IsShared());
+  }
 };
 
 }  // namespace tailrace

@@ -11,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/schema.h"
+#include "common/shard.h"
 #include "common/units.h"
 
 namespace tailrace {
@@ -36,6 +37,8 @@ struct SourceSpec {
   std::string place;
   Schema schema;
   std::optional<EventTimeSpec> event_time;
+  /// Rows that agree in these columns are in one partition.
+  std::vector<std::string> partitioned_by;
 };
 
 /// Makes an operator's output usable by event-time operators after it.
@@ -95,6 +98,8 @@ struct PipelineSpec {
   std::string name;
   std::string checkpoint;
   std::string state_dir;
+  /// The one to run. `workers` and `memory_bytes` are then its own.
+  Shard shard;
   BatchMode mode = BatchMode::kRealTime;
   size_t workers = 1;
   size_t memory_bytes = kGiB;

@@ -12,18 +12,6 @@
 namespace tailrace {
 namespace {
 
-Result<std::vector<Commit>> UnpublishedCommits(const CheckpointLog& log,
-                                               const std::optional<Commit>& head,
-                                               const std::string& sink, int64_t published_through) {
-  if (!head || !head->unpublished_from.contains(sink)) return {};
-  std::vector<Commit> commits =
-      TRY(log.ReadChain(std::max(head->unpublished_from.at(sink), published_through + 1), *head));
-  std::erase_if(commits, [&](const Commit& commit) {
-    return commit.batch <= published_through || !commit.output.contains(sink);
-  });
-  return commits;
-}
-
 Micros NewestTime(const SourceProgress& source) {
   Micros newest = kNoTime;
   for (const PartitionProgress& partition : source.partitions)
@@ -94,7 +82,14 @@ Result<BatchMetadata> FollowOrigin(const RunOptions& options, const CheckpointLo
         "leave the flag out",
         log.Path());
   }
-  CheckpointLog other = TRY(CheckpointLog::OpenExisting(log.GetStorage(), options.from_checkpoint));
+  const Shard shard = log.GetShard();
+  CheckpointLog other = TRY(CheckpointLog::OpenExisting(log.GetStorage(), options.from_checkpoint))
+                            .Sibling(shard.index);
+  if (other.GetShard().count != shard.count) {
+    return Invalid("{} has `shards: {}`, and state does not move between shards. Use as many",
+                   other.Path(), other.GetShard().count);
+  }
+  TRY(CheckNamesAllShards(other, options.from_batch));
   Commit commit = TRY(FindBatch(other, options.from_batch));
   BatchMetadata metadata = TRY(ReadMetadata(other, commit));
   for (const std::string& sink : TRY(SinksWithRowsWaiting(other, commit, metadata.topology))) {
@@ -115,19 +110,21 @@ Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
   std::map<size_t, int64_t> published;
   std::map<size_t, ResumePoint> to_resume;
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
-    const auto* destination = std::get_if<std::unique_ptr<Destination>>(&parts.sinks[i]);
+    Destination* destination = parts.DestinationOf(i);
     if (destination == nullptr) continue;
     const SinkSpec& sink = *graph.sinks[i].spec;
     const int64_t planned = TRY(PlanRunner::PublishedThrough(log, sink.name));
+    published[i] = planned;
+    if (!parts.Publishes(i)) continue;
     const DestinationState state =
-        TRY(At("sink " + sink.name, CheckDestination(**destination, log, graph.spec->name, sink)));
+        TRY(At("sink " + sink.name, CheckDestination(*destination, log, graph.spec->name, sink)));
     published[i] = std::max(planned, state.marked);
     if (state.to_resume) {
       to_resume[i] = *state.to_resume;
-    } else if (state.marked < planned && (*destination)->KeepsItsRows()) {
+    } else if (state.marked < planned && destination->KeepsItsRows()) {
       recovery.warnings.push_back(fmt::format(
           "sink {}: {} no longer shows that it got the batches up to {}. They are not sent again",
-          sink.name, (*destination)->Location(), planned));
+          sink.name, destination->Location(), planned));
     }
   }
   std::ranges::move(TRY(ResumeSinks(graph, to_resume, recovery.wanted)),

@@ -31,6 +31,7 @@ class RunControl {
   /// The open batch is committed and published first.
   void RequestStop() {
     stop_requested = true;
+    restored_bytes.is_called_off = true;
     commit_thread.Wake();
   }
 
@@ -57,8 +58,9 @@ class RunControl {
     complaints_ = std::move(complaints);
   }
 
-  /// Set it before the run.
+  /// Set these two before the run. The second may wait, for other shards' last batches.
   std::function<void(RunPhase)> on_phase;
+  std::function<void()> before_last_publishing;
   std::atomic<bool> stop_requested = false;
   Waker commit_thread;
   SharedExtent restored_bytes;

@@ -39,6 +39,7 @@ Status Download(const FileRef& ref, Storage& storage, const std::string& root,
                 const std::string& path, SharedExtent& bytes) {
   std::ofstream file(path, std::ios::binary);
   TRY(ReadVerified(storage, root, ref, [&](std::string_view chunk) {
+    if (bytes.is_called_off) return Status(Failed("the download was called off"));
     bytes.done += std::ssize(chunk);
     return file.write(chunk.begin(), std::ssize(chunk)) ? Status()
                                                         : LocalFailure("write", path, errno);

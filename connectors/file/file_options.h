@@ -17,6 +17,8 @@ struct FileSinkOptions {
   /// An absolute folder.
   std::string path;
   Micros roll_interval = kMinute;
+  /// The one that writes.
+  int shard = 0;
 };
 
 struct ConsoleSinkOptions {};

@@ -61,8 +61,9 @@ Status FileReader::Open(SourceFile& file) const {
   file.fingerprint = TRY(FingerprintOf(*content, file.size));
   file.finished_at = 0;
   file.modified_at = content->ModifiedAt() | 1;
-  file.is_settled =
-      parts_.bounded ? file.size == size : std::abs(SystemNow() - file.modified_at) > kSettleTime;
+  const bool has_rested =
+      IsInObjectStore(file.path) || std::abs(SystemNow() - file.modified_at) > kSettleTime;
+  file.is_settled = parts_.bounded ? file.size == size : has_rested;
   file.open = (is_parquet ? OpenParquetRows : OpenTextFile)(
       {file, parts_.storage, std::move(content), static_cast<uint64_t>(file.size), file.is_settled,
        parts_.options, parts_.decode, parts_.buffer_bytes});

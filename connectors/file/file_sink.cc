@@ -26,9 +26,9 @@ class FileSink : public Destination {
     std::map<std::string, Marker> latest;
     for (const std::string& name : TRY(storage_.List(options_.path))) {
       const auto parts = std::views::split(name, '.') | std::ranges::to<std::vector<std::string>>();
-      if (parts.size() != 6 || parts[0] != pipeline_ || parts[1] != sink_) continue;
+      if (parts.size() != 6 || parts[0] != pipeline_ || parts[1] != sink_ + ShardSuffix()) continue;
       if (const std::optional<int64_t> batch = ParseInteger(parts[3])) {
-        latest[parts[2]] = {pipeline_, sink_, parts[2], 0, *batch, parts[4]};
+        latest[parts[2]] = {pipeline_, sink_, parts[2], options_.shard, *batch, parts[4]};
       }
     }
     return std::views::values(latest) | std::ranges::to<std::vector>();
@@ -46,8 +46,9 @@ class FileSink : public Destination {
           encoder_.Append(row, out);
           out.Append('\n');
         }));
-    file.path = fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_, marker.checkpoint,
-                            marker.batch, marker.commit, encoder_.FileExtension());
+    file.path =
+        fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_ + ShardSuffix(), marker.checkpoint,
+                    marker.batch, marker.commit, encoder_.FileExtension());
     return Delivery{marker, {std::move(file)}};
   }
 
@@ -57,6 +58,11 @@ class FileSink : public Destination {
   }
 
  private:
+  // No sink's name has that sign.
+  std::string ShardSuffix() const {
+    return options_.shard == 0 ? "" : fmt::format("@{}", options_.shard);
+  }
+
   FileSinkOptions options_;
   Encoder encoder_;
   Storage& storage_;

@@ -9,12 +9,14 @@
 #include "connectors/file/file_reader.h"
 #include "connectors/file/text_stream.h"
 #include "connectors/formats/decoder.h"
-#include "connectors/storage/local_storage.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace {
 namespace {
 
 constexpr Micros kScanInterval = 250 * kMillisecond;
+// Each listing is paid for.
+constexpr Micros kObjectScanInterval = 2 * kSecond;
 // Small enough to stay in the processor's cache between the read and the parse.
 constexpr size_t kReadBytes = 256 * kKiB;
 
@@ -47,7 +49,8 @@ class FileSource : public Source {
           FileReader::Parts{files_, storage_, options_, decode_, start.bounded,
                             std::min(kReadBytes, start.memory_bytes / start.readers)}));
     }
-    if (!start.bounded) scanner_.emplace(kScanInterval, [this, start] { Scan(start); });
+    const Micros interval = IsInObjectStore(options_.path) ? kObjectScanInterval : kScanInterval;
+    if (!start.bounded) scanner_.emplace(interval, [this, start] { Scan(start); });
     return readers;
   }
 
@@ -71,7 +74,7 @@ class FileSource : public Source {
 
   FileSourceOptions options_;
   DecodeOptions decode_;
-  LocalStorage storage_;
+  AnyStorage storage_;
   WatchedFiles files_;
   Micros next_scan_ = 0;
   bool scan_works_ = true;
@@ -96,7 +99,7 @@ Result<std::string> FirstFileOf(const FileSourceOptions& options) {
 }
 
 Result<std::string> ReadTextStart(const std::string& path, const std::string& encoding) {
-  const std::unique_ptr<StoredFile> file = TRY(LocalStorage().Open(path));
+  const std::unique_ptr<StoredFile> file = TRY(AnyStorage().Open(path));
   const std::unique_ptr<ByteStream> stream = TRY(At(path, OpenText(*file, file->Size(), encoding)));
   std::string text(kReadBytes, '\0');
   text.resize(TRY(At(path, stream->Read(text))));

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/file/file_pattern.h"
 #include "connectors/file/open_file.h"
 
 namespace tailrace {
@@ -48,10 +49,10 @@ struct SourceFile : Partition {
 /// The files of a source, and which of them have something to read. Thread-safe.
 class WatchedFiles {
  public:
-  explicit WatchedFiles(std::string pattern);
+  explicit WatchedFiles(std::string pattern) : pattern_(std::move(pattern)) {}
 
   /// Errors: kInvalid if the file or folder is not there.
-  Status CheckExists() const;
+  Status CheckExists() const { return pattern_.CheckExists(); }
   void Restore(const std::vector<PartitionProgress>& partitions);
   /// Queues the files that are new or have changed, in the order of their names. Returns whether
   /// any are waiting.
@@ -70,12 +71,7 @@ class WatchedFiles {
   Extent ReadSoFar();
 
  private:
-  Result<std::vector<std::string>> ListPaths() const;
-
-  std::string pattern_;
-  /// The folder that names are relative to.
-  std::string base_;
-  bool is_glob_;
+  FilePattern pattern_;
 
   std::mutex mutex_;
   std::map<std::string, SourceFile> files_;
@@ -86,7 +82,6 @@ class WatchedFiles {
   /// Those that were set aside and left open.
   std::set<const SourceFile*> held_open_;
   int64_t queued_bytes_ = 0;
-  bool warned_of_folders_ = false;
 };
 
 }  // namespace tailrace

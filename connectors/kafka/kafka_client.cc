@@ -87,6 +87,13 @@ Result<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaCluster& clu
                                   static_cast<KafkaClient*>(self)->on_delivery_(*message);
                                 });
   }
+  client->on_rebalance_ = std::move(settings.on_rebalance);
+  if (client->on_rebalance_) {
+    rd_kafka_conf_set_rebalance_cb(
+        config.get(),
+        [](rd_kafka_t*, rd_kafka_resp_err_t change, rd_kafka_topic_partition_list_t* partitions,
+           void* self) { static_cast<KafkaClient*>(self)->on_rebalance_(change, partitions); });
+  }
   Reason reason{};
   client->handle_ = rd_kafka_new(settings.type, config.get(), reason.data(), reason.size());
   if (client->handle_ == nullptr)
@@ -122,7 +129,7 @@ Result<rd_kafka_topic_t*> KafkaClient::Topic(const std::string& name) {
 
 KafkaClient::~KafkaClient() {
   topics_.clear();
-  // There is no group to leave, and an orderly close waits for a broker that may be gone.
+  // Any group has been left, and an orderly close waits for a broker that may be gone.
   if (handle_ != nullptr) rd_kafka_destroy_flags(handle_, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
 }
 

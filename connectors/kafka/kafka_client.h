@@ -55,6 +55,8 @@ class KafkaClient {
   using Properties = std::map<std::string, std::string>;
   using OnDelivery = std::function<void(const rd_kafka_message_t&)>;
 
+  using OnRebalance = std::function<void(rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*)>;
+
   struct Settings {
     rd_kafka_type_t type;
     /// The user's properties replace these...
@@ -62,6 +64,7 @@ class KafkaClient {
     /// ...and may not name these, on which the guarantees rest.
     Properties fixed;
     OnDelivery on_delivery;
+    OnRebalance on_rebalance;
   };
 
   /// Connects to nothing. Errors: kInvalid.
@@ -109,6 +112,7 @@ class KafkaClient {
 
   std::string brokers_;
   OnDelivery on_delivery_;
+  OnRebalance on_rebalance_;
   rd_kafka_t* handle_ = nullptr;
   std::atomic<int32_t> answering_broker_ = -1;
   std::atomic<uint64_t> transaction_ends_sent_ = 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "common/shard.h"
 
 namespace tailrace {
 
@@ -33,6 +34,9 @@ struct KafkaStart {
   KafkaOffsets offsets;
 };
 
+/// How producers turn a key into a partition, under librdkafka's names for the first three.
+enum class Partitioner : uint8_t { kMurmur2, kCrc32, kFnv1a, kAuto, kUnchecked };
+
 struct KafkaSourceOptions : KafkaCluster {
   /// One of the two is empty. The pattern must match a whole name.
   std::vector<std::string> topics;
@@ -44,6 +48,9 @@ struct KafkaSourceOptions : KafkaCluster {
   bool rereads_recreated = false;
   /// Whether a record without a value becomes a row.
   bool deliver_tombstones = false;
+  Partitioner partitioner = Partitioner::kAuto;
+  /// The one whose partitions are read.
+  Shard shard;
 };
 
 struct KafkaSinkOptions : KafkaCluster {
@@ -55,6 +62,18 @@ struct KafkaSinkOptions : KafkaCluster {
   bool is_exactly_once = false;
   /// Empty for the default.
   std::string marker_topic;
+  /// The one that writes.
+  Shard shard;
+};
+
+/// The consumer group in which daemons share a pipeline's shards.
+struct ShardGroupOptions : KafkaCluster {
+  std::string id;
+  /// It stays empty, and has a partition for each shard.
+  std::string topic;
+  int shards = 1;
+  /// After which a silent daemon's shards go to the others.
+  Micros timeout = 10 * kSecond;
 };
 
 }  // namespace tailrace

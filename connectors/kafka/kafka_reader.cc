@@ -170,7 +170,9 @@ Result<bool> KafkaReader::Deliver(const rd_kafka_message_t& message, KafkaPartit
       return consumer.OnRejected(record, {"", filled.error().message});
     record.envelope = &envelope_;
   }
-  return parts_.decoder->Deliver(record, consumer);
+  if (parts_.placement == nullptr) return parts_.decoder->Deliver(record, consumer);
+  PlacementGuard guard(*parts_.placement, partition.place.id, parts_.partitions_in_all, consumer);
+  return parts_.decoder->Deliver(record, guard);
 }
 
 void KafkaReader::MoveTo(KafkaPartition& partition, int64_t offset) {

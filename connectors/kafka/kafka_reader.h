@@ -10,6 +10,7 @@
 #include "common/metrics.h"
 #include "connectors/formats/decoder.h"
 #include "connectors/kafka/kafka_client.h"
+#include "connectors/kafka/placement.h"
 
 namespace tailrace {
 
@@ -53,6 +54,9 @@ class KafkaReader : public SourceReader {
     SharedExtent& extent;
     bool bounded;
     bool needs_envelope;
+    /// Null unless rows are checked against their topic's partitions, of which there are so many.
+    const Placement* placement;
+    int32_t partitions_in_all;
   };
 
   explicit KafkaReader(Parts parts) : parts_(std::move(parts)) {}

@@ -52,14 +52,20 @@ bool NeedsEnvelope(const ColumnOptions& column) {
 class KafkaSource : public Source {
  public:
   KafkaSource(KafkaSourceOptions options, Subscription subscription, DecodeOptions decode,
-              std::string group, std::string name, Metrics& metrics)
+              std::string group, std::string name, Metrics& metrics,
+              std::optional<Placement> placement)
       : options_(std::move(options)),
         subscription_(std::move(subscription)),
         decode_(std::move(decode)),
         group_(std::move(group)),
         name_(std::move(name)),
         metrics_(metrics),
-        schemas_(decode_.registry, "source " + name_, [this] { WakeReaders(); }) {}
+        placement_(std::move(placement)),
+        vote_(placement_ ? placement_->vote.get() : nullptr),
+        schemas_(decode_.registry, "source " + name_, [this] { WakeReaders(); }) {
+    std::erase_if(options_.start.offsets,
+                  [&](const auto& entry) { return !options_.shard.Reads(entry.first.id); });
+  }
 
   Result<std::unique_ptr<Decoder>> NewDecoder() {
     return decode_.format == RecordFormat::kAvro ? MakeAvroDecoder(decode_, schemas_)
@@ -84,13 +90,20 @@ class KafkaSource : public Source {
   Status Connect() override {
     control_ = TRY(KafkaClient::Create(options_, ConsumerSettings(group_, 0)));
     topics_ = TRY(subscription_.Find(*control_));
-    return {};
+    if (placement_) partitions_in_all_ = topics_.begin()->second.partitions;
+    return CheckPartitionCounts(topics_);
   }
+
+  int PartitionsInAll() const override { return partitions_in_all_; }
 
   Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
     start_ = std::move(start);
     inboxes_.resize(start_.readers);
     const TopicBounds bounds = TRY(FindBounds());
+    TRY(CheckPartitionCounts(bounds.topics));
+    for (const PartitionProgress& stored : start_.partitions) {
+      if (vote_ != nullptr) vote_->Restore(stored.resume);
+    }
     const StartOffsets chosen =
         TRY(ChooseStartOffsets(options_, subscription_, bounds, start_.partitions));
     for (const std::string& warning : chosen.warnings) log::Warn("source {}: {}", name_, warning);
@@ -113,7 +126,8 @@ class KafkaSource : public Source {
       readers.push_back(std::make_unique<KafkaReader>(KafkaReader::Parts{
           options_, ConsumerSettings(group_, start_.memory_bytes / start_.readers), inboxes_[i],
           std::move(decoder), [this, i] { start_.wake(i); }, tombstones, delay, extent_,
-          start_.bounded, std::ranges::any_of(decode_.columns, NeedsEnvelope)}));
+          start_.bounded, std::ranges::any_of(decode_.columns, NeedsEnvelope),
+          placement_ && vote_ != nullptr ? &*placement_ : nullptr, partitions_in_all_}));
     }
     watcher_.emplace(kWatchInterval, [this] { Watch(); });
     return readers;
@@ -127,6 +141,7 @@ class KafkaSource : public Source {
       partition.confirmed_at = asked_at_;
       partitions.push_back(&partition);
     }
+    if (vote_ != nullptr && !partitions_.empty()) partitions_[0].resume = vote_->Save();
     return partitions;
   }
 
@@ -156,6 +171,19 @@ class KafkaSource : public Source {
   }
 
  private:
+  Status CheckPartitionCounts(const TopicStates& topics) const {
+    for (const auto& [name, topic] : topics) {
+      if (!placement_ || topic.partitions == partitions_in_all_) continue;
+      return Invalid(
+          "the topic '{}' has {} partitions, where keys are placed over {}, so one key's rows "
+          "would "
+          "be in several shards. Let a first pipeline write it to a topic of {} partitions, with "
+          "`delivery: exactly-once`, and read that",
+          name, topic.partitions, partitions_in_all_, partitions_in_all_);
+    }
+    return {};
+  }
+
   // Also as the ends move, so that the lag grows while no batch commits.
   void ReportLag() {
     for (const KafkaPartition& partition : partitions_) {
@@ -194,13 +222,15 @@ class KafkaSource : public Source {
 
   Result<TopicBounds> FindBounds() {
     TopicBounds bounds{TRY(subscription_.Find(*control_))};
-    bounds.firsts =
-        TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, RD_KAFKA_OFFSET_BEGINNING)));
+    bounds.firsts = TRY(control_->QueryAllOffsets(
+        AskOfAll(bounds.topics, options_.shard, RD_KAFKA_OFFSET_BEGINNING)));
     asked_at_ = SystemNow();
-    bounds.ends = TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, RD_KAFKA_OFFSET_END)));
+    bounds.ends = TRY(
+        control_->QueryAllOffsets(AskOfAll(bounds.topics, options_.shard, RD_KAFKA_OFFSET_END)));
     if (const std::optional<Micros> time = options_.start.time; time && start_.partitions.empty()) {
       const int64_t millis = std::max<int64_t>(-FloorDivide(-*time, kMillisecond), 0);
-      bounds.at_time = TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, millis)));
+      bounds.at_time =
+          TRY(control_->QueryAllOffsets(AskOfAll(bounds.topics, options_.shard, millis)));
     }
     return bounds;
   }
@@ -219,6 +249,7 @@ class KafkaSource : public Source {
   }
 
   void NoteRecreations(const TopicStates& now) {
+    if (outcome_) outcome_ = CheckPartitionCounts(now);
     for (const auto& [name, topic] : now) {
       if (!topics_.contains(name) || !LogName{{}, topics_.at(name).id}.IsOlderThan(topic)) continue;
       outcome_ = Failed(
@@ -256,7 +287,8 @@ class KafkaSource : public Source {
       if (!outcome_) return;
       lock.unlock();
       if (!start_.bounded) AddNewPartitions(*now);
-      ends = control_->QueryOffsets(AskOfAll(*now, RD_KAFKA_OFFSET_END), kWatchTimeout);
+      ends = control_->QueryOffsets(AskOfAll(*now, options_.shard, RD_KAFKA_OFFSET_END),
+                                    kWatchTimeout);
       TellGroup();
     }
     rd_kafka_poll(control_->Handle(), 0);
@@ -268,7 +300,7 @@ class KafkaSource : public Source {
   }
 
   void AddNewPartitions(const TopicStates& now) {
-    KafkaOffsets asked = AskOfAll(now, RD_KAFKA_OFFSET_BEGINNING);
+    KafkaOffsets asked = AskOfAll(now, options_.shard, RD_KAFKA_OFFSET_BEGINNING);
     for (const KafkaPartition& partition : partitions_) asked.erase(partition.place);
     for (const auto& [place, first] : control_->QueryOffsets(asked, kWatchTimeout)) {
       log::Info("source {}: reading the new partition {} of '{}'", name_, place.id, place.topic);
@@ -298,6 +330,9 @@ class KafkaSource : public Source {
   std::string group_;
   std::string name_;
   Metrics& metrics_;
+  std::optional<Placement> placement_;
+  PartitionerVote* vote_;
+  int32_t partitions_in_all_ = 0;
   SourceStart start_;
   SharedExtent extent_;
   std::unique_ptr<KafkaClient> control_;
@@ -327,13 +362,14 @@ class KafkaSource : public Source {
 
 Result<std::unique_ptr<Source>> MakeKafkaSource(const KafkaSourceOptions& options,
                                                 DecodeOptions decode, const std::string& pipeline,
-                                                const std::string& name, Metrics& metrics) {
+                                                const std::string& name, Metrics& metrics,
+                                                std::optional<Placement> placement) {
   const std::string group = fmt::format("tailrace.{}.{}", pipeline, name);
   decode.csv.header = false;
   Subscription subscription = TRY(Subscription::For(options));
   TRY(KafkaClient::CheckProperties(options, ConsumerSettings(group, 0)));
   auto source = std::make_unique<KafkaSource>(options, std::move(subscription), std::move(decode),
-                                              group, name, metrics);
+                                              group, name, metrics, std::move(placement));
   TRY(source->NewDecoder());
   return source;
 }

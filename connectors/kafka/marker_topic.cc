@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "connectors/kafka/topic_admin.h"
+
 namespace tailrace {
 namespace {
 
@@ -33,44 +35,31 @@ Result<KafkaClient*> MarkerTopic::Control() {
   return control_.get();
 }
 
-Result<bool> MarkerTopic::Exists() {
-  KafkaClient& control = *TRY(Control());
-  TRY(control.ListTopics(false, kKafkaConnectTimeout));
-  return TRY(control.Describe({name_}, kKafkaConnectTimeout)).contains(name_);
-}
+Result<bool> MarkerTopic::Exists() { return TopicExists(*TRY(Control()), name_); }
 
 Status MarkerTopic::Ensure() {
   const bool is_new = !TRY(Exists());
   if (is_new) TRY(Create());
-  if (TRY(control_->CountPartitions(name_, kKafkaConnectTimeout)) != 1)
-    return Invalid(
-        "the topic '{}' has several partitions. Markers need one: set another `kafka.marker_topic`",
-        name_);
+  TRY(CheckPartitions());
   return is_new ? Status() : CheckIsCompacted();
 }
 
-Status MarkerTopic::Create() {
-  std::array<char, 512> reason{};
-  const KafkaPointer<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
-      rd_kafka_NewTopic_new(name_.c_str(), 1, -1, reason.data(), reason.size()));
-  if (!topic) return Invalid("kafka.marker_topic: {}", reason.data());
-  rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact");
-  const KafkaEvent reply = TRY(control_->Administer(
-      [&](const auto* options, auto* queue) {
-        rd_kafka_NewTopic_t* one = topic.get();
-        rd_kafka_CreateTopics(control_->Handle(), &one, 1, options, queue);
-      },
-      kKafkaConnectTimeout));
-  size_t count = 0;
-  const rd_kafka_topic_result_t* result =
-      *rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply.get()), &count);
-  const rd_kafka_resp_err_t error = rd_kafka_topic_result_error(result);
-  if (error == RD_KAFKA_RESP_ERR_NO_ERROR || error == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-    return {};
+Status MarkerTopic::CheckPartitions() {
+  const int32_t partitions = TRY(control_->CountPartitions(name_, kKafkaConnectTimeout));
+  if (partitions == shard_.count) return {};
   return Invalid(
-      "cannot create the topic '{}' for the sink's markers: {}. Create it with one partition and "
-      "cleanup.policy=compact, or name such a topic in `kafka.marker_topic`",
-      name_, rd_kafka_err2str(error));
+      "the topic '{}' has {} partitions. Markers need {}, one for each shard: set another "
+      "`kafka.marker_topic`",
+      name_, partitions, shard_.count);
+}
+
+Status MarkerTopic::Create() {
+  Status created = CreateOwnTopic(*control_, name_, shard_.count);
+  if (!FailedWith(created, ErrorKind::kInvalid)) return created;
+  return Invalid(
+      "cannot create the topic '{}' for the sink's markers: {}. Create it with one partition for "
+      "each shard and cleanup.policy=compact, or name such a topic in `kafka.marker_topic`",
+      name_, created.error().message);
 }
 
 // A client that may not see the topic's settings has to trust them.
@@ -102,8 +91,8 @@ Status MarkerTopic::CheckIsCompacted() {
 
 Result<std::optional<Marker>> MarkerTopic::ReadLast(Reach reach) {
   KafkaClient& control = *TRY(Control());
-  const TopicPartition place{name_, 0};
-  TRY(control.CountPartitions(name_, kKafkaConnectTimeout));
+  const TopicPartition place{name_, shard_.index};
+  TRY(CheckPartitions());
   const int64_t first =
       TRY(control.QueryAllOffsets({{place, RD_KAFKA_OFFSET_BEGINNING}})).at(place);
   const int64_t end = TRY(control.QueryAllOffsets({{place, RD_KAFKA_OFFSET_END}})).at(place);
@@ -119,13 +108,15 @@ Result<std::optional<Marker>> MarkerTopic::ReadLast(Reach reach) {
 Result<std::optional<std::string>> MarkerTopic::ReadFrom(int64_t first, int64_t least_end) {
   const std::unique_ptr<KafkaClient> reader = TRY(MakeMarkerReader(cluster_, "read_committed"));
   rd_kafka_topic_t* topic = TRY(reader->Topic(name_));
-  rd_kafka_consume_start(topic, 0, first);
-  const std::unique_ptr<rd_kafka_topic_t, void (*)(rd_kafka_topic_t*)> stop(
-      topic, [](rd_kafka_topic_t* started) { rd_kafka_consume_stop(started, 0); });
+  rd_kafka_consume_start(topic, shard_.index, first);
+  const auto stop = [this](rd_kafka_topic_t* started) {
+    rd_kafka_consume_stop(started, shard_.index);
+  };
+  const std::unique_ptr<rd_kafka_topic_t, decltype(stop)> stops_at_end(topic, stop);
   std::optional<std::string> last;
   bool is_behind_transaction = false;
-  while (
-      const KafkaMessage message{rd_kafka_consume(topic, 0, KafkaMillis(kKafkaConnectTimeout))}) {
+  while (const KafkaMessage message{
+      rd_kafka_consume(topic, shard_.index, KafkaMillis(kKafkaConnectTimeout))}) {
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
       if (message->offset >= least_end) return last;
       is_behind_transaction = true;

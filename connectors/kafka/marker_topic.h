@@ -8,11 +8,12 @@
 
 namespace tailrace {
 
-/// The compacted topic of one partition in which an exactly-once sink keeps its marker.
+/// The compacted topic in which an exactly-once sink keeps its marker. Each shard has a partition,
+/// where no other's open transaction can hide it.
 class MarkerTopic {
  public:
-  MarkerTopic(KafkaCluster cluster, std::string name, std::string key)
-      : cluster_(std::move(cluster)), name_(std::move(name)), key_(std::move(key)) {}
+  MarkerTopic(KafkaCluster cluster, std::string name, std::string key, Shard shard)
+      : cluster_(std::move(cluster)), name_(std::move(name)), key_(std::move(key)), shard_(shard) {}
 
   const std::string& Name() const { return name_; }
   const std::string& Key() const { return key_; }
@@ -32,12 +33,14 @@ class MarkerTopic {
 
  private:
   Status Create();
+  Status CheckPartitions();
   Status CheckIsCompacted();
   Result<std::optional<std::string>> ReadFrom(int64_t first, int64_t least_end);
 
   KafkaCluster cluster_;
   std::string name_;
   std::string key_;
+  Shard shard_;
   std::unique_ptr<KafkaClient> control_;
 };
 

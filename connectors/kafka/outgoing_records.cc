@@ -59,11 +59,12 @@ bool WaitsForRoom(rd_kafka_resp_err_t error) {
 }
 
 // Handed over together, records share librdkafka's locks and readings of the clock.
-rd_kafka_resp_err_t ProduceAll(rd_kafka_topic_t* topic, std::span<rd_kafka_message_t> messages) {
+rd_kafka_resp_err_t ProduceAll(rd_kafka_topic_t* topic, int32_t partition,
+                               std::span<rd_kafka_message_t> messages) {
   while (!messages.empty()) {
     const int count = static_cast<int>(messages.size());
-    if (rd_kafka_produce_batch(topic, RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY, messages.data(),
-                               count) == count)
+    if (rd_kafka_produce_batch(topic, partition, RD_KAFKA_MSG_F_COPY, messages.data(), count) ==
+        count)
       break;
     messages = {
         std::ranges::find_if(messages, [](const auto& message) { return message.err != 0; }),
@@ -224,12 +225,12 @@ Status FrameSender::Send(KafkaClient& producer, const std::string& topic, std::s
       messages_.push_back(message);
       continue;
     }
-    error = ProduceAll(handle, messages_);
+    error = ProduceAll(handle, partition_, messages_);
     messages_.clear();
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
       error = ProduceWithHeaders(producer.Handle(), handle, message, parts);
   }
-  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = ProduceAll(handle, messages_);
+  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = ProduceAll(handle, partition_, messages_);
   return error == RD_KAFKA_RESP_ERR_NO_ERROR ? Status() : RefusedRecord(topic, error);
 }
 

@@ -63,11 +63,16 @@ std::unexpected<Error> RefusedRecord(const std::string& topic, rd_kafka_resp_err
 /// Hands frames to a producer, which copies them. Not thread-safe.
 class FrameSender {
  public:
+  FrameSender() = default;
+  /// For frames without headers that all go to one partition.
+  explicit FrameSender(int32_t partition) : partition_(partition) {}
+
   /// Each delivery report carries `ticket`.
   Status Send(KafkaClient& producer, const std::string& topic, std::string_view frames,
               void* ticket = nullptr);
 
  private:
+  int32_t partition_ = RD_KAFKA_PARTITION_UA;
   std::vector<rd_kafka_message_t> messages_;
 };
 

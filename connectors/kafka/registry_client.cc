@@ -3,88 +3,38 @@
 #include <filesystem>
 #include <set>
 
-#include <curl/curl.h>
-
-#include "common/certificates.h"
 #include "common/json.h"
-#include "common/units.h"
 #include "common/utf8.h"
+#include "connectors/web/http_call.h"
 
 namespace tailrace {
 namespace {
 
-constexpr long kRequestSeconds = 10;
-constexpr size_t kLargestReply = 16 * kMiB;
 constexpr size_t kMostReferences = 1000;
 // The registry's own codes, in the body of a reply.
 constexpr int kNoSuchSubject = 40401;
 constexpr int kNoSuchSchema = 40403;
 
-struct RegistryReply {
-  long status = 0;
-  std::string body;
-};
-
-std::string UrlEscaped(const std::string& text) {
-  const std::unique_ptr<char, decltype(&curl_free)> escaped(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
-  return escaped.get();
-}
-
-void SetCredentials(CURL* curl, const RegistryOptions& registry) {
-  const auto set = [&](CURLoption option, const std::string& value) {
-    if (!value.empty()) curl_easy_setopt(curl, option, value.c_str());
-  };
-  set(CURLOPT_CAINFO, SystemCertificates());
-  set(CURLOPT_CAINFO, registry.ca_file);
-  set(CURLOPT_SSLCERT, registry.certificate_file);
-  set(CURLOPT_SSLKEY, registry.key_file);
-  set(CURLOPT_USERNAME, registry.username);
-  set(CURLOPT_PASSWORD, registry.password);
-  set(CURLOPT_XOAUTH2_BEARER, registry.token);
-  if (!registry.token.empty()) curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-}
-
 // A GET, or with a body a POST.
-Result<RegistryReply> AskRegistry(const RegistryOptions& registry, const std::string& path,
-                                  const std::string& body, std::stop_token stop) {
-  static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> curl(curl_easy_init(),
-                                                                 curl_easy_cleanup);
-  if (kStarted != CURLE_OK || !curl) return Failed("libcurl cannot start");
-  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
-      curl_slist_append(nullptr, "Content-Type: application/vnd.schemaregistry.v1+json"),
-      curl_slist_free_all);
-  RegistryReply reply;
-  const auto receive = +[](char* bytes, size_t, size_t size, void* to) -> size_t {
-    auto& received = *static_cast<std::string*>(to);
-    return received.append(bytes, size).size() <= kLargestReply ? size : 0;
-  };
-  const auto is_stopped = +[](void* token, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
-    return static_cast<std::stop_token*>(token)->stop_requested() ? 1 : 0;
-  };
-  curl_easy_setopt(curl.get(), CURLOPT_URL, (registry.url + path).c_str());
-  curl_easy_setopt(curl.get(), CURLOPT_PROTOCOLS_STR, "http,https");
-  curl_easy_setopt(curl.get(), CURLOPT_NOSIGNAL, 1L);
-  curl_easy_setopt(curl.get(), CURLOPT_TIMEOUT, kRequestSeconds);
-  curl_easy_setopt(curl.get(), CURLOPT_HTTPHEADER, headers.get());
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEFUNCTION, receive);
-  curl_easy_setopt(curl.get(), CURLOPT_WRITEDATA, &reply.body);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFOFUNCTION, is_stopped);
-  curl_easy_setopt(curl.get(), CURLOPT_XFERINFODATA, &stop);
-  curl_easy_setopt(curl.get(), CURLOPT_NOPROGRESS, 0L);
-  if (!body.empty()) curl_easy_setopt(curl.get(), CURLOPT_POSTFIELDS, body.c_str());
-  SetCredentials(curl.get(), registry);
-  if (const CURLcode outcome = curl_easy_perform(curl.get()); outcome != CURLE_OK) {
-    return Failed(
-        "cannot reach the schema registry at {}: {}. Start it, or correct `avro.registry`",
-        registry.url, curl_easy_strerror(outcome));
-  }
-  curl_easy_getinfo(curl.get(), CURLINFO_RESPONSE_CODE, &reply.status);
-  return reply;
+Result<HttpAnswer> AskRegistry(const RegistryOptions& registry, const std::string& path,
+                               const std::string& body, std::stop_token stop) {
+  Result<HttpAnswer> reply =
+      Send({.url = registry.url + path,
+            .body = body,
+            .headers = {"Content-Type: application/vnd.schemaregistry.v1+json"},
+            .username = registry.username,
+            .password = registry.password,
+            .bearer_token = registry.token,
+            .ca_file = registry.ca_file,
+            .certificate_file = registry.certificate_file,
+            .key_file = registry.key_file,
+            .stop = std::move(stop)});
+  if (reply) return reply;
+  return Failed("cannot reach the schema registry at {}: {}. Start it, or correct `avro.registry`",
+                registry.url, reply.error().message);
 }
 
-std::unexpected<Error> OddReply(const RegistryOptions& registry, const RegistryReply& reply) {
+std::unexpected<Error> OddReply(const RegistryOptions& registry, const HttpAnswer& reply) {
   return Failed("the schema registry at {} answered {}: {}. {}", registry.url, reply.status,
                 Excerpt(reply.body),
                 reply.status == 401 || reply.status == 403
@@ -94,8 +44,8 @@ std::unexpected<Error> OddReply(const RegistryOptions& registry, const RegistryR
 
 // Runs `read` on the reply's JSON. What does not fit is the service's fault, and never a record's.
 template <class Read>
-std::invoke_result_t<Read, Json> ReadReply(const RegistryOptions& registry,
-                                           const RegistryReply& reply, Read read) {
+std::invoke_result_t<Read, Json> ReadReply(const RegistryOptions& registry, const HttpAnswer& reply,
+                                           Read read) {
   try {
     return read(ParseJson(reply.body));
   } catch (const Json::exception&) {
@@ -112,7 +62,7 @@ class SchemaFetch {
     if (!seen_.insert(path).second) return {};
     if (seen_.size() > kMostReferences)
       return Invalid("it refers to more than {} others", kMostReferences);
-    const RegistryReply reply = TRY(AskRegistry(registry_, path, "", stop_));
+    const HttpAnswer reply = TRY(AskRegistry(registry_, path, "", stop_));
     return ReadReply(registry_, reply, [&](const Json& json) -> Status {
       if (reply.status == 404 && seen_.size() == 1 && json.at("error_code") == kNoSuchSchema)
         return Fail(ErrorKind::kNotFound, "the registry does not have it");
@@ -149,7 +99,7 @@ std::unexpected<Error> RefusedSchema(const RegistryOptions& registry, std::strin
 Status CheckCompatible(const RegistryOptions& registry, const std::string& request) {
   const std::string path =
       "/compatibility/subjects/" + UrlEscaped(registry.subject) + "/versions/latest";
-  const RegistryReply reply = TRY(AskRegistry(registry, path, request, {}));
+  const HttpAnswer reply = TRY(AskRegistry(registry, path, request, {}));
   return ReadReply(registry, reply, [&](const Json& json) -> Status {
     if (reply.status == 404 && json.contains("error_code")) return {};
     if (reply.status != 200) return OddReply(registry, reply);
@@ -179,7 +129,7 @@ Result<int32_t> FindSchemaId(const RegistryOptions& registry, const std::string&
     return CheckCompatible(registry, request).transform([] { return INT32_MAX; });
   const std::string path =
       "/subjects/" + UrlEscaped(registry.subject) + (registry.may_register ? "/versions" : "");
-  const RegistryReply reply = TRY(AskRegistry(registry, path, request, {}));
+  const HttpAnswer reply = TRY(AskRegistry(registry, path, request, {}));
   return ReadReply(registry, reply, [&](const Json& json) -> Result<int32_t> {
     if (reply.status == 200) return json.at("id").get<int32_t>();
     if (const int code = json.at("error_code"); code == kNoSuchSubject || code == kNoSuchSchema) {

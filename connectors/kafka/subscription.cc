@@ -99,10 +99,11 @@ Result<TopicStates> Subscription::Look(KafkaClient& client, const TopicStates& k
   return found;
 }
 
-KafkaOffsets AskOfAll(const TopicStates& topics, int64_t question) {
+KafkaOffsets AskOfAll(const TopicStates& topics, Shard shard, int64_t question) {
   KafkaOffsets asked;
   for (const auto& [name, topic] : topics) {
-    for (int32_t id = 0; id < topic.partitions; ++id) asked[{name, id}] = question;
+    for (int32_t id = shard.index; id < topic.partitions; id += shard.count)
+      asked[{name, id}] = question;
   }
   return asked;
 }

@@ -47,7 +47,7 @@ class Subscription {
   std::function<bool(const std::string&)> matches_;
 };
 
-/// The same question for each partition of these topics.
-KafkaOffsets AskOfAll(const TopicStates& topics, int64_t question);
+/// The same question for each of a shard's partitions of these topics.
+KafkaOffsets AskOfAll(const TopicStates& topics, Shard shard, int64_t question);
 
 }  // namespace tailrace

@@ -35,8 +35,13 @@ class TransactionalSink : public Destination {
   TransactionalSink(KafkaSinkOptions options, FrameEncoder encoder, const std::string& writer)
       : options_(std::move(options)),
         encoder_(std::move(encoder)),
-        markers_(options_, options_.marker_topic, writer),
+        markers_(options_, options_.marker_topic, writer, options_.shard),
         settings_(TransactionalSettings(writer)) {
+    if (options_.shard.IsOneOfSeveral()) {
+      std::string& id = options_.properties["transactional.id"];
+      id = fmt::format("{}.{}", id.empty() ? settings_.defaults["transactional.id"] : id,
+                       options_.shard.index);
+    }
     settings_.on_delivery = [this](const rd_kafka_message_t& message) {
       if (refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) refusal_ = message.err;
     };
@@ -113,7 +118,8 @@ class TransactionalSink : public Destination {
     TRY(Check(rd_kafka_begin_transaction(producer_->Handle()), "begin a transaction"));
     ByteBuffer marker;
     AppendFrame(markers_.Key(), EncodeMarker(delivery.marker), marker);
-    Status sent = sender_.Send(*producer_, markers_.Name(), marker.View());
+    Status sent =
+        FrameSender(options_.shard.index).Send(*producer_, markers_.Name(), marker.View());
     for (const DeliveryFile& file : delivery.files) {
       if (sent) sent = SendStaged(file.staged, staging);
     }

@@ -117,12 +117,6 @@ std::optional<std::string_view> RelativeTo(std::string_view folder, std::string_
   return path.substr(folder.size() + 1);
 }
 
-std::string_view WithoutFileScheme(std::string_view location) {
-  if (location.starts_with("file:///")) return location.substr(std::string_view("file://").size());
-  return location.starts_with("file:/") ? location.substr(std::string_view("file:").size())
-                                        : location;
-}
-
 std::string AvroName(std::string_view name) {
   std::string legal(name);
   std::ranges::replace_if(legal, [](unsigned char c) { return std::isalnum(c) == 0; }, '_');

@@ -31,8 +31,6 @@ std::string_view FileNameOf(std::string_view path);
 std::string_view FolderOf(std::string_view path);
 /// Empty if `path` is not inside `folder`.
 std::optional<std::string_view> RelativeTo(std::string_view folder, std::string_view path);
-/// `file:/a` and `file:///a` are `/a`. Anything else stays as it is.
-std::string_view WithoutFileScheme(std::string_view location);
 
 /// The nearest name that Avro, and so Hudi, accepts.
 std::string AvroName(std::string_view name);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,12 +12,37 @@ namespace tailrace::lake {
 enum class TableFormat : uint8_t { kDelta, kIceberg, kHudi };
 
 struct TableAddress {
-  /// Absolute.
+  /// Absolute. Empty while only its name in a catalog is known.
   std::string path;
   /// Where commits are decided. Targets are derived from it.
   TableFormat format = TableFormat::kDelta;
 
   bool operator==(const TableAddress&) const = default;
+};
+
+/// An Iceberg REST catalog.
+struct CatalogOptions {
+  std::string uri;
+  std::string warehouse;
+  /// A bearer token, or else OAuth2's client credentials, or neither.
+  std::string token;
+  std::string client_id;
+  std::string client_secret;
+  /// By default the catalog's own.
+  std::string token_uri;
+  std::string scope = "catalog";
+  std::string ca_file;
+
+  bool operator==(const CatalogOptions&) const = default;
+};
+
+/// Where the Iceberg view of a table is listed, and its commits are decided.
+struct CatalogEntry {
+  CatalogOptions catalog;
+  /// `NAMESPACE.TABLE`, where the namespace may have dots too.
+  std::string name;
+
+  bool operator==(const CatalogEntry&) const = default;
 };
 
 /// What a table is called, and how much of its past is kept.
@@ -28,6 +54,7 @@ struct TableCare {
   Micros retention = 7 * kDay;
   /// Delta and Iceberg keep about this many commits at most.
   int64_t max_history = 100;
+  std::optional<CatalogEntry> listed_as;
 
   bool operator==(const TableCare&) const = default;
 };

@@ -210,9 +210,7 @@ Status LocalStorage::LinkOrCopy(const std::string& from, const std::string& to) 
   TRY(MakeFolders(ParentOf(to)));
   const int linked = link(from.c_str(), to.c_str());
   if (linked == 0 || errno == EEXIST) return AfterLink(linked, to);
-  const std::unique_ptr<NewFile> copy = TRY(Begin(to));
-  TRY(ReadChunks(from, [&](std::string_view chunk) { return copy->Append(chunk); }));
-  return copy->Publish();
+  return CopyFrom(*this, from, to);
 }
 
 // Else the checkpoint pushes the files of the local state out of the page cache.

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "daemon/run_board.h"
 #include "daemon/status/readings.h"
 #include "engine/pipeline_spec.h"
-#include "engine/run_control.h"
 
 namespace tailrace {
 
 /// Why a pipeline is behind, or soon will be, in a sentence for each cause. The gravest is first.
-std::vector<std::string> FindTrouble(const PipelineSpec& spec, const RunControl& control,
+std::vector<std::string> FindTrouble(const PipelineSpec& spec, const RunBoard& board,
                                      const Window& window);
 
 /// The share of all workers' time that an operator takes.

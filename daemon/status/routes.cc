@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::string_view kApi = "/api/v1/";
 constexpr std::string_view kJsonType = "application/json";
+constexpr size_t kMostBatchesShown = 100;
+constexpr const char* kNotRunning = "no shard is running here. Ask again once one is";
 constexpr Micros kLongestCommitWait = 30 * kSecond;
 constexpr const char* kPagePolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -66,12 +68,12 @@ HttpReply Routes::Answer(const HttpRequest& request) const {
   if (path == "/metrics")
     return {200, metrics_.Render(), "text/plain; version=0.0.4; charset=utf-8"};
   if (path == "/healthz") {
-    const std::string complaints = control_.Complaints();
+    const std::string complaints = board_.Complaints();
     return complaints.empty() ? HttpReply{200, "ok\n"} : HttpReply{503, complaints};
   }
   if (path == "/readyz") {
-    return control_.Phase() == RunPhase::kRunning ? HttpReply{200, "ready\n"}
-                                                  : HttpReply{503, "not ready\n"};
+    return board_.Phase() == RunPhase::kRunning ? HttpReply{200, "ready\n"}
+                                                : HttpReply{503, "not ready\n"};
   }
   if (path.starts_with(kApi)) {
     if (const auto refusal = CheckAccess(request, config_.http_token))
@@ -86,7 +88,11 @@ HttpReply Routes::Answer(const HttpRequest& request) const {
 }
 
 HttpReply Routes::AnswerApi(std::string_view route, const HttpRequest& request) const {
-  if (route == "status") return JsonReply(ReportStatus(config_, control_, monitor_.Latest()));
+  if (route == "status") {
+    Json status = ReportStatus(config_, board_, monitor_.Latest());
+    status["shards"] = survey_.Report();
+    return JsonReply(std::move(status));
+  }
   if (route == "history") return History(request);
   if (route == "batches") return Batches();
   if (route == "errors") return RecentErrors();
@@ -113,9 +119,16 @@ HttpReply Routes::History(const HttpRequest& request) const {
 }
 
 HttpReply Routes::Batches() const {
+  std::vector<std::pair<int, BatchSummary>> all;
+  board_.Visit([&](int shard, const RunBoard::Entry& entry) {
+    for (const BatchSummary& batch : entry.control.batches.Recent()) all.emplace_back(shard, batch);
+  });
+  std::ranges::stable_sort(all, {}, [](const auto& entry) { return entry.second.time; });
   Json batches = Json::array();
-  for (const BatchSummary& batch : control_.batches.Recent() | std::views::reverse) {
-    batches.push_back({{"batch", batch.batch},
+  for (const auto& [shard, batch] :
+       all | std::views::reverse | std::views::take(kMostBatchesShown)) {
+    batches.push_back({{"shard", shard},
+                       {"batch", batch.batch},
                        {"time", FormatTimestamp(batch.time)},
                        {"duration_seconds", Seconds(batch.duration)},
                        {"records", batch.records},
@@ -130,23 +143,51 @@ HttpReply Routes::LookUp(const HttpRequest& request) const {
   const std::vector<std::string> key = ValuesOf(request, "key");
   if (op.size() != 1 || key.empty())
     return ErrorReply(400, "give `operator` once, and `key` once for each of the key's columns");
-  const Result<std::string> found = control_.keys.Find(op[0], key);
-  if (found) return {200, *found + '\n', kJsonType};
-  return ErrorReply(found.error().kind == ErrorKind::kInvalid ? 400 : 503, found.error().message);
+  Result<KeyLookup::Found> found = Failed("{}", kNotRunning);
+  int found_in = 0;
+  int searched = 0;
+  board_.Visit([&](int shard, const RunBoard::Entry& entry) {
+    if (found && found->has_any) return;
+    Result<KeyLookup::Found> here = entry.control.keys.Find(op[0], key);
+    searched += here ? 1 : 0;
+    if (!here && found) return;
+    found = std::move(here);
+    found_in = shard;
+  });
+  if (!found)
+    return ErrorReply(found.error().kind == ErrorKind::kInvalid ? 400 : 503, found.error().message);
+  if (!found->has_any && searched < config_.spec.shard.count) {
+    return ErrorReply(404,
+                      "the shards of this daemon do not have the key. Ask the other owners, or run "
+                      "`tailrace state` with --key");
+  }
+  return {200, fmt::format("{{\"shard\":{},{}}}\n", found_in, found->members), kJsonType};
 }
 
 HttpReply Routes::CommitNow() const {
-  const Micros give_up = SteadyNow() + kLongestCommitWait;
-  return {.later = [this, give_up, request = control_.RequestCommit()] {
-    while (!control_.batches.IsServed(request)) {
-      if (control_.Phase() != RunPhase::kRunning)
-        return ErrorReply(503, "the pipeline is not running. Ask again once it is ready");
-      if (SteadyNow() > give_up)
-        return ErrorReply(504,
-                          "the batch has not committed yet. The status says what it waits for");
+  std::map<int, uint64_t> requests;
+  board_.Visit([&](int shard, const RunBoard::Entry& entry) {
+    if (entry.control.Phase() == RunPhase::kRunning)
+      requests[shard] = entry.control.RequestCommit();
+  });
+  return {.later = [this, requests, give_up = SteadyNow() + kLongestCommitWait] {
+    while (SteadyNow() < give_up) {
+      Json committed = Json::array();
+      bool waits = false;
+      board_.Visit([&](int shard, const RunBoard::Entry& entry) {
+        if (!requests.contains(shard)) return;
+        if (entry.control.batches.IsServed(requests.at(shard))) {
+          committed.push_back({{"shard", shard}, {"batch", entry.control.batches.LastBatch()}});
+        } else {
+          waits |= entry.control.Phase() == RunPhase::kRunning;
+        }
+      });
+      if (!waits)
+        return committed.empty() ? ErrorReply(503, kNotRunning)
+                                 : JsonReply({{"batches", committed}});
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
-    return JsonReply({{"batch", control_.batches.LastBatch()}});
+    return ErrorReply(504, "the batch has not committed yet. The status says what it waits for");
   }};
 }
 

@@ -2,19 +2,19 @@
 
 #include "daemon/status/http_server.h"
 #include "daemon/status/monitor.h"
-#include "engine/run_control.h"
+#include "daemon/status/shard_survey.h"
 
 namespace tailrace {
 
 /// All that a running pipeline serves: the status page, the API, metrics and health checks.
 class Routes {
  public:
-  /// The arguments must outlive it.
-  Routes(const PipelineConfig& config, Metrics& metrics, RunControl& control)
-      : config_(config),
-        metrics_(metrics),
-        control_(control),
-        monitor_(metrics, config.spec.memory_bytes) {}
+  explicit Routes(const DaemonParts& daemon)
+      : config_(daemon.config),
+        metrics_(daemon.metrics),
+        board_(daemon.board),
+        monitor_(daemon.metrics, daemon.config.spec.memory_bytes),
+        survey_(daemon) {}
 
   HttpReply Answer(const HttpRequest& request) const;
 
@@ -27,8 +27,9 @@ class Routes {
 
   const PipelineConfig& config_;
   const Metrics& metrics_;
-  RunControl& control_;
+  const RunBoard& board_;
   Monitor monitor_;
+  ShardSurvey survey_;
 };
 
 }  // namespace tailrace

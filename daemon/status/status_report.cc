@@ -119,15 +119,15 @@ Json ReportTable(const SyncConfig& sync, const Reading& now) {
 
 }  // namespace
 
-Json ReportStatus(const PipelineConfig& config, const RunControl& control, const Window& window) {
+Json ReportStatus(const PipelineConfig& config, const RunBoard& board, const Window& window) {
   const PipelineSpec& spec = config.spec;
   const Reading& now = *window.now;
   Json status = {
       {"pipeline", spec.name},
       {"version", kVersion},
-      {"phase", NameOf(control.Phase())},
-      {"healthy", control.Complaints().empty()},
-      {"findings", FindTrouble(spec, control, window)},
+      {"phase", NameOf(board.Phase())},
+      {"healthy", board.Complaints().empty()},
+      {"findings", FindTrouble(spec, board, window)},
       {"uptime_seconds", AgeOf(now.Most("start_timestamp_seconds"))},
       {"workers", spec.workers},
       {"cpu_cores", window.Rate("cpu_seconds_total")},

@@ -63,6 +63,7 @@ Status CaseRunner::Start() {
   spec.checkpoint = kCheckpointInMemory;
   spec.state_dir = folder_ / "state";
   spec.workers = 1;
+  spec.shard = {};
   spec.memory_bytes = std::min(spec.memory_bytes, 256 * kMiB);
   has_started_ = has_stopped_ = true;
   TRY(driver_.Start(std::move(spec)));

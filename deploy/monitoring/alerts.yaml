@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: "{{ $labels.pipeline }} has restarted {{ $value }} times in 15 minutes."
 
+      - alert: TailraceShardsUnowned
+        expr: max by (pipeline) (tailrace_shards) - sum by (pipeline) (tailrace_shards_running) > 0
+        for: 3m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} shards of {{ $labels.pipeline }} are not running."
+
       - alert: TailraceHandlerHangs
         expr: tailrace_healthy == 0
         for: 1m

@@ -86,6 +86,10 @@ def copy_licences(prefix: Path, libraries: list[Path]) -> None:
         target = folder / package["name"]
         if (unpacked / "info/licenses").exists():
             shutil.copytree(unpacked / "info/licenses", target, dirs_exist_ok=True)
+        for name in package["files"]:
+            if name.startswith("share/licenses/"):
+                target.mkdir(exist_ok=True)
+                shutil.copy(ENVIRONMENT / name, target)
         lines.append(f"{package['name']} {package['version']}: {package['license']}")
     (folder / "README").write_text("\n".join(lines) + "\n")
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include <unistd.h>
+
 #include "common/crash_points.h"
 #include "common/hash.h"
+#include "common/read_ahead.h"
 #include "state/key_codec.h"
 
 namespace tailrace {
@@ -15,28 +18,52 @@ constexpr int kFenceAttempts = 100;
 
 std::string CommitPath(int64_t batch) { return "commits/" + NumberName(batch); }
 
+std::string ThisProcess() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  return fmt::format("{}, process {}", host.data(), getpid());
+}
+
 }  // namespace
 
-CheckpointLog::CheckpointLog(Storage& storage, std::string path)
-    : storage_(&storage), path_(std::move(path)), root_(path_ + "/shard-0") {}
+CheckpointLog::CheckpointLog(Storage& storage, std::string path, int shard)
+    : storage_(&storage),
+      path_(std::move(path)),
+      shard_(shard),
+      root_(fmt::format("{}/shard-{}", path_, shard)) {}
 
-Result<CheckpointLog> CheckpointLog::Open(Storage& storage, std::string path,
-                                          std::string pipeline) {
-  CheckpointLog log(storage, std::move(path));
+Result<CheckpointLog> CheckpointLog::Open(Storage& storage, std::string path, std::string pipeline,
+                                          Shard shard) {
+  CheckpointLog log(storage, std::move(path), shard.index);
   TRY(log.ReadIdentity());
-  if (log.Id().empty()) {
-    log.identity_ = {.pipeline = std::move(pipeline), .key_groups = kKeyGroups};
-  } else if (log.Pipeline() != pipeline) {
-    return Invalid(
-        "the checkpoint {} belongs to the pipeline '{}', not '{}'. Give each pipeline its own "
-        "`checkpoint`, or put the old `name` back",
-        log.path_, log.Pipeline(), pipeline);
-  }
+  const CheckpointIdentity wanted{"", std::move(pipeline), shard.count, kKeyGroups};
+  if (log.Id().empty()) log.identity_ = wanted;
+  TRY(log.CheckIdentity(wanted));
   return log;
 }
 
+Status CheckpointLog::CheckIdentity(const CheckpointIdentity& wanted) const {
+  if (Pipeline() != wanted.pipeline) {
+    return Invalid(
+        "the checkpoint {} belongs to the pipeline '{}', not '{}'. Give each pipeline its own "
+        "`checkpoint`, or put the old `name` back",
+        path_, Pipeline(), wanted.pipeline);
+  }
+  if (identity_.shards == wanted.shards) return {};
+  return Invalid(
+      "the checkpoint {0} has `shards: {1}`, not {2}, and state does not move between shards. Put "
+      "{1} back, or start a new checkpoint",
+      path_, identity_.shards, wanted.shards);
+}
+
+CheckpointLog CheckpointLog::Sibling(int shard) const {
+  CheckpointLog sibling(*storage_, path_, shard);
+  sibling.identity_ = identity_;
+  return sibling;
+}
+
 Result<CheckpointLog> CheckpointLog::OpenExisting(Storage& storage, std::string path) {
-  CheckpointLog log(storage, std::move(path));
+  CheckpointLog log(storage, std::move(path), 0);
   TRY(log.ReadIdentity());
   if (!log.Id().empty()) return log;
   return Invalid(
@@ -94,26 +121,37 @@ Status CheckpointLog::CreateEpoch(bool take_over) {
   const int64_t epoch = TRY(NewestEpoch()) + 1;
   if (!take_over) TRY(CheckUnowned());
   auto lock = storage_->TryLock(LockPath(epoch));
-  if (FailedWith(lock, ErrorKind::kAlreadyExists)) return InUse();
+  // Among daemons that share shards, losing a race for one is no mistake of the user's.
+  const auto lost = [&] { return take_over && identity_.shards > 1 ? Fenced() : InUse(); };
+  if (FailedWith(lock, ErrorKind::kAlreadyExists)) return lost();
   lock_ = TRY(std::move(lock));
   // The random body tells our own lost reply from a rival's file.
   const auto created = CreateSealed(*storage_, root_, "epochs/" + NumberName(epoch), kEpochFormat,
-                                    RandomUuid() + '\n');
-  if (FailedWith(created, ErrorKind::kAlreadyExists)) return InUse();
+                                    fmt::format("{}\n{}\n", RandomUuid(), ThisProcess()));
+  if (FailedWith(created, ErrorKind::kAlreadyExists)) return lost();
   TRY(created);
   epoch_ = epoch;
   CrashPoint("epoch-created");
   return storage_->Delete(LockPath(epoch - 1));
 }
 
-Result<Commit> CheckpointLog::Acquire(bool take_over, Micros now) {
-  if (identity_.id.empty()) {
-    identity_.id = RandomUuid();
-    const auto created = CreateRecord(*storage_, path_, std::string(kIdentityFile), identity_);
-    if (FailedWith(created, ErrorKind::kAlreadyExists)) return InUse();
-    TRY(created);
-    CrashPoint("checkpoint-created");
+Status CheckpointLog::CreateIdentity() {
+  CheckpointIdentity wanted = identity_;
+  wanted.id = RandomUuid();
+  const auto created = CreateRecord(*storage_, path_, std::string(kIdentityFile), wanted);
+  if (FailedWith(created, ErrorKind::kAlreadyExists)) {
+    if (wanted.shards == 1) return InUse();
+    TRY(ReadIdentity());
+    return CheckIdentity(wanted);
   }
+  TRY(created);
+  identity_ = wanted;
+  CrashPoint("checkpoint-created");
+  return {};
+}
+
+Result<Commit> CheckpointLog::Acquire(bool take_over, Micros now) {
+  if (identity_.id.empty()) TRY(CreateIdentity());
   TRY(CreateEpoch(take_over));
   for (int attempt = 0; attempt < kFenceAttempts; ++attempt) {
     const std::optional<Commit> head = TRY(ReadHead());
@@ -134,8 +172,22 @@ Status CheckpointLog::CheckOwner() const {
   return {};
 }
 
-Result<std::optional<Commit>> CheckpointLog::ReadHead() const {
-  const std::vector<int64_t> batches = TRY(ListNumbers(*storage_, root_ + "/commits"));
+Result<std::string> CheckpointLog::ReadOwner(int64_t epoch) const {
+  const std::string body =
+      TRY(ReadSealed(*storage_, root_ + "/epochs/" + NumberName(epoch), kEpochFormat)).body;
+  const std::string owner = body.substr(body.find('\n') + 1);
+  return owner.substr(0, owner.find('\n'));
+}
+
+// An object store lists a day's records in many pages, and a day's snapshots in one.
+Result<std::optional<Commit>> CheckpointLog::ReadHead(int64_t known) const {
+  if (known < 0 && IsInObjectStore(root_)) {
+    for (const std::string& name : TRY(storage_->List(root_ + "/snapshots")))
+      known = std::max(known, Attempt::Of(name).value_or(Attempt()).number - 1);
+  }
+  std::vector<int64_t> batches;
+  if (known > 0) batches = TRY(ListNumbers(*storage_, root_ + "/commits", known));
+  if (batches.empty()) batches = TRY(ListNumbers(*storage_, root_ + "/commits"));
   if (batches.empty()) return std::nullopt;
   return TRY(Read(batches.back()));
 }
@@ -160,9 +212,12 @@ Result<Topology> CheckpointLog::ReadTopology(const CommitRecord& record) const {
 
 Result<std::vector<Commit>> CheckpointLog::ReadChain(int64_t first, const Commit& head) const {
   std::vector<Commit> chain = {head};
+  ReadAhead<Commit> parents(root_, std::max<int64_t>(head.batch - first, 0), [&](size_t back) {
+    return Read(head.batch - 1 - static_cast<int64_t>(back));
+  });
   for (int64_t batch = head.batch - 1; batch >= first; --batch) {
     const std::string path = root_ + "/" + CommitPath(batch);
-    Result<Commit> parent = Read(batch);
+    Result<Commit> parent = parents.Next();
     if (FailedWith(parent, ErrorKind::kNotFound)) return Damaged(path, "it is missing");
     if (TRY(parent).checksum != chain.back().parent) {
       return Damaged(path, "it is not the record that the next one follows");

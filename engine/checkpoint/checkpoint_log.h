@@ -5,21 +5,26 @@
 #include <string>
 #include <vector>
 
+#include "common/shard.h"
 #include "engine/checkpoint/file_names.h"
 #include "engine/checkpoint/records.h"
 
 namespace tailrace {
 
-/// A checkpoint's chain of commit records, and the right to add to it. The const methods are
+/// One shard's chain of commit records, and the right to add to it. The const methods are
 /// thread-safe.
 class CheckpointLog {
  public:
-  /// Changes nothing. Errors: kInvalid for another pipeline's checkpoint.
-  static Result<CheckpointLog> Open(Storage& storage, std::string path, std::string pipeline);
-
-  /// For reading, whichever pipeline's it is. Errors: kInvalid if there is none.
+  /// Changes nothing. Errors: kInvalid for the checkpoint of another pipeline, or another number of
+  /// shards.
+  static Result<CheckpointLog> Open(Storage& storage, std::string path, std::string pipeline,
+                                    Shard shard = {});
+  /// Shard 0, for reading, whichever pipeline's it is. Errors: kInvalid if there is none.
   static Result<CheckpointLog> OpenExisting(Storage& storage, std::string path);
+  /// Another shard of the same checkpoint, for reading.
+  CheckpointLog Sibling(int shard) const;
 
+  Shard GetShard() const { return {shard_, identity_.shards}; }
   const std::string& Pipeline() const { return identity_.pipeline; }
   /// Empty until the checkpoint exists.
   const std::string& Id() const { return identity_.id; }
@@ -37,7 +42,10 @@ class CheckpointLog {
   /// Errors: kFenced. Call it before publishing or deleting anything.
   Status CheckOwner() const;
 
-  Result<std::optional<Commit>> ReadHead() const;
+  /// A batch that is known to have been committed shortens the search.
+  Result<std::optional<Commit>> ReadHead(int64_t known = -1) const;
+  /// The host and process that took an epoch.
+  Result<std::string> ReadOwner(int64_t epoch) const;
   /// Errors: kNotFound for a batch that is not, or no longer, there.
   Result<Commit> Read(int64_t batch) const;
   /// What a record names. One that names nothing gives an empty value.
@@ -54,7 +62,9 @@ class CheckpointLog {
   Result<Commit> Append(const CommitRecord& record) const;
 
  private:
-  CheckpointLog(Storage& storage, std::string path);
+  CheckpointLog(Storage& storage, std::string path, int shard);
+  Status CreateIdentity();
+  Status CheckIdentity(const CheckpointIdentity& wanted) const;
 
   Status ReadIdentity();
   Result<int64_t> NewestEpoch() const;
@@ -66,6 +76,7 @@ class CheckpointLog {
 
   Storage* storage_;
   std::string path_;
+  int shard_;
   std::string root_;
   CheckpointIdentity identity_;
   int64_t epoch_ = 0;

@@ -14,10 +14,12 @@ namespace tailrace {
 /// Padded, so that names sort as their numbers do.
 inline std::string NumberName(int64_t number) { return fmt::format("{:012}", number); }
 
-/// The numbers that name a folder's files, rising. Other names are passed over.
-inline Result<std::vector<int64_t>> ListNumbers(Storage& storage, const std::string& folder) {
+/// The numbers that name a folder's files, rising from `least`. Other names are passed over.
+inline Result<std::vector<int64_t>> ListNumbers(Storage& storage, const std::string& folder,
+                                                int64_t least = 0) {
   std::vector<int64_t> numbers;
-  for (const std::string& name : TRY(storage.List(folder))) {
+  for (const std::string& name :
+       TRY(storage.ListAfter(folder, least > 0 ? NumberName(least - 1) : ""))) {
     const std::optional<int64_t> number = ParseInteger(name);
     if (number && NumberName(*number) == name) numbers.push_back(*number);
   }

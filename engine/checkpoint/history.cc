@@ -88,10 +88,31 @@ Status RemovePin(const CheckpointLog& log, const std::string& name) {
   return NoSuchPin(log, name, TRY(ListPins(log)));
 }
 
+Status CheckNamesAllShards(const CheckpointLog& log, const std::string& batch) {
+  if (!log.GetShard().IsOneOfSeveral() || !ParseInteger(batch)) return {};
+  return Invalid(
+      "each of the {} shards of {} counts its own batches. Name a pin, or look at one with --shard",
+      log.GetShard().count, log.Path());
+}
+
+Result<std::vector<CheckpointLog>> OpenShards(Storage& storage, const std::string& path,
+                                              std::optional<int> shard, const std::string& batch) {
+  const CheckpointLog first = TRY(CheckpointLog::OpenExisting(storage, path));
+  const int count = first.GetShard().count;
+  if (!shard) TRY(CheckNamesAllShards(first, batch));
+  std::vector<CheckpointLog> logs;
+  for (int index = 0; index < count; ++index) {
+    if (shard.value_or(index) == index) logs.push_back(first.Sibling(index));
+  }
+  if (logs.empty()) return Invalid("{} has no such shard. Choose from 0 to {}", path, count - 1);
+  return logs;
+}
+
 Result<Commit> FindBatch(const CheckpointLog& log, const std::string& batch) {
   const std::vector<int64_t> batches = TRY(ListNumbers(log.GetStorage(), log.Root() + "/commits"));
   if (batches.empty())
-    return Invalid("the checkpoint {} has no batch yet. Run its pipeline first", log.Path());
+    return Invalid("{}the checkpoint {} has no batch yet. Run its pipeline first",
+                   log.GetShard().Prefix(), log.Path());
   std::optional<int64_t> number = batch.empty() ? batches.back() : ParseInteger(batch);
   if (!number) {
     const std::map<std::string, int64_t> pins = TRY(ListPins(log));

@@ -25,6 +25,13 @@ Status RemovePin(const CheckpointLog& log, const std::string& name);
 /// Errors: kInvalid if there is none, or it has expired.
 Result<Commit> FindBatch(const CheckpointLog& log, const std::string& batch);
 
+/// Errors: kInvalid if there are several shards, and `batch` is a number: each counts its own.
+Status CheckNamesAllShards(const CheckpointLog& log, const std::string& batch);
+
+/// That shard of an existing checkpoint, or else all. `batch` is what will be asked of them.
+Result<std::vector<CheckpointLog>> OpenShards(Storage& storage, const std::string& path,
+                                              std::optional<int> shard, const std::string& batch);
+
 /// Runs `read`, which returns a Result, and again if it failed while batches expired.
 template <class Read>
 std::invoke_result_t<Read> DespiteExpiry(const CheckpointLog& log, Read read) {

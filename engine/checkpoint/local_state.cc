@@ -5,6 +5,7 @@
 
 #include "common/crash_points.h"
 #include "common/log.h"
+#include "common/read_ahead.h"
 
 namespace tailrace {
 namespace {
@@ -38,7 +39,7 @@ Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& h
                                        const std::string& folder, size_t memory_bytes,
                                        SharedExtent& bytes) {
   LocalState local;
-  TRY(At("state_dir", local.Lock(log.GetStorage(), folder)));
+  TRY(At("state_dir", local.Lock(log.GetStorage(), folder, log.GetShard().index)));
   const int64_t snapshot_batch = head.snapshot ? head.snapshot->batch : -1;
   const std::vector<Commit> chain = TRY(log.ReadChain(std::max<int64_t>(snapshot_batch, 0), head));
   local.changelog_since_ = chain.front().time;
@@ -63,24 +64,36 @@ Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& h
     TRY(local.Rebuild(log, head, memory_bytes, bytes));
   }
   TRY(local.store_->SetReplaying(true));
-  for (const Commit* commit : to_replay) {
-    const FileRef changelog = commit->changelog.value_or(FileRef());
-    const std::string changes =
-        TRY(ReadSealed(log.GetStorage(), log.Root(), changelog, kChangelogFormat));
-    TRY(local.store_->Apply(std::array<std::string_view, 1>{changes},
-                            {commit->batch, commit->checksum}));
-    bytes.done += static_cast<int64_t>(changelog.size);
-  }
+  TRY(local.Replay(log, to_replay, memory_bytes, bytes));
   TRY(local.store_->Apply({}, {head.batch, head.checksum}));
   TRY(local.store_->SetReplaying(false));
   CrashPoint("state-restored");
   return local;
 }
 
-Status LocalState::Lock(Storage& storage, const std::string& parent) {
+Status LocalState::Replay(const CheckpointLog& log, const std::vector<const Commit*>& commits,
+                          size_t memory_bytes, SharedExtent& bytes) {
+  const auto changelog = [&](size_t i) { return commits[i]->changelog.value_or(FileRef()); };
+  ReadAhead<std::string> changelogs(
+      log.Root(), commits.size(),
+      [&](size_t i) {
+        return ReadSealed(log.GetStorage(), log.Root(), changelog(i), kChangelogFormat);
+      },
+      [&](size_t i) { return changelog(i).size; }, memory_bytes);
+  for (size_t i = 0; i < commits.size(); ++i) {
+    if (bytes.is_called_off) return Failed("the restore was called off");
+    const std::string changes = TRY(changelogs.Next());
+    TRY(store_->Apply(std::array<std::string_view, 1>{changes},
+                      {commits[i]->batch, commits[i]->checksum}));
+    bytes.done += static_cast<int64_t>(changelog(i).size);
+  }
+  return {};
+}
+
+Status LocalState::Lock(Storage& storage, const std::string& parent, int shard) {
   for (int choice = 0; choice < kFolderChoices; ++choice) {
     const std::string folder =
-        parent + "/shard-0" + (choice == 0 ? "" : fmt::format(".{}", choice));
+        fmt::format("{}/shard-{}", parent, shard) + (choice == 0 ? "" : fmt::format(".{}", choice));
     // Once we have a folder, only look for spare ones to remove.
     if (lock_ && !TRY(storage.Exists(folder))) continue;
     auto lock = storage.TryLock(folder + ".lock");

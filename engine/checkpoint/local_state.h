@@ -12,7 +12,8 @@ namespace tailrace {
 /// batch of the committed chain, and otherwise rebuilt from the snapshot and the changelog.
 class LocalState {
  public:
-  /// Brings a store somewhere under `folder` up to `head`. `bytes` follows what it reads for that.
+  /// Brings a store somewhere under `folder` up to `head`. `bytes` follows what it reads for that,
+  /// and can call it off.
   static Result<LocalState> Restore(const CheckpointLog& log, const Commit& head,
                                     const std::string& folder, size_t memory_bytes,
                                     SharedExtent& bytes);
@@ -24,7 +25,9 @@ class LocalState {
   Micros ChangelogSince() const { return changelog_since_; }
 
  private:
-  Status Lock(Storage& storage, const std::string& parent);
+  Status Lock(Storage& storage, const std::string& parent, int shard);
+  Status Replay(const CheckpointLog& log, const std::vector<const Commit*>& commits,
+                size_t memory_bytes, SharedExtent& bytes);
   Status Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes,
                  SharedExtent& bytes);
 

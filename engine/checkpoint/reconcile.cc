@@ -135,6 +135,13 @@ class Reconciler {
           "Put that back, or give the operator a new name and add `dropped: [{0}]`",
           name, stored.key, stored.time, wanted.key, wanted.time);
     }
+    if (wanted.placing != stored.placing) {
+      return Invalid(
+          "its shards have the state of operator {0} by {1}, not by {2}, so keys would look for it "
+          "in the wrong shard. Read a topic that is partitioned as before, or give the operator a "
+          "new name and add `dropped: [{0}]`",
+          name, stored.placing, wanted.placing);
+    }
     wanted.base = stored.base;
     wanted.seeded_in = stored.seeded_in;
     result_.progress.operators[name] = stored_.progress.operators[name];

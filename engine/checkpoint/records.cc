@@ -19,14 +19,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OffsetsEntry, sources, operators, state_rows,
                                    drained_operators)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pin, batch)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredVariable, kind, key, value, earlier, may_expire, space)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredOperator, key, time, base, variables, seeded_in)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredOperator, key, time, base, variables, seeded_in, placing)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSource, identity, shown)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ResumePoint, marker, published_through)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Topology, sources, operators, destinations, resumed, next_space,
                                    origin)
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(DeliveryFile, staged, path, rows, partition)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, marker, files, replaces)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Delivery, marker, files, replaces, others)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Plan, number, epoch, delivery)
 
 template <class T>

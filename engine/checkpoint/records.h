@@ -99,6 +99,8 @@ struct StoredOperator {
   std::map<std::string, StoredVariable> variables;
   /// The batch that brought its state whole, in a snapshot and without a changelog.
   std::optional<int64_t> seeded_in;
+  /// With several shards: what decides which of them has a key.
+  std::string placing;
 
   bool operator==(const StoredOperator&) const = default;
 };
@@ -145,7 +147,7 @@ struct Plan {
 
   int64_t number = 0;
   int64_t epoch = 0;
-  /// Its marker's batch is -1 while nothing has been published.
+  /// Its marker's batch is -1 while nothing of this shard has been published.
   Delivery delivery;
 };
 

@@ -1,6 +1,9 @@
 #include "engine/checkpoint/topology.h"
 
 #include <array>
+#include <ranges>
+
+#include <fmt/ranges.h>
 
 #include "common/hash.h"
 #include "common/log.h"
@@ -19,6 +22,11 @@ Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<So
   for (const OperatorNode& node : graph.operators) {
     StoredOperator& op = topology.operators[node.spec->name];
     op.key = ToString(node.inputs.key.Columns());
+    if (!node.placed_by.empty()) {
+      const auto from_one = node.placed_by | std::views::transform([](size_t i) { return i + 1; });
+      op.placing = fmt::format("column {} of its key over {} partitions", fmt::join(from_one, ", "),
+                               sources[node.placed_like]->PartitionsInAll());
+    }
     op.time = kTimeModeNames.at(static_cast<size_t>(node.spec->time));
     for (const VariableDeclaration& variable : node.Declared().variables) {
       op.variables[variable.name] = {

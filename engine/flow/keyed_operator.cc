@@ -35,7 +35,9 @@ KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& nod
             .checkpoint_id = BytesOf(context.checkpoint_id),
             .run = context.epoch,
             .worker = static_cast<int32_t>(options.worker),
-            .workers = static_cast<int32_t>(options.workers)},
+            .workers = static_cast<int32_t>(options.workers),
+            .shard = context.graph.spec->shard.index,
+            .shards = context.graph.spec->shard.count},
       state_(store, context.clock, options),
       calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, info_}),
       metrics_(context.metrics, node, options.worker) {}
@@ -51,11 +53,33 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
   handler_.Trace().NoteRecord(origin.source, is_initial ? nullptr : origin.partition,
                               origin.position);
   if (is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument)) {
+    if (const Field* moved = node_.kept_columns.empty() ? nullptr : FindMovedColumn(row.row)) {
+      state_.Rollback();
+      return RouteFailure(
+          "it has changed the column " + moved->name +
+              ", which places rows in shards (to key by a new value, write to a topic first)",
+          row.header.info, row.key, &row);
+    }
     state_.Commit();
     return SendHeldRows(row.header.info);
   }
   state_.Rollback();
   return RouteFailure(handler_.Failure(), row.header.info, row.key, &row);
+}
+
+[[gnu::noinline]] const Field* KeyedOperator::FindMovedColumn(TupleView input) const {
+  for (const HeldRow& held : calls_.Held()) {
+    const TupleView output = held.row.View();
+    for (const auto& [kept_in, from, to] : node_.kept_columns) {
+      if (kept_in != held.output || (input.IsNull(from) && output.IsNull(to))) continue;
+      const Field& column = node_.inputs.all[0].schema[from];
+      if (input.IsNull(from) || output.IsNull(to) ||
+          (column.type.FitsSlot() ? input.Int(from) != output.Int(to)
+                                  : input.Text(from) != output.Text(to)))
+        return &column;
+    }
+  }
+  return nullptr;
 }
 
 Status KeyedOperator::HandleRows(std::span<const KeyedRow> rows) {

@@ -43,6 +43,8 @@ class KeyedOperator {
   Result<size_t> Fire(TimerClock clock, Micros threshold, size_t steps, bool stop_when_full);
   Status FireNext(TimerClock clock, Micros threshold);
   std::string DescribeCall(const RowInfo& info, const std::string& key_json, bool is_row) const;
+  /// The column that the call has changed though it places rows in shards, or null.
+  const Field* FindMovedColumn(TupleView input) const;
   Status SendHeldRows(const RowInfo& cause);
   Status RouteUnkeyed(const KeyedRow& row);
   Status RouteFailure(const std::string& reason, const RowInfo& info, std::string_view key,

@@ -179,7 +179,8 @@ Result<int32_t> HandlerSetup::DeclareOutput(TailraceBytes name, TailraceBytes ty
 }
 
 Result<int32_t> HandlerSetup::DeclareOutputLike(TailraceBytes name, int32_t input) {
-  return AddOutput({std::string(ViewOf(name)), inputs_.all.at(input).schema});
+  return AddOutput(
+      {std::string(ViewOf(name)), inputs_.all.at(input).schema, 0, std::nullopt, input});
 }
 
 Result<int32_t> HandlerSetup::AddOutput(OutputDeclaration output) {

@@ -45,6 +45,8 @@ struct OutputDeclaration {
   /// How many of its first columns are the key's, which the host fills in.
   size_t key_columns = 0;
   std::optional<size_t> time_field;
+  /// The input whose rows it passes on whole, if it does.
+  std::optional<size_t> like_input;
 
   bool operator==(const OutputDeclaration&) const = default;
 };

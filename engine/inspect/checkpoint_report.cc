@@ -12,8 +12,9 @@ namespace {
 
 Json TimeOrNull(Micros time) { return time == kNoTime ? Json() : Json(FormatTimestamp(time)); }
 
-Json Summary(const Commit& commit) {
-  return {{"batch", commit.batch},
+Json Summary(const CheckpointLog& log, const Commit& commit) {
+  return {{"shard", log.GetShard().index},
+          {"batch", commit.batch},
           {"time", FormatTimestamp(commit.time)},
           {"run", commit.epoch},
           {"changelog_bytes", commit.changelog ? commit.changelog->size : 0},
@@ -56,7 +57,8 @@ Json DescribeOperators(const Topology& topology, const Progress& progress) {
 Result<std::string> DescribeBatch(const CheckpointLog& log, const Commit& commit) {
   const Progress progress = TRY(log.ReadProgress(commit));
   const Topology topology = TRY(log.ReadTopology(commit));
-  Json report = Summary(commit);
+  Json report = Summary(log, commit);
+  report["shards"] = log.GetShard().count;
   report["id"] = log.Id();
   report["pipeline"] = log.Pipeline();
   report["origin"] = topology.origin.empty() ? Json() : Json(topology.origin);
@@ -75,7 +77,7 @@ Result<std::string> ListBatches(const CheckpointLog& log) {
   for (const int64_t batch : TRY(ListNumbers(log.GetStorage(), log.Root() + "/commits"))) {
     if (batch < kept_from && !std::ranges::contains(std::views::values(pins), batch)) continue;
     const Result<Commit> commit = log.Read(batch);
-    if (!FailedWith(commit, ErrorKind::kNotFound)) lines += Summary(TRY(commit)).dump() + '\n';
+    if (!FailedWith(commit, ErrorKind::kNotFound)) lines += Summary(log, TRY(commit)).dump() + '\n';
   }
   return lines;
 }

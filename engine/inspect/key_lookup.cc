@@ -29,19 +29,23 @@ void KeyLookup::Close() {
   store_ = nullptr;
 }
 
-Result<std::string> KeyLookup::Find(const std::string& op, const std::vector<std::string>& key) {
+Result<KeyLookup::Found> KeyLookup::Find(const std::string& op,
+                                         const std::vector<std::string>& key) {
   const std::scoped_lock lock(mutex_);
   if (store_ == nullptr) return Failed("the pipeline is not running. Ask again once it is ready");
   bool is_cut = false;
+  bool has_any = false;
   std::vector<std::string> variables;
   for (const auto& entry : TRY(FindNamed(topology_.operators, "operator", op))->variables) {
     const std::string rows = TRY(RowsOf(op, entry.first, key, is_cut));
+    has_any |= rows != "[]";
     variables.push_back(Json(entry.first).dump() + ":" + rows);
   }
   const std::string timers = TRY(RowsOf(op, "", key, is_cut));
   const int64_t batch = TRY(store_->ReadStamp()).value_or(Stamp()).batch;
-  return fmt::format(R"({{"batch":{},"variables":{{{}}},"timers":{},"truncated":{}}})", batch,
-                     fmt::join(variables, ","), timers, is_cut);
+  return Found{fmt::format(R"("batch":{},"variables":{{{}}},"timers":{},"truncated":{})", batch,
+                           fmt::join(variables, ","), timers, is_cut),
+               has_any || is_cut || timers != "[]"};
 }
 
 Result<std::string> KeyLookup::RowsOf(const std::string& op, const std::string& variable,

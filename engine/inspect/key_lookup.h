@@ -20,9 +20,15 @@ class KeyLookup {
   /// Hold it while a batch goes into the store, so that no lookup sees half of one.
   std::unique_lock<std::mutex> Pause() { return std::unique_lock(mutex_); }
 
-  /// A JSON object with the rows of each variable, and the timers. `key` has a text for each of the
-  /// key's columns. Errors: kInvalid for a wrong operator or key; kFailed while it is not open.
-  Result<std::string> Find(const std::string& op, const std::vector<std::string>& key);
+  struct Found {
+    /// The members of a JSON object: the batch, the rows of each variable, and the timers.
+    std::string members;
+    bool has_any = false;
+  };
+
+  /// `key` has a text for each of the key's columns.
+  /// Errors: kInvalid for a wrong operator or key; kFailed while it is not open.
+  Result<Found> Find(const std::string& op, const std::vector<std::string>& key);
 
  private:
   Result<std::string> RowsOf(const std::string& op, const std::string& variable,

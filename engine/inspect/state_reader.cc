@@ -178,10 +178,47 @@ class FlatCursor : public RowCursor {
   TupleWriter flat_;
 };
 
-}  // namespace
+// Restores one shard at a time.
+class ShardsCursor : public RowCursor {
+ public:
+  using OpenShard = std::function<Result<std::unique_ptr<RowCursor>>(CheckpointLog)>;
 
-Result<std::unique_ptr<RowCursor>> ReadState(Storage& storage, const StateQuery& query) {
-  const CheckpointLog log = TRY(CheckpointLog::OpenExisting(storage, query.checkpoint));
+  static Result<std::unique_ptr<RowCursor>> Over(std::vector<CheckpointLog> logs, OpenShard open) {
+    auto cursor = std::make_unique<ShardsCursor>();
+    cursor->logs_ = std::move(logs);
+    cursor->open_ = std::move(open);
+    cursor->rows_ = TRY(cursor->open_(std::move(cursor->logs_[0])));
+    cursor->columns_ = cursor->rows_->Columns();
+    return cursor;
+  }
+
+  const Schema& Columns() const override { return columns_; }
+
+  Result<std::optional<TupleView>> Next() override {
+    while (true) {
+      const std::optional<TupleView> row = TRY(rows_->Next());
+      if (row || at_ + 1 == logs_.size()) return row;
+      rows_.reset();
+      rows_ = TRY(open_(std::move(logs_[++at_])));
+      if (rows_->Columns() != columns_) {
+        return Invalid(
+            "shard {} has other columns there than shard 0, as in the middle of an upgrade. Let "
+            "that end, or choose one with --shard",
+            at_);
+      }
+    }
+  }
+
+ private:
+  std::vector<CheckpointLog> logs_;
+  OpenShard open_;
+  size_t at_ = 0;
+  std::unique_ptr<RowCursor> rows_;
+  Schema columns_;
+};
+
+Result<std::unique_ptr<RowCursor>> ReadShardsState(const CheckpointLog& log,
+                                                   const StateQuery& query) {
   return DespiteExpiry(log, [&]() -> Result<std::unique_ptr<RowCursor>> {
     Selection selection = TRY(Select(log, query, false));
     auto entries = TRY(StoredEntries::Open(log, selection.commit, selection, query.scratch));
@@ -189,9 +226,8 @@ Result<std::unique_ptr<RowCursor>> ReadState(Storage& storage, const StateQuery&
   });
 }
 
-Result<std::unique_ptr<RowCursor>> ReadChanges(Storage& storage, const StateQuery& query,
-                                               const std::string& first) {
-  CheckpointLog log = TRY(CheckpointLog::OpenExisting(storage, query.checkpoint));
+Result<std::unique_ptr<RowCursor>> ReadShardsChanges(CheckpointLog log, const StateQuery& query,
+                                                     const std::string& first) {
   Selection selection = TRY(DespiteExpiry(log, [&] { return Select(log, query, true); }));
   const int64_t first_batch = TRY(FindBatch(log, first)).batch;
   if (first_batch > selection.commit.batch) {
@@ -201,6 +237,23 @@ Result<std::unique_ptr<RowCursor>> ReadChanges(Storage& storage, const StateQuer
   // Between a pin and the retained batches there is a gap, which should show before any row does.
   if (first_batch < selection.commit.batch) TRY(FindBatch(log, std::to_string(first_batch + 1)));
   return std::make_unique<ChangeCursor>(std::move(log), std::move(selection), first_batch);
+}
+
+}  // namespace
+
+Result<std::unique_ptr<RowCursor>> ReadState(Storage& storage, const StateQuery& query) {
+  return ShardsCursor::Over(
+      TRY(OpenShards(storage, query.checkpoint, query.shard, query.batch)),
+      [query](const CheckpointLog& log) { return ReadShardsState(log, query); });
+}
+
+Result<std::unique_ptr<RowCursor>> ReadChanges(Storage& storage, const StateQuery& query,
+                                               const std::string& first) {
+  std::vector<CheckpointLog> logs = TRY(OpenShards(storage, query.checkpoint, query.shard, first));
+  if (!query.shard) TRY(CheckNamesAllShards(logs[0], query.batch));
+  return ShardsCursor::Over(std::move(logs), [query, first](CheckpointLog log) {
+    return ReadShardsChanges(std::move(log), query, first);
+  });
 }
 
 std::unique_ptr<RowCursor> Flatten(std::unique_ptr<RowCursor> state) {

@@ -23,6 +23,8 @@ struct StateQuery {
   std::vector<std::string> key;
   /// A folder for a copy of the store, which is removed after. Empty for a temporary one.
   std::string scratch;
+  /// By default all, one after the other.
+  std::optional<int> shard;
 };
 
 /// The state as of the batch, as its handler would have seen it.

@@ -1,6 +1,9 @@
 #include "engine/publish/marker_check.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "common/read_ahead.h"
 
 namespace tailrace {
 namespace {
@@ -29,12 +32,14 @@ MarkerVerdict JudgeMarker(const Marker& marker, const MarkerContext& context) {
                                                      : MarkerVerdict::kOurs;
 }
 
-Result<DestinationState> CheckDestination(Destination& destination, const CheckpointLog& log,
-                                          const std::string& pipeline, const SinkSpec& sink) {
-  // Markers first: an owner that is still running could carry them past a head read earlier.
-  const std::vector<Marker> markers = TRY(destination.Inspect());
+namespace {
+
+Result<DestinationState> CheckMarkers(const std::vector<Marker>& markers,
+                                      const Destination& destination, const CheckpointLog& log,
+                                      const std::string& pipeline, const SinkSpec& sink) {
   const std::optional<Commit> head = TRY(log.ReadHead());
-  MarkerContext context{.own = {pipeline, sink.name, log.Id(), 0, head ? head->batch : -1}};
+  MarkerContext context{
+      .own = {pipeline, sink.name, log.Id(), log.GetShard().index, head ? head->batch : -1}};
 
   // The marker that says most about this sink decides.
   const Marker* decisive = nullptr;
@@ -53,7 +58,8 @@ Result<DestinationState> CheckDestination(Destination& destination, const Checkp
     }
   }
   if (decisive == nullptr || sink.on_other_checkpoint == OnOtherCheckpoint::kAppend) return {};
-  const bool can_resume = verdict != MarkerVerdict::kOtherWriter && !decisive->offsets.empty();
+  const bool can_resume = verdict != MarkerVerdict::kOtherWriter && !decisive->offsets.empty() &&
+                          !(destination.IsShared() && log.GetShard().IsOneOfSeveral());
   if (can_resume && sink.on_other_checkpoint == OnOtherCheckpoint::kResume) {
     const bool is_backup = verdict == MarkerVerdict::kOtherHistory;
     return DestinationState{.to_resume =
@@ -64,6 +70,29 @@ Result<DestinationState> CheckDestination(Destination& destination, const Checkp
       "write somewhere new, or give the sink `on_other_checkpoint: append` to add to it anyway{}",
       destination.Location(), Explain(verdict, *decisive, log.Path()),
       can_resume ? ", or `resume` to go on from its offsets" : "");
+}
+
+}  // namespace
+
+Result<DestinationState> CheckDestination(Destination& destination, const CheckpointLog& log,
+                                          const std::string& pipeline, const SinkSpec& sink) {
+  // Markers first: an owner that is still running could carry them past a head read earlier.
+  std::vector<Marker> markers = TRY(destination.Inspect());
+  const Shard shard = log.GetShard();
+  const auto is_of_sibling = [&](const Marker& marker) {
+    return marker.checkpoint == log.Id() && marker.sink == sink.name && marker.shard != shard.index;
+  };
+  const auto siblings =
+      markers | std::views::filter(is_of_sibling) | std::ranges::to<std::vector>();
+  ReadAhead<DestinationState> checked(log.Root(), siblings.size(), [&](size_t i) {
+    return CheckMarkers({siblings[i]}, destination, log.Sibling(siblings[i].shard), pipeline, sink);
+  });
+  for (size_t i = 0; i < siblings.size(); ++i) TRY(checked.Next());
+  // Once any shard has written here, the destination is this checkpoint's.
+  std::erase_if(markers, [&](const Marker& marker) {
+    return is_of_sibling(marker) || (!siblings.empty() && marker.checkpoint != log.Id());
+  });
+  return CheckMarkers(markers, destination, log, pipeline, sink);
 }
 
 }  // namespace tailrace

@@ -1,9 +1,11 @@
 #include "engine/publish/plan_runner.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/crash_points.h"
 #include "common/log.h"
+#include "common/read_ahead.h"
 #include "engine/staged_rows.h"
 
 namespace tailrace {
@@ -25,6 +27,19 @@ Result<bool> IsDone(const CheckpointLog& log, const std::string& sink, const Pla
   return log.GetStorage().Exists(log.Root() + "/" + PlanPath(sink, plan.number) + ".done");
 }
 
+Delivery MarkersOf(const Delivery& delivery) {
+  return {.marker = delivery.marker, .others = delivery.others};
+}
+
+// None while a plan is under way, or if its owner has just replaced it.
+Result<std::optional<Delivery>> ReadFinished(const CheckpointLog& log, const std::string& sink) {
+  const Result<std::optional<Plan>> read = ReadLastPlan(log, sink);
+  if (FailedWith(read, ErrorKind::kNotFound)) return std::nullopt;
+  const std::optional<Plan> last = TRY(read);
+  if (!last || !TRY(IsDone(log, sink, *last))) return std::nullopt;
+  return last->delivery;
+}
+
 }  // namespace
 
 PlanRunner::PlanRunner(const CheckpointLog& log, Destination& destination, std::string pipeline,
@@ -34,35 +49,63 @@ PlanRunner::PlanRunner(const CheckpointLog& log, Destination& destination, std::
       pipeline_(std::move(pipeline)),
       sink_(std::move(sink)),
       staging_{&log.GetStorage(), log.Root(), "", memory_bytes},
-      resumed_(std::move(resumed)) {}
+      resumed_(std::move(resumed)),
+      queue_(log, sink_),
+      queues_{&queue_} {}
 
 Result<int64_t> PlanRunner::PublishedThrough(const CheckpointLog& log, const std::string& sink) {
-  const std::optional<Plan> last = TRY(ReadLastPlan(log, sink));
-  return last && TRY(IsDone(log, sink, *last)) ? last->delivery.marker.batch : -1;
+  const int shard = log.GetShard().index;
+  if (shard > 0) {
+    for (const Marker& marker :
+         TRY(ReadFinished(log.Sibling(0), sink)).value_or(Delivery()).others) {
+      if (marker.shard == shard) return marker.batch;
+    }
+  }
+  const std::optional<Delivery> own = TRY(ReadFinished(log, sink));
+  return own ? own->marker.batch : -1;
 }
 
-void PlanRunner::Enqueue(const Commit& commit) {
-  const auto rows = commit.output.find(sink_);
-  if (rows == commit.output.end()) return;
-  const std::scoped_lock lock(mutex_);
-  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time});
-  pending_bytes_ += rows->second.size;
+void PlanRunner::FollowOtherShards(const std::string& columns) {
+  for (int shard = 1; shard < log_.GetShard().count; ++shard)
+    queues_.push_back(&feeds_.emplace_back(log_.Sibling(shard), sink_, columns).Queue());
 }
 
-PlanRunner::Backlog PlanRunner::GetBacklog() const {
-  const std::scoped_lock lock(mutex_);
-  if (pending_.empty()) return {};
-  return {pending_.front().batch, pending_bytes_, pending_.front().time};
+Status PlanRunner::Gather() {
+  ReadAhead<void> caught_up(log_.Root(), feeds_.size(),
+                            [this](size_t feed) { return feeds_[feed].CatchUp(); });
+  Status outcome;
+  for (size_t feed = 0; feed < feeds_.size(); ++feed) {
+    Status next = caught_up.Next();
+    if (outcome) outcome = std::move(next);
+  }
+  return outcome;
 }
 
-std::vector<PlanRunner::Piece> PlanRunner::NextPieces() const {
-  const std::scoped_lock lock(mutex_);
-  std::vector<Piece> pieces;
-  uint64_t bytes = 0;
-  for (auto piece = pending_.begin();
-       piece != pending_.end() && bytes < destination_.LargestDeliveryBytes(); ++piece) {
-    pieces.push_back(*piece);
-    bytes += piece->rows.size;
+Backlog PlanRunner::WholeBacklog() const {
+  Backlog whole;
+  for (const OutputQueue* queue : queues_) {
+    const Backlog part = queue->GetBacklog();
+    if (part.oldest_batch) whole.oldest_batch = part.oldest_batch;
+    whole.bytes += part.bytes;
+    whole.since = std::min(whole.since, part.since);
+  }
+  return whole;
+}
+
+// The oldest first, so that no shard waits behind another's backlog for ever.
+std::vector<PlanRunner::Chosen> PlanRunner::NextPieces() const {
+  std::multimap<Micros, std::pair<Chosen, size_t>> firsts;
+  const auto offer = [&](const OutputQueue* queue, size_t place) {
+    if (const std::optional<Piece> piece = queue->PieceAt(place))
+      firsts.emplace(piece->time, std::pair(Chosen{queue, *piece}, place));
+  };
+  for (const OutputQueue* queue : queues_) offer(queue, 0);
+  std::vector<Chosen> pieces;
+  for (uint64_t bytes = 0; !firsts.empty() && bytes < destination_.LargestDeliveryBytes();) {
+    const auto [chosen, place] = firsts.extract(firsts.begin()).mapped();
+    bytes += chosen.piece.rows.size;
+    pieces.push_back(chosen);
+    offer(chosen.queue, place + 1);
   }
   return pieces;
 }
@@ -82,7 +125,7 @@ Status PlanRunner::Step() {
     CrashPoint("compaction-prepared");
   }
   if (!plan_) {
-    const std::vector<Piece> pieces = NextPieces();
+    const std::vector<Chosen> pieces = NextPieces();
     if (pieces.empty()) return {};
     plan_ = TRY(Draft(pieces));
     CrashPoint("delivery-prepared");
@@ -102,7 +145,7 @@ Status PlanRunner::Execute(const Plan& plan) {
   CrashPoint("plan-written");
   TRY(Finish(plan));
   last_number_ = plan.number;
-  last_marker_ = plan.delivery.marker;
+  reached_ = MarkersOf(plan.delivery);
   return {};
 }
 
@@ -115,7 +158,7 @@ Status PlanRunner::TakeOver() {
     if (last) {
       TRY(Finish(*last));
       fence.number = last->number + 1;
-      fence.delivery.marker = last->delivery.marker;
+      fence.delivery = MarkersOf(last->delivery);
     }
     const auto written =
         CreateRecord(log_.GetStorage(), log_.Root(), PlanPath(sink_, fence.number), fence);
@@ -123,16 +166,30 @@ Status PlanRunner::TakeOver() {
     TRY(written);
     CrashPoint("plans-fenced");
     last_number_ = fence.number;
-    last_marker_ = fence.delivery.marker;
+    reached_ = fence.delivery;
     has_fenced_ = true;
   }
   return DeleteLeftovers();
 }
 
-Result<Marker> PlanRunner::MarkerAt(const Piece& piece) const {
-  Marker marker{pipeline_, sink_, log_.Id(), 0, piece.batch, piece.commit};
+Result<Delivery> PlanRunner::MarkersAfter(const std::vector<Chosen>& pieces) const {
+  std::map<int, const Chosen*> last_of;
+  for (const Chosen& chosen : pieces) last_of[chosen.queue->Log().GetShard().index] = &chosen;
+  const auto lasts = std::views::values(last_of) | std::ranges::to<std::vector>();
+  ReadAhead<Marker> markers(log_.Root(), lasts.size(), [&](size_t i) {
+    return MarkerAt(lasts[i]->queue->Log(), lasts[i]->piece);
+  });
+  Delivery after = reached_;
+  std::erase_if(after.others, [&](const Marker& marker) { return last_of.contains(marker.shard); });
+  for (const Chosen* last : lasts)
+    (last->queue == &queue_ ? after.marker : after.others.emplace_back()) = TRY(markers.Next());
+  return after;
+}
+
+Result<Marker> PlanRunner::MarkerAt(const CheckpointLog& log, const Piece& piece) const {
+  Marker marker{pipeline_, sink_, log.Id(), log.GetShard().index, piece.batch, piece.commit};
   if (!piece.offsets) return marker;
-  const auto entry = TRY(ReadRecord<OffsetsEntry>(log_.GetStorage(), log_.Root(), *piece.offsets));
+  const auto entry = TRY(ReadRecord<OffsetsEntry>(log.GetStorage(), log.Root(), *piece.offsets));
   for (const auto& [source, progress] : entry.sources) {
     auto& offsets = marker.offsets[source];
     const auto earlier = resumed_.marker.offsets.find(source);
@@ -158,35 +215,45 @@ Status PlanRunner::BeginDraft() {
 Result<std::optional<Plan>> PlanRunner::DraftUpkeep() {
   TRY(BeginDraft());
   Result<std::optional<Delivery>> compaction =
-      destination_.PrepareCompaction(last_marker_, staging_);
-  if (compaction.value_or(std::nullopt))
-    return Plan{last_number_ + 1, log_.Epoch(), compaction->value_or(Delivery())};
+      destination_.PrepareCompaction(reached_.marker, staging_);
+  if (std::optional<Delivery> due = compaction.value_or(std::nullopt)) {
+    due->others = reached_.others;
+    return Plan{last_number_ + 1, log_.Epoch(), *std::move(due)};
+  }
 
   TRY(destination_.Tidy([this] { return log_.CheckOwner(); }));
   TRY(std::move(compaction));
   return std::nullopt;
 }
 
-Result<Plan> PlanRunner::Draft(const std::vector<Piece>& pieces) {
+Result<Plan> PlanRunner::Draft(const std::vector<Chosen>& pieces) {
   TRY(BeginDraft());
+  const auto read = [&](size_t i) {
+    return ReadSealed(log_.GetStorage(), pieces[i].queue->Log().Root(), pieces[i].piece.rows,
+                      kOutputFormat);
+  };
   const auto scan = [&](const Destination::RowVisitor& visit) -> Status {
-    for (const Piece& piece : pieces) {
-      const std::string bytes =
-          TRY(ReadSealed(log_.GetStorage(), log_.Root(), piece.rows, kOutputFormat));
+    ReadAhead<std::string> contents(
+        log_.Root(), pieces.size(), read, [&](size_t i) { return pieces[i].piece.rows.size; },
+        staging_.memory_bytes / 4);
+    for (size_t i = 0; i < pieces.size(); ++i) {
+      const std::string bytes = TRY(contents.Next());
       for (std::string_view rows = bytes; !rows.empty();) TRY(visit(TakeStagedRow(rows)));
     }
     return {};
   };
-  return Plan{last_number_ + 1, log_.Epoch(),
-              TRY(destination_.Prepare(scan, TRY(MarkerAt(pieces.back())), staging_))};
+  Delivery markers = TRY(MarkersAfter(pieces));
+  Delivery delivery = TRY(destination_.Prepare(scan, markers.marker, staging_));
+  delivery.others = std::move(markers.others);
+  return Plan{last_number_ + 1, log_.Epoch(), std::move(delivery)};
 }
 
 Status PlanRunner::Finish(const Plan& plan) {
   // The plan's number may have been free only because a newer owner has cleaned it up.
   TRY(log_.CheckOwner());
   if (!TRY(IsDone(log_, sink_, plan))) {
-    const bool is_there =
-        plan.delivery.replaces.empty() && plan.delivery.marker.batch <= resumed_.published_through;
+    const bool is_there = plan.delivery.replaces.empty() && plan.delivery.others.empty() &&
+                          plan.delivery.marker.batch <= resumed_.published_through;
     if (!is_there) TRY(destination_.Apply(plan.delivery, staging_));
     if (!plan.delivery.replaces.empty()) ++compactions_;
     CrashPoint("plan-applied");
@@ -194,44 +261,24 @@ Status PlanRunner::Finish(const Plan& plan) {
                      kPlanDoneFormat, std::string_view()));
     CrashPoint("plan-done");
   }
-  const std::scoped_lock lock(mutex_);
-  published_through_ = std::max(published_through_, plan.delivery.marker.batch);
-  while (!pending_.empty() && pending_.front().batch <= published_through_) {
-    pending_bytes_ -= pending_.front().rows.size;
-    pending_.pop_front();
+  bool has_delivered = queue_.NotePublished(plan.delivery.marker.batch);
+  for (const Marker& marker : plan.delivery.others) {
+    if (std::cmp_less(marker.shard, queues_.size()))
+      has_delivered |= queues_.at(marker.shard)->NotePublished(marker.batch);
   }
+  deliveries_ += has_delivered ? 1 : 0;
   return {};
 }
 
-Status PlanRunner::DeleteIn(const std::string& folder,
-                            const std::function<bool(const std::string&)>& is_leftover) {
-  const std::string path = fmt::format("{}/{}/{}/", log_.Root(), folder, sink_);
-  for (const std::string& name : TRY(log_.GetStorage().List(path))) {
-    if (!is_leftover(name)) continue;
-    TRY(log_.CheckOwner());
-    TRY(log_.GetStorage().Delete(path + name));
-    CrashPoint("staged-output-deleted");
-  }
-  return {};
-}
-
-// Between plans: what is published, and what attempts that never committed left behind.
+// Between plans.
 Status PlanRunner::DeleteLeftovers() {
-  TRY(DeleteIn("output", [&](const std::string& name) {
-    const std::optional<Attempt> attempt = Attempt::Of(name);
-    if (!attempt || attempt->epoch > log_.Epoch()) return false;
-    // This owner's own may be about to commit.
-    if (attempt->epoch == log_.Epoch()) return attempt->number <= published_through_;
-    const std::scoped_lock lock(mutex_);
-    const auto piece = std::ranges::lower_bound(pending_, attempt->number, {}, &Piece::batch);
-    return piece == pending_.end() || !piece->rows.path.ends_with("/" + name);
-  }));
-  TRY(DeleteIn("staged", [&](const std::string& name) {
+  TRY(queue_.DeleteLeftovers());
+  TRY(DeleteSinkFiles(log_, "staged", sink_, [&](const std::string& name) {
     const std::optional<Attempt> attempt = Attempt::Of(name);
     return attempt && attempt->epoch <= log_.Epoch();
   }));
-  return DeleteIn("plans",
-                  [&](const std::string& name) { return name < NumberName(last_number_); });
+  return DeleteSinkFiles(log_, "plans", sink_,
+                         [&](const std::string& name) { return name < NumberName(last_number_); });
 }
 
 }  // namespace tailrace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/log.h"
+
 namespace tailrace {
 namespace {
 
@@ -9,50 +11,57 @@ namespace {
 constexpr uint64_t kPlentyBytes = kGiB;
 // Files expire in silence too.
 constexpr Micros kUpkeepInterval = kMinute;
+// Between two looks at other shards' files.
+constexpr Micros kShortestLookInterval = 100 * kMillisecond;
 
 }  // namespace
 
 Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
-    : runner_(parts.log, parts.destination, parts.pipeline.name, parts.sink.name,
-              parts.memory_bytes, parts.resumed),
+    : sink_(parts.sink.spec->name),
+      runner_(parts.log, parts.destination, parts.pipeline.name, sink_, parts.memory_bytes,
+              parts.resumed),
       interval_(parts.destination.Interval()),
-      max_backlog_bytes_(parts.sink.max_backlog_bytes),
+      max_backlog_bytes_(parts.sink.spec->max_backlog_bytes),
       backlog_bytes_(parts.metrics.GetGauge(
           "sink_backlog_bytes", "Committed output that the destination does not have yet.",
-          {{"sink", parts.sink.name}})),
+          {{"sink", sink_}})),
       lag_(parts.metrics.GetGauge("sink_lag_seconds",
                                   "The age of the oldest batch that the destination lacks.",
-                                  {{"sink", parts.sink.name}})),
+                                  {{"sink", sink_}})),
       delay_(parts.metrics.GetHistogram(
           "sink_publish_delay", "For each commit to a destination, the age of its oldest batch.",
-          {{"sink", parts.sink.name}})),
+          {{"sink", sink_}})),
       deliveries_(parts.metrics.GetCounter("sink_commits", "Commits to a table, folder or topic.",
-                                           {{"sink", parts.sink.name}})),
+                                           {{"sink", sink_}})),
       compactions_(parts.metrics.GetCounter("sink_compactions", "Commits that merged small files.",
-                                            {{"sink", parts.sink.name}})),
+                                            {{"sink", sink_}})),
       busy_seconds_(parts.metrics.GetCounter(
-          "sink_busy_seconds", "Time spent on commits and upkeep.", {{"sink", parts.sink.name}})),
+          "sink_busy_seconds", "Time spent on commits and upkeep.", {{"sink", sink_}})),
       on_commit_(parts.on_commit) {
-  for (const Commit& commit : unpublished) runner_.Enqueue(commit);
+  for (const Commit& commit : unpublished) runner_.Queue().Enqueue(commit);
+  const bool is_shared = parts.destination.IsShared();
+  const bool is_left_to_shard_zero = is_shared && parts.pipeline.shard.index > 0;
+  if (is_shared && !is_left_to_shard_zero) runner_.FollowOtherShards(ToString(parts.sink.schema));
 
   task_ = std::make_unique<RetryingTask>(
-      "sink " + parts.sink.name, [this](bool finishing) { return Step(finishing); },
+      "sink " + sink_,
+      std::bind_front(is_left_to_shard_zero ? &Publisher::AwaitShardZero : &Publisher::Step, this),
       RetryingTask::Failures{
           parts.metrics.GetCounter("sink_failures", "Failed attempts to publish.",
-                                   {{"sink", parts.sink.name}}),
+                                   {{"sink", sink_}}),
           parts.metrics.GetGauge("sink_failing", "1 if the last attempt to publish failed.",
-                                 {{"sink", parts.sink.name}})},
+                                 {{"sink", sink_}})},
       parts.on_fenced);
 }
 
 void Publisher::Enqueue(const Commit& commit) {
-  runner_.Enqueue(commit);
+  runner_.Queue().Enqueue(commit);
   ReportBacklog();
   task_->Wake();
 }
 
 void Publisher::ReportBacklog() const {
-  const PlanRunner::Backlog backlog = runner_.GetBacklog();
+  const Backlog backlog = runner_.Queue().GetBacklog();
   backlog_bytes_.Set(static_cast<double>(backlog.bytes));
   const Micros now = SystemNow();
   lag_.Set(Seconds(now - std::min(backlog.since, now)));
@@ -63,28 +72,65 @@ void Publisher::Hurry() {
   task_->Wake();
 }
 
+// What is left at the end stays in the checkpoint, where shard 0's owner finds it.
+Result<Micros> Publisher::AwaitShardZero(bool finishing) {
+  OutputQueue& queue = runner_.Queue();
+  const Micros now = SteadyNow();
+  if (finishing || (!queue.GetBacklog().oldest_batch && next_look_ != kNoTime)) return kNever;
+  if (now < next_look_) return next_look_ - now;
+  queue.NotePublished(TRY(PlanRunner::PublishedThrough(queue.Log(), sink_)));
+  ReportBacklog();
+  TRY(queue.DeleteLeftovers());
+  next_look_ = now + std::max(interval_ / 2, kShortestLookInterval);
+  return 0;
+}
+
+// Zero if one is due.
+Result<Micros> Publisher::TimeToNextPlan(bool finishing, Micros now) {
+  // Others may go on committing for ever, so an end takes only one more look at them.
+  if (runner_.FollowsOthers() && (finishing ? !has_last_look_ : now >= next_look_)) {
+    gathered_ = runner_.Gather();
+    has_last_look_ = finishing;
+    next_look_ = now + std::max(interval_, kShortestLookInterval);
+    next_due_ = runner_.WholeBacklog().oldest_batch ? kNoTime : next_look_;
+  }
+  const Backlog backlog = runner_.WholeBacklog();
+  if (!backlog.oldest_batch) {
+    has_last_look_ &= gathered_.has_value();
+    TRY(gathered_);
+    if (finishing) return kNever;
+    return (runner_.FollowsOthers() ? std::min(next_look_, next_upkeep_) : next_upkeep_) - now;
+  }
+  if (finishing || backlog.bytes >= std::min(kPlentyBytes, max_backlog_bytes_ / 2)) return 0;
+  // This shard's rows wait for the others', or there would be twice the commits.
+  if (runner_.FollowsOthers() && next_due_ != kNoTime) return next_look_ - now;
+  return now < next_due_ ? next_due_ - now : 0;
+}
+
 Result<Micros> Publisher::Step(bool finishing) {
-  if (is_hurried_.exchange(false) && runner_.GetBacklog().oldest_batch) next_due_ = kNoTime;
-  const PlanRunner::Backlog before = runner_.GetBacklog();
+  if (is_hurried_.exchange(false)) {
+    next_look_ = kNoTime;
+    if (runner_.WholeBacklog().oldest_batch) next_due_ = kNoTime;
+  }
   const Micros now = SteadyNow();
   if (now >= next_upkeep_) {
     runner_.AskForUpkeep();
     next_upkeep_ = now + kUpkeepInterval;
   }
   if (!runner_.HasUnfinishedWork()) {
-    if (!before.oldest_batch) return finishing ? kNever : next_upkeep_ - now;
-    const bool is_pressing =
-        finishing || before.bytes >= std::min(kPlentyBytes, max_backlog_bytes_ / 2);
-    if (!is_pressing && now < next_due_) return next_due_ - now;
+    if (const Micros wait = TRY(TimeToNextPlan(finishing, now)); wait > 0) return wait;
   }
+
+  const Micros oldest = runner_.WholeBacklog().since;
+  const uint64_t deliveries = runner_.Deliveries();
   const uint64_t compactions = runner_.Compactions();
   const Status stepped = runner_.Step();
   busy_seconds_.AddTime(SteadyNow() - now);
-  const PlanRunner::Backlog after = runner_.GetBacklog();
   ReportBacklog();
-  if (before.oldest_batch && after.oldest_batch != before.oldest_batch) {
+  if (runner_.Deliveries() != deliveries) {
     next_due_ = now + interval_;
-    delay_.Add(SystemNow() - before.since);
+    delay_.Add(SystemNow() - oldest);
+    if (!gathered_) log::Warn("sink {}: {}", sink_, gathered_.error().message);
     deliveries_.Add();
     on_commit_();
   } else if (runner_.Compactions() != compactions) {

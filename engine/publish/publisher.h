@@ -3,21 +3,22 @@
 #include <functional>
 #include <memory>
 
-#include "engine/pipeline_spec.h"
+#include "engine/graph.h"
 #include "engine/publish/plan_runner.h"
 #include "engine/publish/retrying_task.h"
 
 namespace tailrace {
 
 /// Publishes one sink's committed rows at its destination's pace, and sees to its upkeep, on a
-/// thread of its own. The commit thread calls it.
+/// thread of its own. Where shard 0 does that for all, it only follows how far that has got. The
+/// commit thread calls it.
 class Publisher {
  public:
   struct Parts {
     const CheckpointLog& log;
     Destination& destination;
     const PipelineSpec& pipeline;
-    const SinkSpec& sink;
+    const SinkNode& sink;
     Metrics& metrics;
     size_t memory_bytes;
     std::function<void(Error)> on_fenced;
@@ -30,8 +31,10 @@ class Publisher {
   Publisher(const Parts& parts, std::span<const Commit> unpublished);
 
   void Enqueue(const Commit& commit);
-  std::optional<int64_t> OldestUnpublished() const { return runner_.GetBacklog().oldest_batch; }
-  bool IsBacklogged() const { return runner_.GetBacklog().bytes > max_backlog_bytes_; }
+  std::optional<int64_t> OldestUnpublished() const {
+    return runner_.Queue().GetBacklog().oldest_batch;
+  }
+  bool IsBacklogged() const { return runner_.Queue().GetBacklog().bytes > max_backlog_bytes_; }
 
   void ReportBacklog() const;
   /// What is queued does not wait for the interval.
@@ -41,7 +44,10 @@ class Publisher {
 
  private:
   Result<Micros> Step(bool finishing);
+  Result<Micros> TimeToNextPlan(bool finishing, Micros now);
+  Result<Micros> AwaitShardZero(bool finishing);
 
+  std::string sink_;
   PlanRunner runner_;
   Micros interval_;
   uint64_t max_backlog_bytes_;
@@ -55,6 +61,9 @@ class Publisher {
   std::atomic<bool> is_hurried_ = false;
   Micros next_due_ = kNoTime;
   Micros next_upkeep_ = kNoTime;
+  Micros next_look_ = kNoTime;
+  bool has_last_look_ = false;
+  Status gathered_;
   std::unique_ptr<RetryingTask> task_;
 };
 

@@ -1,6 +1,7 @@
 """Injects faults into a pipeline on a real broker, and checks that each row comes out once."""
 
 import argparse
+import contextlib
 import random
 import shutil
 import sqlite3  # noqa: F401  Before any wheel loads the older C++ library of the system.
@@ -30,6 +31,7 @@ def parse_options():
         metavar="KIND",
         help=f"some of: {', '.join(FAULTS)}",
     )
+    parser.add_argument("--s3", action="store_true", help="keep checkpoint and tables in MinIO")
     parser.add_argument(
         "--misordered",
         action="store_true",
@@ -41,12 +43,25 @@ def parse_options():
 def command_for(options, number):
     only = f" --only {' '.join(options.only)}" if options.only != list(FAULTS) else ""
     build = " --misordered" if options.misordered else ""
+    build += " --s3" if options.s3 else ""
     return (
         f"./dev chaos --seed {options.seed} --faults {options.faults} --round {number}{only}{build}"
     )
 
 
-def run(options, folder, broker):
+@contextlib.contextmanager
+def buckets(options, folder):
+    """Yields a function that gives a round its bucket, or none."""
+    if not options.s3:
+        yield lambda: None
+        return
+    from tests.cluster.store import Bucket, running_store  # Only then is its client installed.
+
+    with running_store(folder / "store") as store:
+        yield lambda: Bucket(store)
+
+
+def run(options, folder, broker, new_bucket):
     binary = BUILD / "bin/misordered" if options.misordered else TAILRACE
     struck, rows, started = Counter(), 0, time.monotonic()
     for number, names in enumerate(schedule(options.seed, options.faults, options.only)):
@@ -54,7 +69,7 @@ def run(options, folder, broker):
             continue
         try:
             faults, checked = run_round(
-                folder / str(number), broker, options.seed, number, names, binary
+                folder / str(number), broker, options.seed, number, names, binary, new_bucket()
             )
         except Exception:
             traceback.print_exc()
@@ -81,8 +96,9 @@ def main():
     broker = Broker(folder / "broker.log")
     try:
         broker.await_ready()
-        if not run(options, folder, broker):
-            return 1
+        with buckets(options, folder) as new_bucket:
+            if not run(options, folder, broker, new_bucket):
+                return 1
     finally:
         broker.stop()
     shutil.rmtree(folder)

@@ -31,10 +31,10 @@ def inject(world, name):
     raise AssertionError("it never struck with rows in flight")
 
 
-def run_round(folder, broker, seed, number, names, binary=TAILRACE):
+def run_round(folder, broker, seed, number, names, binary=TAILRACE, bucket=None):
     """Returns the faults that struck, by kind, and the number of rows that were checked."""
     world = World(
-        folder, broker, f"{seed}/{number}", FORMATS[(seed + number) % len(FORMATS)], binary
+        folder, broker, f"{seed}/{number}", FORMATS[(seed + number) % len(FORMATS)], binary, bucket
     )
     struck, step = Counter(), "the start"
     try:

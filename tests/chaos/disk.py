@@ -32,7 +32,7 @@ class Disk:
         self.env = {"LD_PRELOAD": str(BUILD / "lib/libdisk_faults.so"), "DISK_FAULTS": str(path)}
 
     def arm(self, fault, scope, countdown):
-        self.control.scope, self.control.countdown = bytes(scope), countdown
+        self.control.scope, self.control.countdown = os.fsencode(scope), countdown
         self.control.strikes = 0
         self.control.fault = fault
 

@@ -9,6 +9,7 @@ from confluent_kafka import TopicPartition
 from deltalake import DeltaTable, write_deltalake
 
 from tests.chaos.disk import Durability, Fault
+from tests.chaos.store_faults import LASTING, OF_REQUESTS
 from tests.chaos.world import COLUMNS, PATIENCE, TRANSACTION_TIMEOUT
 from tests.e2e.harness import wait_until
 
@@ -39,7 +40,6 @@ RECOVERY_STEPS = [
     "state-restored",
     "plans-fenced",
 ]
-FOLDERS = ["checkpoint", "state", "table", "shared"]
 STORES = ["checkpoint", "checkpoint/shard-0/commits", "checkpoint/shard-0/plans", "table", "shared"]
 
 
@@ -93,12 +93,15 @@ def kill_in_recovery(world):
 
 
 def strike(world, kind, folders, lasts=0):
-    scope = world.path(world.rng.choice(folders))
-    world.disk.arm(kind, scope, world.rng.randrange(8))
-    world.daemon.until(lambda: world.disk.control.strikes, f"{kind.name} in {scope.name}", PATIENCE)
+    folder = world.rng.choice(folders)
+    is_stored = kind in OF_REQUESTS + LASTING
+    device = world.store if is_stored else world.disk
+    scope = world.project.place(folder) if is_stored else world.path(folder)
+    device.arm(kind, scope, world.rng.randrange(8))
+    world.daemon.until(lambda: device.control.strikes, f"{kind.name} in {scope}", PATIENCE)
     world.struck()
     time.sleep(lasts)
-    world.disk.heal()
+    device.heal()
 
 
 @fault(may_stop=True)
@@ -106,10 +109,10 @@ def power_cut(world):
     """Only a cut that loses something counts."""
     for _ in range(20):
         world.kill()
-        durability = Durability([world.path(name) for name in FOLDERS], world.path("journal"))
+        durability = Durability([world.path(name) for name in world.on_disk], world.path("journal"))
         world.start(DISK_JOURNAL=str(durability.journal))
         world.await_flow(may_stop=False)
-        strike(world, Fault.POWER_CUT, FOLDERS)
+        strike(world, Fault.POWER_CUT, world.on_disk)
         world.daemon.wait(-signal.SIGKILL)
         if durability.lose_the_rest():
             return
@@ -118,30 +121,28 @@ def power_cut(world):
 
 @fault(may_stop=True)
 def torn_write(world):
-    strike(world, Fault.TORN_WRITE, FOLDERS)
+    strike(world, Fault.TORN_WRITE, world.on_disk)
     world.daemon.wait(-signal.SIGKILL)
 
 
-def flip(world, path):
-    content = bytearray(original := path.read_bytes())
+def flipped(world, original):
+    content = bytearray(original)
     content[world.rng.randrange(len(content))] ^= 1 << world.rng.randrange(8)
-    path.write_bytes(content)
-    return original
+    return content
 
 
 @fault(may_stop=True)
 def flipped_bit_in_checkpoint(world):
     """It is refused by name, and the file comes back from a backup."""
     kill_now(world)
-    shard = world.path("checkpoint/shard-0")
-    head = max(shard.glob("commits/[0-9]*"))
-    named = json.loads(head.read_text().partition("\n")[2])
-    path = world.rng.choice(
-        [head, *(shard / named[part]["path"] for part in ("offsets", "operators"))]
-    )
-    original = flip(world, path)
-    assert f"{path} is damaged" in world.start().wait(1).error
-    path.write_bytes(original)
+    shard = "checkpoint/shard-0"
+    head = "commits/" + max(filter(str.isdigit, world.names(f"{shard}/commits")))
+    named = json.loads(world.load(f"{shard}/{head}").partition(b"\n")[2])
+    chosen = world.rng.choice([head, *(named[part]["path"] for part in ("offsets", "operators"))])
+    name = f"{shard}/{chosen}"
+    world.overwrite(name, flipped(world, original := world.load(name)))
+    assert f"{world.project.place(name)} is damaged" in world.start().wait(1).error
+    world.overwrite(name, original)
 
 
 @fault(may_stop=True)
@@ -151,18 +152,18 @@ def flipped_bit_in_state(world):
     files = [path for path in world.path("state").glob("*/shard-0/db/*") if path.stat().st_size]
     for path in files:
         if path.suffix == ".sst" or path.name.startswith("MANIFEST"):
-            flip(world, path)
+            path.write_bytes(flipped(world, path.read_bytes()))
     assert files
 
 
 @fault(may_stop=True)
 def failed_fsync(world):
-    strike(world, Fault.FAILED_SYNC, FOLDERS, lasts=0.3)
+    strike(world, Fault.FAILED_SYNC, world.on_disk, lasts=0.3)
 
 
 @fault(may_stop=True)
 def no_space(world):
-    strike(world, Fault.NO_SPACE, ["", *FOLDERS], lasts=0.4)
+    strike(world, Fault.NO_SPACE, ["", *world.on_disk], lasts=0.4)
 
 
 @fault(may_stop=True)
@@ -199,7 +200,7 @@ def partial_upload(world):
 def append_from_outside(world):
     row = ("outside", -1 - world.outside_rows.total(), 0, 0)
     added = pa.Table.from_pylist([dict(zip(COLUMNS, row, strict=True))])
-    write_deltalake(world.path("shared"), added, mode="append")
+    write_deltalake(world.project.place("shared"), added, mode="append")
     world.outside_rows[row] += 1
 
 
@@ -219,20 +220,20 @@ def outside_commit(world):
 def outside_compaction(world):
     between_attempts(world)
     append_from_outside(world)
-    assert DeltaTable(world.path("shared")).optimize.compact()["numFilesRemoved"] > 1
+    assert DeltaTable(world.project.place("shared")).optimize.compact()["numFilesRemoved"] > 1
 
 
 @fault(may_stop=True)
 def marker_commit_expired(world):
     between_attempts(world)
-    shared = DeltaTable(world.path("shared"))
-    ours = world.path(f"shared/_delta_log/{shared.version():020}.json")
+    shared = DeltaTable(world.project.place("shared"))
+    ours = f"{shared.version():020}.json"
     shared.alter.set_table_properties({"delta.logRetentionDuration": "interval 0 seconds"})
     append_from_outside(world)
-    shared = DeltaTable(world.path("shared"))
+    shared = DeltaTable(world.project.place("shared"))
     shared.create_checkpoint()
     shared.cleanup_metadata()
-    assert not ours.exists()
+    assert ours not in world.names("shared/_delta_log")
 
 
 def take_over_from(world, old):
@@ -364,9 +365,9 @@ def handler_exception(world):
 @fault(may_stop=False)
 def stalled_sink(world):
     """A table that hangs holds up neither the topic nor the checkpoint."""
-    world.disk.arm(Fault.STALL, world.path("table"), 0)
-    world.daemon.until(lambda: world.disk.control.strikes, "the stall")
+    world.store.arm(Fault.STALL, world.project.place("table"), 0)
+    world.daemon.until(lambda: world.store.control.strikes, "the stall")
     world.struck()
     sent = world.traffic.sent + 300
     world.daemon.until(lambda: world.tail.newest > sent, "rows beside the stalled table")
-    world.disk.heal()
+    world.store.heal()

@@ -8,6 +8,7 @@ from collections import Counter
 from http.client import HTTPException
 
 from tests.chaos.disk import Disk
+from tests.chaos.store_faults import StoreFaults
 from tests.chaos.traffic import Model, Tail, Traffic
 from tests.e2e.harness import FORMATS, Project, helper, table, wait_until
 from tests.e2e.lake import read_target
@@ -20,11 +21,15 @@ COLUMNS = ("key", "amount", "count", "sum")
 class World:
     """`table` has all three formats. `shared` is a Delta table that another engine writes too."""
 
-    def __init__(self, folder, broker, seed, own_format, binary):
+    def __init__(self, folder, broker, seed, own_format, binary, bucket=None):
         self.broker, self.rng = broker, random.Random(seed)
         self.project = project = Project(folder)
         project.binary = binary
-        self.disk = Disk(folder)
+        self.disk = self.store = Disk(folder)
+        self.on_disk = ["checkpoint", "state", "table", "shared"]
+        if bucket:
+            project.keep_in(bucket)
+            self.store, self.on_disk = StoreFaults(bucket), ["state"]
         source, self.output = broker.new_topic(3), broker.new_topic(2)
         link = {"brokers": broker.proxy.address}
         quick = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200}
@@ -33,9 +38,11 @@ class World:
         timeout = {"transaction.timeout.ms": int(TRANSACTION_TIMEOUT * 1000)}
         project.write_to(self.output, key="key", **link, properties=quick | timeout)
         care = {"commit_interval": "300ms", "retention": "0s"}
-        shared = table("delta", "shared", **care | {"targets": ["iceberg"], "retention": "20s"})
+        shared = table(
+            "delta", project.place("shared"), **care | {"targets": ["iceberg"], "retention": "20s"}
+        )
         project.config["sinks"] |= {
-            "table": {"input": "op", "table": table(own_format, **care)},
+            "table": {"input": "op", "table": table(own_format, project.place("table"), **care)},
             "shared": {"input": "op", "table": shared},
         }
         project.collect("rows.rejected")
@@ -49,6 +56,20 @@ class World:
 
     def path(self, name):
         return self.project.folder / name
+
+    def names(self, folder):
+        """Of the files in a folder of the checkpoint or a table."""
+        if self.project.bucket:
+            return [key.rpartition("/")[2] for key in self.project.bucket.keys(f"{folder}/")]
+        return [path.name for path in self.path(folder).iterdir()]
+
+    def load(self, name):
+        bucket = self.project.bucket
+        return bucket.get(name) if bucket else self.path(name).read_bytes()
+
+    def overwrite(self, name, content):
+        bucket = self.project.bucket
+        bucket.put(name, bytes(content)) if bucket else self.path(name).write_bytes(content)
 
     def start(self, *flags, **env):
         self.project.config["workers"] = self.rng.randint(1, 3)
@@ -125,7 +146,11 @@ class World:
         for name in FORMATS:
             compare(f"the table in {name}", entries(project.read(name)), model.rows)
         for name in ("delta", "iceberg"):
-            shared = entries(read_target(self.path("shared"), name))
+            shared = entries(
+                project.read(name, "shared")
+                if project.bucket
+                else read_target(self.path("shared"), name)
+            )
             compare(f"the shared table in {name}", shared, model.rows + self.outside_rows)
         compare(
             ".rejected", [row["raw"] for row in project.collected("rows.rejected")], model.rejected

@@ -209,6 +209,11 @@ class Daemon:
         self.await_metric("checkpoint_timestamp_seconds", 1)
         return self
 
+    def shards(self):
+        """Those that it runs."""
+        listed = self.api("status")["shards"]
+        return {shard["shard"] for shard in listed if shard["phase"] == "running"}
+
     def await_commit(self):
         """Until all that it has read so far is committed."""
         for _ in range(2):
@@ -248,7 +253,16 @@ class Project:
         }
         self.text = None
         self.binary = TAILRACE
+        self.bucket = None
         (folder / "in").mkdir(parents=True)
+
+    def keep_in(self, bucket):
+        """Its checkpoint, and the tables that `place` and `read` name."""
+        self.bucket = bucket
+        self.config["checkpoint"] = self.place("checkpoint")
+
+    def place(self, name):
+        return self.bucket.url(name) if self.bucket else str(self.folder / name)
 
     def through(self, op, **sink):
         """Puts an operator between the source and the sink."""
@@ -297,13 +311,17 @@ class Project:
     def save(self):
         pipeline = self.folder / "pipeline.yaml"
         text = self.text or yaml.safe_dump(self.config, sort_keys=False)
-        pipeline.write_bytes(text if isinstance(text, bytes) else text.encode())
+        # In one step, since another daemon may be reading it.
+        draft = self.folder / "pipeline.new"
+        draft.write_bytes(text if isinstance(text, bytes) else text.encode())
+        draft.rename(pipeline)
         return pipeline
 
     def start(self, *flags, command="run", prefix=(), **env):
         pipeline = self.save()
         files = self.folder / f"run-{len(self.daemons)}"
         arguments = [*prefix, self.binary, command, pipeline, *flags]
+        env = (self.bucket.env if self.bucket else {}) | env
         self.daemons.append(Daemon(arguments, os.environ | env, files))
         return self.daemons[-1]
 
@@ -315,6 +333,7 @@ class Project:
 
     def tool(self, command, *arguments, code=0, checkpoint="checkpoint"):
         """Runs `tailrace state` or `tailrace checkpoint`."""
+        checkpoint = self.place(checkpoint) if self.bucket else checkpoint
         return tailrace(command, checkpoint, *arguments, cwd=self.folder, code=code)
 
     def totals_in_state(self, *arguments, **options):
@@ -330,6 +349,8 @@ class Project:
         shutil.rmtree(self.folder / name, ignore_errors=True)
 
     def read(self, name, path="table"):
+        if self.bucket:
+            return self.bucket.store.read(name, self.place(path))
         return READERS[name](self.folder / path)
 
     def assert_table_totals(self, rows, path="table"):

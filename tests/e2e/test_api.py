@@ -23,11 +23,11 @@ def test_commit_now_ends_the_batch_and_publishes(project):
         project.add_file([{"key": "a", "amount": 5}] * 3)
         daemon.await_metric("sink_rows_total", 3 * count)
         assert len(state_of(daemon, "a")["variables"]["total"]) == count - 1
-        batches.append(daemon.api("commit", method="POST")["batch"])
+        batches.append(daemon.api("commit", method="POST")["batches"][0]["batch"])
         assert project.totals_in_state() == {"a": (3 * count, 15 * count)}
         daemon.await_metric("sink_commits_total", count)
     assert len(project.read("delta")) == 6
-    assert daemon.api("commit", method="POST") == {"batch": batches[-1]}
+    assert daemon.api("commit", method="POST") == {"batches": [{"shard": 0, "batch": batches[-1]}]}
 
     listed = daemon.api("batches")["batches"]
     assert [(b["batch"], b["records"]) for b in listed[:2]] == [(b, 3) for b in batches[::-1]]

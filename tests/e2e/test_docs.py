@@ -215,7 +215,7 @@ def monitoring(blocks, project, broker):
     script = blocks.take("sh").replace("127.0.0.1:9464", daemon.address)
     status, state, commit = shell(script, project.folder).rows
     assert state["variables"]["total"][0]["value"] == {"count": 1, "sum": 7}
-    assert status["checkpoint"]["batch"] == state["batch"] == commit["batch"]
+    assert status["checkpoint"]["batch"] == state["batch"] == commit["batches"][0]["batch"]
 
 
 @page("docs/operations.md")

@@ -7,7 +7,7 @@ import urllib.error
 
 import pytest
 
-from tests.e2e.harness import ROOT, as_totals, helper, operator, scripts, totals
+from tests.e2e.harness import ROOT, as_totals, operator, scripts, totals
 
 NOTHING = {"key": "k", "cause": "row", "value": None, "list": [], "map": [], "timers": []}
 

@@ -23,6 +23,8 @@ OPERATOR = {"input": "csv", "key": "key", "handler": {"library": "absent.so", "n
 EVERY_SECTION = {
     "name": "all",
     "checkpoint": "checkpoint",
+    "group": {},
+    "catalog": {"uri": "http://127.0.0.1:1"},
     "sources": {
         "avro": {
             "kafka": KAFKA,

@@ -133,7 +133,7 @@ def test_compacted_topic_with_holes_is_read_to_its_end(project, broker):
     project.read_from(topic)
     assert [row["key"] for row in project.run().rows] == ["b", "a", "c"]
     daemon = project.start().await_ready()
-    assert 'source_lag_offsets{partition="0",source="rows"} 0\n' in daemon.until(
+    assert 'source_lag_offsets{partition="0",pipeline="test",source="rows"} 0\n' in daemon.until(
         lambda: "lag_offsets{" in (page := daemon.get("/metrics")) and page, "the lag"
     )
 

@@ -69,7 +69,7 @@ class Owner {
     TRY(destination.Create());
 
     runner_ = std::make_unique<PlanRunner>(*log_, destination, "p", "out", kMiB);
-    for (const Commit& commit : recovery.unpublished[0]) runner_->Enqueue(commit);
+    for (const Commit& commit : recovery.unpublished[0]) runner_->Queue().Enqueue(commit);
     return {};
   }
 
@@ -86,7 +86,8 @@ class Owner {
   }
 
   Status PublishAll() {
-    while (runner_->HasUnfinishedWork() || runner_->GetBacklog().oldest_batch) TRY(runner_->Step());
+    while (runner_->HasUnfinishedWork() || runner_->Queue().GetBacklog().oldest_batch)
+      TRY(runner_->Step());
     return Sync();
   }
 
@@ -111,11 +112,12 @@ class Owner {
                                             kOutputFormat, rows.View()));
     record.offsets = TRY(CreateRecord(world_.storage, log_->Root(),
                                       log_->AttemptPath("offsets", record.batch), progress_));
-    record.unpublished_from["out"] = runner_->GetBacklog().oldest_batch.value_or(record.batch);
+    record.unpublished_from["out"] =
+        runner_->Queue().GetBacklog().oldest_batch.value_or(record.batch);
     // There is no state, so every batch is as good as a snapshot, and clean-up runs close behind.
     record.snapshot = SnapshotRef{head_.batch};
     head_ = TRY(log_->Append(record));
-    runner_->Enqueue(head_);
+    runner_->Queue().Enqueue(head_);
     return {};
   }
 

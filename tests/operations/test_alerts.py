@@ -93,6 +93,14 @@ def kafka_unreachable(project, broker):
 
 
 @fault
+def shards_unowned(project, broker):
+    on_topic(project, broker, brokers=broker.addresses["PROXIED"])
+    project.config["shards"] = 2
+    project.start().await_metric("shards_running", 2)
+    yield
+
+
+@fault
 def falling_behind(project, broker):
     topic = on_topic(project, broker)
     project.with_scripts().config["queue_size"] = "1KiB"
@@ -187,7 +195,8 @@ class Prometheus:
             with urllib.request.urlopen(url, timeout=30) as reply:
                 return json.load(reply)["data"]
         except OSError as error:
-            assert getattr(error, "code", 503) == 503, error.read()
+            if getattr(error, "code", 503) != 503:
+                raise
             return None
 
 
@@ -217,7 +226,8 @@ def watched(broker, tmp_path_factory):
                 for alert in prometheus.ask("alerts")["alerts"]:
                     if alert["state"] == "firing":
                         labels, summary = alert["labels"], alert["annotations"]["summary"]
-                        fired[names[labels["instance"]]][labels["alertname"]] = summary
+                        pipeline = labels.get("pipeline") or names[labels["instance"]]
+                        fired[pipeline][labels["alertname"]] = summary
         yield prometheus, projects, fired
     finally:
         for project in projects.values():
@@ -248,8 +258,15 @@ def test_none_fires_for_a_healthy_pipeline(watched):
 def test_promtool_accepts_the_rules_and_the_metrics(watched):
     _, projects, _ = watched
     run("promtool", "check", "rules", "--lint=all", "--lint-fatal", MONITORING / "alerts.yaml")
-    metrics = projects["healthy"].daemons[0].get("/metrics")
-    run("promtool", "check", "metrics", input=metrics)
+    metrics = ""
+    for name in ("healthy", "TailraceShardsUnowned"):
+        run(
+            "promtool",
+            "check",
+            "metrics",
+            input=(page := projects[name].daemons[0].get("/metrics")),
+        )
+        metrics += page
     named = "".join(path.read_text() for path in MONITORING.iterdir())
     served = set(re.findall(r"^tailrace_\w+", metrics, re.MULTILINE))
     assert set(re.findall(r"tailrace_\w+", named)) - served == set()

@@ -46,7 +46,7 @@ def main_job(project, broker, machine, readings):  # noqa: F811
 
     def run_with(binary, home):
         topic = broker.new_topic(partitions=3)
-        topic.send(readings, key="origin")
+        topic.send((row | {"temp": None} for row in readings), key="origin")
         broker.add_scram_user()
         login = {"sasl.mechanism": "SCRAM-SHA-512", "sasl.username": "pipeline"}
         login |= {"security.protocol": "SASL_SSL", "sasl.password": PASSWORD}
@@ -131,7 +131,7 @@ def test_unit(dist, machine, project):
     machine.sh(f"install -d -o {setting['User']} {folders}; tailrace init /etc/a --lang python")
     machine.sh(
         """cd /etc/a; cp -r handler.py input /etc/tailrace
-        sed 's|^checkpoint:.*|checkpoint: /var/lib/tailrace/a/checkpoint|' pipeline.yaml >/etc/tailrace/a.yaml"""
+        sed 's|^checkpoint: |&/var/lib/tailrace/a/|' pipeline.yaml >/etc/tailrace/a.yaml"""
     )
     machine.user, machine.folder = f"{setting['User']}:", setting["WorkingDirectory"]
     manager = Manager(f"@{project.folder}")

@@ -5,6 +5,7 @@
 #include "common/text_values.h"
 #include "connectors/lake/data_files.h"
 #include "connectors/lake/delta/delta_schema.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace::lake {
 namespace {
@@ -53,7 +54,7 @@ void KeepLatest(std::map<std::string, std::pair<Micros, std::string>>& tombstone
 
 std::string DeltaReader::PathOf(const Json& action) const {
   const std::string uri = action.at("path");
-  const std::string path = PercentDecode(WithoutFileScheme(uri));
+  const std::string path = PercentDecode(PlainLocation(uri));
   return path.starts_with('/') || uri.contains("://") ? path : site_.path + "/" + path;
 }
 

@@ -175,6 +175,8 @@ class DeltaWriter : public TableWriter {
 
   std::string UriOf(const std::string& path) const {
     const std::optional<std::string_view> relative = RelativeTo(site_.path, path);
+    if (!relative && IsInObjectStore(path))
+      return "s3://" + PercentEncode(path.substr(std::strlen("s3://")), UriEscapes);
     return (relative ? "" : "file://") + PercentEncode(relative.value_or(path), UriEscapes);
   }
 

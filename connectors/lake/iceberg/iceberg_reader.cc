@@ -6,25 +6,15 @@
 #include "common/text_values.h"
 #include "connectors/lake/data_files.h"
 #include "connectors/lake/iceberg/iceberg_schema.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace::lake {
 namespace {
 
-constexpr std::string_view kMetadataSuffix = ".metadata.json";
-
-std::string_view Plain(std::string_view location) {
-  location = WithoutFileScheme(location);
-  if (location.starts_with("./")) location.remove_prefix(2);
-  return location.ends_with('/') ? location.substr(0, location.size() - 1) : location;
-}
-
-// Of `vN.metadata.json`, or of a catalog's `N-UUID.metadata.json`.
-std::optional<int64_t> NumberOfMetadata(std::string_view name) {
-  if (!name.ends_with(kMetadataSuffix)) return std::nullopt;
-  if (name.starts_with('v'))
-    return ParseInteger(
-        name.substr(1, name.find(name.contains(".gz.") ? ".gz." : kMetadataSuffix) - 1));
-  return ParseInteger(name.substr(0, name.find('-')));
+std::string Plain(std::string_view stored) {
+  std::string location = PlainLocation(stored.substr(stored.starts_with("./") ? 2 : 0));
+  if (location.ends_with('/')) location.pop_back();
+  return location;
 }
 
 Properties TextsOf(const Json& object) {
@@ -37,13 +27,22 @@ Properties TextsOf(const Json& object) {
 
 }  // namespace
 
+std::optional<int64_t> NumberOfMetadata(std::string_view name) {
+  if (!name.ends_with(kMetadataSuffix)) return std::nullopt;
+  if (name.starts_with('v'))
+    return ParseInteger(
+        name.substr(1, name.find(name.contains(".gz.") ? ".gz." : kMetadataSuffix) - 1));
+  return ParseInteger(name.substr(0, name.find('-')));
+}
+
 std::optional<int64_t> IcebergVersionOf(std::string_view name) {
   return name.starts_with('v') && !name.contains(".gz.") ? NumberOfMetadata(name) : std::nullopt;
 }
 
 std::string IcebergReader::Locate(std::string_view stored) const {
-  const std::optional<std::string_view> relative = RelativeTo(location_, Plain(stored));
-  return relative ? fmt::format("{}/{}", site_.path, *relative) : std::string(Plain(stored));
+  const std::string plain = Plain(stored);
+  const std::optional<std::string_view> relative = RelativeTo(location_, plain);
+  return relative ? fmt::format("{}/{}", site_.path, *relative) : plain;
 }
 
 // A hint that is a number may be stale, so only one that names a catalog's file is asked.
@@ -121,12 +120,19 @@ Status IcebergReader::LoadFiles() {
   return {};
 }
 
-Status IcebergReader::Load(const std::string& name) {
-  const std::string path = folder_ + "/" + name;
-  if (name.contains(".gz."))
-    return Unsupported(path, "compressed metadata", "Set write.metadata.compression-codec to none");
-  metadata_ = ParseJson(TRY(site_.storage.Read(path)));
+Status IcebergReader::Load(Json metadata) {
+  metadata_ = std::move(metadata);
   location_ = Plain(metadata_.at("location").get<std::string>());
+  if (is_listed_ && location_ != site_.path) {
+    return Invalid("{} is at {}, not at {}. Correct the path, leave it out, or choose another name",
+                   catalog_->Describe(), location_, site_.path);
+  }
+  // A catalog may list them in any order.
+  if (is_listed_ && metadata_.contains("snapshots")) {
+    std::ranges::stable_sort(
+        metadata_["snapshots"].get_ref<Json::array_t&>(), {},
+        [](const Json& snapshot) { return snapshot.value("sequence-number", int64_t{0}); });
+  }
   TableLayout layout = TRY(FromIcebergMetadata(site_.path, metadata_));
   // Partition values are kept by their columns' names.
   if (state_.layout != layout) {
@@ -153,18 +159,32 @@ Status IcebergReader::CheckIsThere() const {
   return {};
 }
 
+Status IcebergReader::RefreshFromFolder() {
+  const std::string known = std::exchange(metadata_name_, TRY(NewestMetadata()));
+  if (metadata_name_.empty()) return {};
+  const std::string path = folder_ + "/" + metadata_name_;
+  if (metadata_name_.contains(".gz."))
+    return Unsupported(path, "compressed metadata", "Set write.metadata.compression-codec to none");
+  const Micros time = TRY(site_.storage.Open(path))->ModifiedAt();
+  if (std::exchange(metadata_time_, time) == time && known == metadata_name_) return {};
+  const std::string text = TRY(site_.storage.Read(path));
+  return CatchJsonErrors(path, [&] { return Load(ParseJson(text)); });
+}
+
+Status IcebergReader::RefreshFromCatalog(RestCatalog::Loaded loaded) {
+  const std::string known = std::exchange(metadata_name_, FileNameOf(loaded.metadata_location));
+  if (known == metadata_name_) return {};
+  return CatchJsonErrors(catalog_->Describe(), [&] { return Load(std::move(loaded.metadata)); });
+}
+
 Status IcebergReader::Refresh() {
+  std::optional<RestCatalog::Loaded> listed;
+  if (catalog_) listed = TRY(catalog_->Load());
   listing_ = TRY(site_.storage.List(folder_));
-  const std::string name = TRY(NewestMetadata());
-  const Micros time =
-      name.empty() ? 0 : TRY(site_.storage.Open(folder_ + "/" + name))->ModifiedAt();
-  Status loaded;
-  if (!name.empty() && (name != metadata_name_ || time != metadata_time_)) {
-    loaded = CatchJsonErrors(folder_ + "/" + name, [&] { return Load(name); });
-  }
-  if (loaded && !name.empty()) loaded = CheckIsThere();
-  metadata_name_ = loaded ? name : "";
-  metadata_time_ = time;
+  is_listed_ = listed.has_value();
+  Status loaded = listed ? RefreshFromCatalog(*std::move(listed)) : RefreshFromFolder();
+  if (loaded && !metadata_name_.empty()) loaded = CheckIsThere();
+  if (!loaded) metadata_name_.clear();
   if (metadata_name_.empty()) {
     state_ = {};
     files_of_.clear();

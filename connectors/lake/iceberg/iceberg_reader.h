@@ -1,23 +1,36 @@
 #pragma once
 
 #include "connectors/lake/iceberg/iceberg_manifests.h"
+#include "connectors/lake/iceberg/rest_catalog.h"
 
 namespace tailrace::lake {
 
 /// N of `vN.metadata.json`, the form that tables without a catalog use.
 std::optional<int64_t> IcebergVersionOf(std::string_view name);
 
-/// Reads the newest metadata file of `metadata/`. Paths under the location that it records are
-/// taken to be under the table's path, so a table that was copied reads as the copy.
+/// The same, or of a catalog's `N-UUID.metadata.json`.
+std::optional<int64_t> NumberOfMetadata(std::string_view name);
+
+constexpr std::string_view kMetadataSuffix = ".metadata.json";
+
+/// Reads the metadata that the table's catalog has, or else the newest file of `metadata/`. Paths
+/// under the location that it records are taken to be under the table's path, so a table that was
+/// copied reads as the copy.
 // NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
 class IcebergReader : public TableReader {
  public:
-  explicit IcebergReader(const TableSite& site) : site_(site), folder_(site.path + "/metadata") {}
+  explicit IcebergReader(const TableSite& site) : site_(site), folder_(site.path + "/metadata") {
+    if (site.care.listed_as) catalog_ = std::make_unique<RestCatalog>(*site.care.listed_as);
+  }
 
   Status Refresh() override;
   const TableState& State() const override { return state_; }
   Result<std::vector<TableCommit>> CommitsAfter(const std::string& id) override;
 
+  /// Null for a table without a name there.
+  RestCatalog* Catalog() const { return catalog_.get(); }
+  /// Whether the metadata came from it.
+  bool IsListed() const { return is_listed_; }
   const std::string& Folder() const { return folder_; }
   /// What is in that folder.
   const std::vector<std::string>& Listing() const { return listing_; }
@@ -34,7 +47,9 @@ class IcebergReader : public TableReader {
 
  private:
   Result<std::string> NewestMetadata() const;
-  Status Load(const std::string& name);
+  Status RefreshFromFolder();
+  Status RefreshFromCatalog(RestCatalog::Loaded loaded);
+  Status Load(Json metadata);
   Status LoadFiles();
   Result<std::vector<ManifestRef>> ManifestsOf(const Json& snapshot) const;
   Result<DataFile> FileOf(const Json& entry, const ManifestRef& manifest) const;
@@ -44,6 +59,8 @@ class IcebergReader : public TableReader {
 
   const TableSite& site_;
   std::string folder_;
+  std::unique_ptr<RestCatalog> catalog_;
+  bool is_listed_ = false;
   std::vector<std::string> listing_;
   std::string metadata_name_;
   Micros metadata_time_ = 0;

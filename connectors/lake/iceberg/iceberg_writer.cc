@@ -5,9 +5,11 @@
 #include "common/hash.h"
 #include "common/text_values.h"
 #include "connectors/lake/data_files.h"
+#include "connectors/lake/iceberg/catalog_commit.h"
 #include "connectors/lake/iceberg/iceberg_schema.h"
 #include "connectors/lake/iceberg/iceberg_snapshot.h"
 #include "connectors/lake/iceberg/iceberg_table.h"
+#include "connectors/storage/any_storage.h"
 
 namespace tailrace::lake {
 namespace {
@@ -16,6 +18,8 @@ namespace {
 constexpr int64_t kMetadataFilesKept = 10;
 // So that a sync that is a little behind can still replay them, however short the retention.
 constexpr int64_t kLeastSnapshotsKept = 10;
+// Ends the name of the metadata with which a table is handed to a catalog.
+constexpr std::string_view kHandedOver = "-registered.metadata.json";
 
 void SetSchema(const TableLayout& layout, Json& metadata) {
   Json schema = ToIcebergSchema(layout.columns);
@@ -32,8 +36,8 @@ void KeepLast(Json& list, int64_t count) {
   if (std::ssize(list) > count) list.erase(list.begin(), list.end() - count);
 }
 
-// A commit is manifests, a manifest list, and the next metadata file, created only if absent.
-// `version-hint.text` follows it.
+// A commit is manifests, a manifest list, and the next metadata: a file that is created only if
+// absent, or the catalog's answer. `version-hint.text` follows it.
 class IcebergWriter : public TableWriter {
  public:
   IcebergWriter(const TableSite& site, const IcebergReader& reader)
@@ -42,11 +46,18 @@ class IcebergWriter : public TableWriter {
   Status CheckWritable() const override {
     const Json& metadata = reader_.Metadata();
     const std::string& place = reader_.Folder();
-    if (Version() == 0) return Unwritable(place, "metadata that a catalog manages");
+    const bool is_being_handed_over =
+        reader_.Catalog() != nullptr && reader_.MetadataName().ends_with(kHandedOver);
+    if (Version() == 0 && !reader_.IsListed() && !is_being_handed_over) {
+      return Invalid(
+          "{} has metadata that a catalog manages. Give the table's `name` in that `catalog`, or "
+          "write to a new path",
+          place);
+    }
     if (metadata["format-version"] != 2)
       return Unwritable(place, "format version " + metadata["format-version"].dump());
     if (const std::string location = metadata["location"];
-        reader_.Locate(location + "/x") != std::string(WithoutFileScheme(location)) + "/x") {
+        reader_.Locate(location + "/x") != PlainLocation(location) + "/x") {
       return Invalid(
           "the Iceberg table {0} was written at {1}, and names its files by that path. Move it "
           "back; or, if it "
@@ -89,13 +100,26 @@ class IcebergWriter : public TableWriter {
     metadata["properties"]["gc.enabled"] = "false";
     metadata["properties"][kNameMappingProperty] = ToNameMapping(layout);
     SetSchema(layout, metadata);
-    return CommitMetadata(metadata);
+    if (reader_.Catalog() == nullptr) return CommitMetadata(metadata);
+    metadata["properties"]["write.metadata.delete-after-commit.enabled"] = "true";
+    metadata["properties"]["write.metadata.previous-versions-max"] =
+        std::to_string(kMetadataFilesKept);
+    return CatchJsonErrors(reader_.Catalog()->Describe(), [&]() -> Status {
+      return AfterCommit(TRY(CreateInCatalog(*reader_.Catalog(), metadata)));
+    });
   }
 
-  Status Repair() override { return PointHintAt(Version()); }
+  Status Repair() override {
+    if (reader_.Catalog() != nullptr && !reader_.IsListed()) return HandOver();
+    return PointHintAt(reader_.MetadataName());
+  }
 
   Status Commit(const TableLayout& layout, const TableCommit& commit) override {
     return CatchJsonErrors(reader_.Folder(), [&]() -> Status {
+      if (reader_.Catalog() != nullptr && !reader_.IsListed()) {
+        TRY(HandOver());
+        return Fail(ErrorKind::kAlreadyExists, "{} has just been registered", site_.path);
+      }
       Json metadata = reader_.Metadata();
       const int64_t before_ms = metadata.at("last-updated-ms");
       metadata["last-updated-ms"] = std::max(SystemNow() / kMillisecond, before_ms + 1);
@@ -119,14 +143,15 @@ class IcebergWriter : public TableWriter {
       metadata["refs"]["main"]["type"] = "branch";
       metadata["last-sequence-number"] = snapshot["sequence-number"];
       Expire(metadata);
-      return CommitMetadata(metadata);
+      if (!reader_.IsListed()) return CommitMetadata(metadata);
+      return AfterCommit(TRY(CommitToCatalog(*reader_.Catalog(), reader_.Metadata(), metadata)));
     });
   }
 
   Status Tidy(const OwnerCheck& check_owner) override {
     return CatchJsonErrors(reader_.Folder(), [&]() -> Status {
+      if (reader_.State().last_commit.empty()) return {};
       const Json& snapshots = reader_.Metadata().at("snapshots");
-      if (snapshots.empty()) return {};
       // In a straight history a manifest never comes back, so the oldest snapshot has all that
       // matter.
       const int64_t oldest =
@@ -188,20 +213,44 @@ class IcebergWriter : public TableWriter {
 
   Status CommitMetadata(const Json& metadata) const {
     TRY(site_.storage.Create(MetadataPath(Version() + 1), metadata.dump()));
+    return AfterCommit(MetadataPath(Version() + 1));
+  }
+
+  Status AfterCommit(const std::string& metadata_location) const {
     CrashPoint("iceberg-metadata-written");
-    return PointHintAt(Version() + 1);
+    const bool is_here = FolderOf(PlainLocation(metadata_location)) == reader_.Folder();
+    return is_here ? PointHintAt(std::string(FileNameOf(metadata_location))) : Status();
+  }
+
+  // Under a catalog's kind of name, from which it counts on, and which stops writers without it.
+  Status HandOver() const {
+    std::string name = reader_.MetadataName();
+    if (!name.ends_with(kHandedOver)) {
+      name = fmt::format("{:05}{}", Version() + 1, kHandedOver);
+      TRY(UnlessExists(
+          site_.storage.Create(reader_.Folder() + "/" + name, reader_.Metadata().dump())));
+    }
+    TRY(UnlessExists(reader_.Catalog()->Register(reader_.Folder() + "/" + name)));
+    return PointHintAt(name);
   }
 
   // Some readers trust the hint blindly, so a slow writer must not leave it behind a faster one's.
-  Status PointHintAt(int64_t version) const {
+  // It is a number, or a catalog's name for the file.
+  Status PointHintAt(std::string name) const {
     const std::string hint = reader_.Folder() + "/version-hint.text";
-    while (true) {
-      if (ParseInteger(site_.storage.Read(hint).value_or("")).value_or(0) >= version) return {};
-      TRY(site_.storage.Replace(hint, std::to_string(version)));
-      for (const std::string& name : TRY(site_.storage.List(reader_.Folder()))) {
-        version = std::max(version, IcebergVersionOf(name).value_or(0));
+    while (const std::optional<int64_t> number = NumberOfMetadata(name)) {
+      const std::string old = site_.storage.Read(hint).value_or("");
+      if (ParseInteger(old.substr(0, old.find('-'))).value_or(-1) >= *number) break;
+      const bool is_numbered = IcebergVersionOf(name).has_value();
+      TRY(site_.storage.Replace(hint, is_numbered ? std::to_string(*number)
+                                                  : name.substr(0, name.rfind(kMetadataSuffix))));
+      // A catalog's newer files may be of commits that failed.
+      if (!is_numbered) break;
+      for (const std::string& other : TRY(site_.storage.List(reader_.Folder()))) {
+        if (IcebergVersionOf(other) > IcebergVersionOf(name)) name = other;
       }
     }
+    return {};
   }
 
   const TableSite& site_;

@@ -94,6 +94,7 @@ Status PartitionedWriter::MakeRoom() {
 
 Status PartitionedWriter::Flush(Part& part) {
   if (part.rows.Bytes() == 0) return {};
+  unsent_bytes_ -= UnsentBytesOf(part);
   if (!part.file) {
     const std::string name = DataFileName::New(instant_, generation_).ToString();
     const std::string folder = PartitionPath(layout_, part.values);
@@ -108,13 +109,21 @@ Status PartitionedWriter::Flush(Part& part) {
   buffered_bytes_ -= group.Bytes();
   part.described.rows += std::ssize(rows);
   TRY(part.file->WriteRowGroup(rows));
-  const bool is_done =
-      part.file->BytesWritten() >= target_file_bytes_ || open_files_ > kMostOpenFiles;
+  unsent_bytes_ += UnsentBytesOf(part);
+  const bool is_done = part.file->BytesWritten() >= target_file_bytes_ ||
+                       open_files_ > kMostOpenFiles ||
+                       (open_files_ > 1 && unsent_bytes_ > staging_.memory_bytes / 3);
   return is_done ? Close(part) : Status();
+}
+
+size_t PartitionedWriter::UnsentBytesOf(const Part& part) const {
+  if (!part.file || !IsInObjectStore(staging_.root)) return 0;
+  return std::min<size_t>(part.file->BytesWritten(), kUploadPartBytes);
 }
 
 Status PartitionedWriter::Close(Part& part) {
   if (!part.file) return {};
+  unsent_bytes_ -= UnsentBytesOf(part);
   part.described.staged = TRY(std::exchange(part.file, nullptr)->Finish());
   finished_.push_back(std::move(part.described));
   --open_files_;

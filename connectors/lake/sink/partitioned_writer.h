@@ -38,6 +38,7 @@ class PartitionedWriter {
   TupleView WithoutEmptyPartitionValues(TupleView row);
   Status Flush(Part& part);
   Status Close(Part& part);
+  size_t UnsentBytesOf(const Part& part) const;
   Status MakeRoom();
 
   const TableLayout& layout_;
@@ -52,6 +53,8 @@ class PartitionedWriter {
   std::map<std::string, Part, std::less<>> parts_;
   size_t buffered_bytes_ = 0;
   size_t open_files_ = 0;
+  /// What open files hold in memory until it is uploaded.
+  size_t unsent_bytes_ = 0;
   std::vector<DeliveryFile> finished_;
   ByteBuffer key_;
   TupleWriter cleaned_;

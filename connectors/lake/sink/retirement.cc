@@ -19,7 +19,8 @@ Retirement::Retirement(Storage& storage, const TableOptions& options)
       folder_(fmt::format("{}/{}/retired", options.path, kOwnFolder)) {
   for (const TableFormat format : kAllFormats) {
     if (format != options.format)
-      others_[format] = std::make_unique<Table>(format, TableSite{storage, options.path});
+      others_[format] =
+          std::make_unique<Table>(format, TableSite{storage, options.path, options.care});
   }
 }
 

@@ -16,7 +16,8 @@
 namespace tailrace::lake {
 namespace {
 
-// The table property that holds a sink's marker is this, then `PIPELINE.SINK`.
+// The table property that holds a sink's marker is this, then `PIPELINE.SINK`, and for each shard
+// after the first, a dot and its number.
 constexpr std::string_view kMarkerPrefix = "tailrace.marker.";
 // The instant of the last compaction, whose marker is no news.
 constexpr const char* kCompactionProperty = "tailrace.compaction";
@@ -31,6 +32,18 @@ std::string InstantOf(const std::string& path) {
   return DataFileName::OfPath(path).value_or(DataFileName()).instant;
 }
 
+// By their properties.
+std::map<std::string, Marker> MarkersOf(const Delivery& delivery) {
+  std::map<std::string, Marker> markers;
+  const auto add = [&](const Marker& marker) {
+    markers[fmt::format("{}{}.{}{}", kMarkerPrefix, marker.pipeline, marker.sink,
+                        marker.shard == 0 ? "" : fmt::format(".{}", marker.shard))] = marker;
+  };
+  if (delivery.marker.batch >= 0) add(delivery.marker);
+  std::ranges::for_each(delivery.others, add);
+  return markers;
+}
+
 class TableSink : public Destination {
  public:
   TableSink(TableOptions options, SinkColumns columns, Storage& storage)
@@ -42,6 +55,7 @@ class TableSink : public Destination {
 
   std::string Location() const override { return "the table " + options_.path; }
   Micros Interval() const override { return options_.commit_interval; }
+  bool IsShared() const override { return true; }
 
   Result<std::vector<Marker>> Inspect() override {
     TRY(Refresh());
@@ -177,8 +191,6 @@ class TableSink : public Destination {
   Status TryCommit(const Delivery& delivery, const Staging& staging) {
     TRY(Refresh());
     if (!State().layout) TRY(Create());
-    const std::string marker_key =
-        fmt::format("{}{}.{}", kMarkerPrefix, delivery.marker.pipeline, delivery.marker.sink);
     TableCommit commit{.is_rewrite = !delivery.replaces.empty(),
                        .properties = {{kSyncProperty, ""}}};
     const std::string instant = InstantOf(delivery.files.at(0).path);
@@ -195,8 +207,12 @@ class TableSink : public Destination {
       }
       TRY(retirement_.Record(instant, delivery.replaces));
     } else {
-      if (TRY(HasReached(marker_key, delivery.marker, instant))) return table_.Writer().Repair();
-      commit.properties[marker_key] = EncodeMarker(delivery.marker);
+      bool is_there = true;
+      for (const auto& [key, marker] : MarkersOf(delivery)) {
+        is_there &= TRY(HasReached(key, marker, instant));
+        commit.properties[key] = EncodeMarker(marker);
+      }
+      if (is_there) return table_.Writer().Repair();
       commit.properties[kDeliveryProperty] = instant;
     }
     const TableLayout layout = TRY(PlaceFiles(delivery, staging, commit));

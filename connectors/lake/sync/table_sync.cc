@@ -30,7 +30,7 @@ TableSync::TableSync(Storage& storage, SyncOptions options, TableFormat target)
     : storage_(storage),
       options_(std::move(options)),
       format_(target),
-      source_(options_.format, {storage, options_.path}) {}
+      source_(options_.format, {storage, options_.path, options_.care}) {}
 
 Status TableSync::CatchUp(const OwnerCheck& check_owner) {
   const SyncReport report = TRY(Run(check_owner));
@@ -130,7 +130,11 @@ Status TableSync::PrepareTarget(const OwnerCheck& check_owner) {
         TRY(Translation::For(storage_, source_.State(), *target_, is_mirror_, HasNewColumns())));
   }
   TRY(check_owner());
-  if (target_->State().layout) return target_->Writer().Repair();
+  if (target_->State().layout) {
+    TRY(target_->Writer().Repair());
+    // It may have been given to its catalog just now.
+    return options_.care.listed_as ? target_->Reader().Refresh() : Status();
+  }
   Properties properties;
   ApplyProperties({{kOwnTableProperty, source_.State().Property(kOwnTableProperty)},
                    {kFingerprintProperty, fingerprint_}},

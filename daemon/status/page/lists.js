@@ -26,10 +26,20 @@ export function showTiles({ sources, sinks, operators, checkpoint, ...status }) 
     html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", {}, note))));
 }
 
-export function showBatches(batches) {
+export const nameBatch = ({ shard, batch }, isSharded) => isSharded ? `${shard}/${batch}` : `${batch}`;
+
+export function showShards(shards) {
+  byId("shards").closest("section").hidden = shards.length === 1;
+  const columns = { Shard: "", Runs: "", "Last owner": "text", Batch: "number", "Committed, UTC": "" };
+  show(byId("shards"), table(columns, shards.map((shard) => [
+    shard.shard, shard.phase ? marked("good", `here: ${shard.phase}`) : "not here", shard.owner ?? "–",
+    shard.batch ?? "–", shard.committed ? clock(shard.committed) : "–"])));
+}
+
+export function showBatches(batches, isSharded) {
   const columns = { Batch: "", UTC: "", Records: "number", State: "number", Commit: "number" };
   show(byId("batches"), table(columns, batches.map((batch) => [
-    batch.batch, clock(batch.time), count(batch.records), bytes(batch.changelog_bytes),
+    nameBatch(batch, isSharded), clock(batch.time), count(batch.records), bytes(batch.changelog_bytes),
     duration(batch.duration_seconds)]), "None yet."));
 }
 

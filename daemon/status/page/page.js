@@ -3,11 +3,12 @@ import { drawChart } from "./chart.js";
 import { byId, html, show } from "./dom.js";
 import { bytes, count, duration, rate } from "./format.js";
 import { drawGraph } from "./graph.js";
-import { showBatches, showErrors, showPartitions, showTables, showTiles } from "./lists.js";
+import { nameBatch, showBatches, showErrors, showPartitions, showShards, showTables, showTiles } from "./lists.js";
 import { offerOperators } from "./lookup.js";
 
 const MOST_POINTS = 900;
 let points = [];
+let isSharded = false;
 
 function showPhase(text, kind) {
   byId("phase").textContent = text;
@@ -49,7 +50,9 @@ async function refresh() {
   showTiles(status);
   drawGraph(byId("graph"), status);
   showCharts(status);
-  showBatches(batches);
+  isSharded = status.shards.length > 1;
+  showShards(status.shards);
+  showBatches(batches, isSharded);
   showPartitions(status.sources);
   showTables(status);
   showErrors(errors);
@@ -73,7 +76,8 @@ byId("login").addEventListener("submit", (event) => {
 byId("commit").addEventListener("click", async () => {
   byId("committed").textContent = "committing…";
   byId("committed").textContent = await ask("commit", { method: "POST", seconds: 35 })
-    .then(({ batch }) => `batch ${batch} is committed`, (error) => error.message);
+    .then(({ batches }) => `batch ${batches.map((batch) => nameBatch(batch, isSharded)).join(", ")} is committed`)
+    .catch((error) => error.message);
 });
 
 for (;;) {

@@ -276,7 +276,9 @@ void BindContext(nb::module_& module) {
       .def_ro("run", &RunInfo::run)
       .def_ro("batch", &RunInfo::batch)
       .def_ro("worker", &RunInfo::worker)
-      .def_ro("workers", &RunInfo::workers);
+      .def_ro("workers", &RunInfo::workers)
+      .def_ro("shard", &RunInfo::shard)
+      .def_ro("shards", &RunInfo::shards);
   nb::class_<PyContext>(module, "Context")
       .def_prop_ro("key", CurrentKey)
       .def("info", [](const PyContext& self) { return self->Info(); })

@@ -59,6 +59,8 @@ typedef struct TailraceInfo {
   int64_t batch;
   int32_t worker;
   int32_t workers;
+  int32_t shard;
+  int32_t shards;
 } TailraceInfo;
 
 typedef struct TailraceTimer {

@@ -35,6 +35,9 @@ struct RunInfo {
   /// Counted from 0.
   int worker = 0;
   int workers = 1;
+  /// `run`, `batch` and `worker` count within it.
+  int shard = 0;
+  int shards = 1;
 };
 
 namespace detail {
@@ -67,7 +70,9 @@ class Context {
             info->run,
             info->batch,
             info->worker,
-            info->workers};
+            info->workers,
+            info->shard,
+            info->shards};
   }
 
   /// The wall clock. It stands still during a callback, a micro-batch and the initial state.

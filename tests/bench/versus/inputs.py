@@ -100,11 +100,11 @@ class Topics:
         self._created = 0
         self._loaded: dict[Rows, str] = {}
 
-    def create(self) -> str:
+    def create(self, partitions: int = PARTITIONS) -> str:
         self._created += 1
         name = f"topic-{self._created}"
         # A deleted topic frees its disk at once.
-        topic = NewTopic(name, PARTITIONS, config={"file.delete.delay.ms": "0"})
+        topic = NewTopic(name, partitions, config={"file.delete.delay.ms": "0"})
         self._admin.create_topics([topic])[name].result()
         while self._admin.list_topics(name).topics[name].error:
             time.sleep(0.05)

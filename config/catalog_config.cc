@@ -1,0 +1,82 @@
+#include "common/log.h"
+#include "config/parts.h"
+
+namespace tailrace {
+namespace {
+
+Result<lake::CatalogOptions> Checked(const Node& node, lake::CatalogOptions options) {
+  log::HideSecret(options.token, "[hidden]");
+  log::HideSecret(options.client_secret, "[hidden]");
+  if (options.client_id.empty() != options.client_secret.empty())
+    return node.Wrong("OAuth2 needs both a client's id and its secret. Add what is missing");
+  if (!options.client_id.empty() && !options.token.empty())
+    return node.Wrong("this has both a token and a client's credentials. Remove one");
+  return options;
+}
+
+}  // namespace
+
+Result<std::string> ParseUrl(const Node& node) {
+  std::string uri = TRY(node.Text());
+  if (uri.contains('@'))
+    return node.Wrong("a password here would reach the log. Use the keys for credentials");
+  if (!uri.starts_with("http://") && !uri.starts_with("https://"))
+    return node.Wrong("'{}' is no URL. Start it with http:// or https://", uri);
+  uri.erase(uri.find_last_not_of('/') + 1);
+  return uri;
+}
+
+Result<lake::CatalogOptions> ParseCatalog(const Node& node) {
+  const Section section = TRY(node.AsSection({"uri", "warehouse", "token", "client_id",
+                                              "client_secret", "token_uri", "scope", "ca_file"}));
+  lake::CatalogOptions options{TRY(ParseUrl(TRY(section.Require("uri"))))};
+  TRY(section.Optional("warehouse", &Node::Text, options.warehouse));
+  TRY(section.Optional("token", &Node::Text, options.token));
+  TRY(section.Optional("client_id", &Node::Text, options.client_id));
+  TRY(section.Optional("client_secret", &Node::Text, options.client_secret));
+  if (const Node* uri = section.Find("token_uri")) options.token_uri = TRY(ParseUrl(*uri));
+  TRY(section.Optional("scope", &Node::Text, options.scope));
+  TRY(section.Optional("ca_file", &Node::Path, options.ca_file));
+  return Checked(node, std::move(options));
+}
+
+Status ParseTablePlace(const Node& node, const Section& section, const PipelineConfig& config,
+                       std::string& path, lake::TableCare& care) {
+  TRY(section.Optional("path", &Node::Location, path));
+  const Node* named = section.Find("name");
+  if (named == nullptr)
+    return path.empty() ? node.Wrong("add the table's `path`, or its `name` in a catalog")
+                        : Status();
+  const std::string name = TRY(named->Text());
+  if (!name.contains('.') || name.starts_with('.') || name.ends_with('.') || name.contains(".."))
+    return named->Wrong("'{}' is no table's name. Write NAMESPACE.TABLE", name);
+  if (!config.catalog) return named->Wrong("a name needs a catalog. Add `catalog: {{uri: URL}}`");
+  care.listed_as = {*config.catalog, name};
+  care.name = name.substr(name.rfind('.') + 1);
+  care.database = name.substr(0, name.rfind('.'));
+  return {};
+}
+
+Result<lake::CatalogOptions> LoadXTableCatalog(const std::string& path) {
+  const Section root =
+      TRY(TRY(Node::Load(path)).AsSection({"catalogImpl", "catalogName", "catalogOptions"}));
+  if (const Node kind = TRY(root.Require("catalogImpl"));
+      !TRY(kind.Text()).ends_with("RESTCatalog"))
+    return kind.Wrong(
+        "Tailrace reaches REST catalogs only. Use org.apache.iceberg.rest.RESTCatalog");
+  // Its other options are for Java's file readers.
+  const Node node = TRY(root.Require("catalogOptions"));
+  const Section section(node, TRY(node.MapEntries()));
+  lake::CatalogOptions options{TRY(ParseUrl(TRY(section.Require("uri"))))};
+  TRY(section.Optional("warehouse", &Node::Text, options.warehouse));
+  TRY(section.Optional("token", &Node::Text, options.token));
+  TRY(section.Optional("scope", &Node::Text, options.scope));
+  if (const Node* uri = section.Find("oauth2-server-uri")) options.token_uri = TRY(ParseUrl(*uri));
+  std::string credential;
+  TRY(section.Optional("credential", &Node::Text, credential));
+  options.client_id = credential.substr(0, credential.find(':'));
+  if (credential.contains(':')) options.client_secret = credential.substr(credential.find(':') + 1);
+  return Checked(node, std::move(options));
+}
+
+}  // namespace tailrace

@@ -1,0 +1,108 @@
+#include "config/parts.h"
+
+namespace tailrace {
+namespace {
+
+constexpr int kMostShards = 10'000;
+constexpr size_t kLeastShardMemory = 16 * kMiB;
+
+Status CheckCanBeSharded(const PipelineConfig& config) {
+  const PipelineSpec& spec = config.spec;
+  for (size_t i = 0; i < spec.sources.size(); ++i) {
+    const auto* kafka = std::get_if<KafkaSourceOptions>(&config.sources[i].connector);
+    if (kafka == nullptr) {
+      return Invalid(
+          "{}: shards share Kafka's partitions, and files have none. Load them into a topic",
+          spec.sources[i].place);
+    }
+    if (spec.sources[i].partitioned_by.size() > 1 &&
+        kafka->partitioner != Partitioner::kUnchecked) {
+      return Invalid(
+          "{}: rows can be checked against a key of one column only. Name one in `partitioned_by`, "
+          "or set `kafka.partitioner: unchecked`",
+          spec.sources[i].place);
+    }
+  }
+  for (const OperatorSpec& op : spec.operators) {
+    if (op.initial_state) {
+      return Invalid(
+          "{}: each shard would load all of `initial_state`. Put it in a topic that is partitioned "
+          "alike, and make that an input with `load_first`",
+          op.place);
+    }
+    if (op.keep_null_keys && !op.IsKeyless()) {
+      return Invalid("{}: rows with a null key may be in any shard. Remove `null_keys: keep`",
+                     op.place);
+    }
+  }
+  for (size_t i = 0; i < spec.sinks.size(); ++i) {
+    if (spec.sinks[i].on_other_checkpoint == OnOtherCheckpoint::kResume &&
+        std::holds_alternative<lake::TableOptions>(config.sinks[i].connector)) {
+      return Invalid("{}: shards cannot resume from a table. Use `append`, or write to a new one",
+                     spec.sinks[i].place);
+    }
+  }
+  return {};
+}
+
+Status ParseGroup(const Node& node, PipelineConfig& config) {
+  const Section section =
+      TRY(node.AsSection({"id", "topic", "timeout", "min_daemons", "properties"}));
+  ShardGroupOptions& group = config.group;
+  TRY(section.Optional("id", &Node::Text, group.id));
+  TRY(section.Optional("topic", &Node::Text, group.topic));
+  TRY(section.Optional("timeout", &Node::Duration, group.timeout));
+  if (group.timeout < kSecond || group.timeout > 5 * kMinute)
+    return node.Wrong("`timeout` must be from 1s to 5m");
+  if (const Node* daemons = section.Find("min_daemons")) {
+    const auto least = static_cast<int>(TRY(daemons->Integer(1, group.shards)));
+    config.shards_at_once = (group.shards + least - 1) / least;
+  }
+  if (const Node* properties = section.Find("properties")) {
+    for (const auto& [name, value] : TRY(properties->TextMap())) group.properties[name] = value;
+  }
+  return {};
+}
+
+}  // namespace
+
+Status ParseShards(const Section& root, PipelineConfig& config) {
+  const Node* shards = root.Find("shards");
+  ShardGroupOptions& group = config.group;
+  if (shards != nullptr) group.shards = static_cast<int>(TRY(shards->Integer(1, kMostShards)));
+  config.spec.shard.count = config.shards_at_once = group.shards;
+  if (group.shards > 1) {
+    if (config.sources.empty()) return shards->Wrong("there is no source to share. Remove this");
+    TRY(CheckCanBeSharded(config));
+    static_cast<KafkaCluster&>(group) = std::get<KafkaSourceOptions>(config.sources[0].connector);
+    group.properties.erase("group.id");
+  }
+  group.id = "tailrace." + config.spec.name;
+  group.topic = fmt::format("_tailrace.{}.shards", config.spec.name);
+  if (const Node* settings = root.Find("group")) TRY(ParseGroup(*settings, config));
+  if (group.shards == 1 || config.spec.memory_bytes / config.shards_at_once >= kLeastShardMemory)
+    return {};
+  return shards->Wrong(
+      "one daemon may have to run {} shards, and each needs {}MiB. Raise `memory`, or "
+      "`group.min_daemons`",
+      config.shards_at_once, kLeastShardMemory / kMiB);
+}
+
+PipelineConfig PipelineConfig::ForShard(int index) const {
+  PipelineConfig config = *this;
+  const Shard shard{index, spec.shard.count};
+  config.spec.shard = shard;
+  config.spec.workers = (spec.workers + shards_at_once - 1) / shards_at_once;
+  config.spec.memory_bytes /= shards_at_once;
+  for (SourceConfig& source : config.sources) {
+    if (auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector)) kafka->shard = shard;
+  }
+  for (SinkConfig& sink : config.sinks) {
+    if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector)) kafka->shard = shard;
+    if (auto* file = std::get_if<FileSinkOptions>(&sink.connector)) file->shard = index;
+  }
+  if (index > 0) config.syncs.clear();
+  return config;
+}
+
+}  // namespace tailrace

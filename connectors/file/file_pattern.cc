@@ -1,0 +1,113 @@
+#include "connectors/file/file_pattern.h"
+
+#include <filesystem>
+
+#include <fnmatch.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "common/log.h"
+#include "common/utf8.h"
+#include "connectors/storage/local_storage.h"
+#include "connectors/storage/s3/s3_client.h"
+
+namespace tailrace {
+namespace {
+
+constexpr std::string_view kWildcards = "*?[";
+
+bool Exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+// Writers use other names for unfinished files, and for markers like _SUCCESS.
+bool IsForReaders(std::string_view name) {
+  return !name.starts_with('.') && !name.starts_with('_');
+}
+
+}  // namespace
+
+FilePattern::FilePattern(std::string pattern)
+    : pattern_(std::move(pattern)),
+      is_glob_(pattern_.find_first_of(kWildcards) != std::string::npos && !Exists(pattern_)) {
+  std::error_code ignored;
+  const size_t fixed = is_glob_ ? pattern_.find_first_of(kWildcards) : std::string::npos;
+  const bool is_folder =
+      IsInObjectStore(pattern_) ? !is_glob_ : std::filesystem::is_directory(pattern_, ignored);
+  base_ = is_folder ? pattern_ : pattern_.substr(0, pattern_.rfind('/', fixed));
+}
+
+// In an object store, a folder that is empty cannot be told from one that is not there.
+Status FilePattern::CheckExists() const {
+  if (IsInObjectStore(pattern_)) {
+    if (TRY(FindObjects()).empty()) log::Warn("there is no file at {} yet", pattern_);
+    return {};
+  }
+  const std::string needed = is_glob_ ? base_ + "/" : pattern_;
+  if (Exists(needed)) return {};
+  return Invalid("there is no file or folder {}. Create it, or correct `file.path`", needed);
+}
+
+std::string FilePattern::NameOf(const std::string& path) const {
+  return AsUtf8(path.substr(path == base_ ? path.rfind('/') + 1 : base_.size() + 1));
+}
+
+Result<std::vector<std::string>> FilePattern::ListLocalPaths() const {
+  std::vector<std::string> paths;
+  if (is_glob_) {
+    glob_t matches{};
+    const int result = glob(pattern_.c_str(), 0, nullptr, &matches);
+    if (result == 0) paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+    globfree(&matches);
+  } else if (base_ == pattern_) {
+    for (const std::string& name : TRY(LocalStorage().List(base_))) {
+      if (IsForReaders(name)) paths.push_back(fmt::format("{}/{}", base_, name));
+    }
+  } else {
+    paths.push_back(pattern_);
+  }
+  return paths;
+}
+
+Result<std::vector<FoundFile>> FilePattern::FindObjects() const {
+  const S3Client& s3 = S3Client::Shared();
+  const std::string prefix =
+      is_glob_ ? pattern_.substr(0, pattern_.find_first_of(kWildcards)) : pattern_ + "/";
+  std::vector<ObjectInfo> objects =
+      TRY(s3.List(prefix, pattern_.rfind('/') > base_.size())).objects;
+  std::erase_if(objects, [&](const ObjectInfo& object) {
+    return is_glob_ ? fnmatch(pattern_.c_str(), object.path.c_str(), FNM_PATHNAME | FNM_PERIOD) != 0
+                    : !IsForReaders(NameOf(object.path));
+  });
+  const bool names_key = std::ranges::count(pattern_, '/') > 2;
+  if (objects.empty() && !is_glob_ && names_key) {
+    const Result<ObjectInfo> single = s3.Head(pattern_);
+    if (!FailedWith(single, ErrorKind::kNotFound)) objects.push_back(TRY(single));
+  }
+  std::vector<FoundFile> found;
+  found.reserve(objects.size());
+  for (const ObjectInfo& object : objects)
+    found.push_back({object.path, static_cast<int64_t>(object.size), object.modified_at | 1});
+  return found;
+}
+
+Result<std::vector<FoundFile>> FilePattern::Find() {
+  if (IsInObjectStore(pattern_)) return FindObjects();
+  std::vector<FoundFile> found;
+  for (const std::string& path : TRY(ListLocalPaths())) {
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) {
+      if (errno != ENOENT) return FileError("read", path, errno);
+    } else if (S_ISREG(status.st_mode)) {
+      const Micros changed = (status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / 1000);
+      found.push_back({path, status.st_size, changed | 1});
+    } else if (!std::exchange(warned_of_folders_, true)) {
+      log::Warn("{} is no plain file, and is not read. A glob such as {}/*/* reads folders", path,
+                base_);
+    }
+  }
+  return found;
+}
+
+}  // namespace tailrace

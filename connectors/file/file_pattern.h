@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/result.h"
+
+namespace tailrace {
+
+struct FoundFile {
+  std::string path;
+  int64_t size = 0;
+  /// Never 0.
+  Micros modified_at = 0;
+};
+
+/// A file, a folder or a glob, on a disk or in an object store.
+class FilePattern {
+ public:
+  explicit FilePattern(std::string pattern);
+
+  /// Errors: kInvalid if the file or folder is not there.
+  Status CheckExists() const;
+  /// In the order of their paths.
+  Result<std::vector<FoundFile>> Find();
+  /// What a checkpoint calls one of them.
+  std::string NameOf(const std::string& path) const;
+
+ private:
+  Result<std::vector<std::string>> ListLocalPaths() const;
+  Result<std::vector<FoundFile>> FindObjects() const;
+
+  std::string pattern_;
+  bool is_glob_;
+  /// The folder that names are relative to.
+  std::string base_;
+  bool warned_of_folders_ = false;
+};
+
+}  // namespace tailrace

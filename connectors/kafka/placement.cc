@@ -1,0 +1,89 @@
+#include "connectors/kafka/placement.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include <librdkafka/rdkafka.h>
+
+#include "common/row_json.h"
+#include "common/utf8.h"
+
+namespace tailrace {
+namespace {
+
+// In the order of Partitioner.
+constexpr std::array kPartitioners = {rd_kafka_msg_partitioner_murmur2,
+                                      rd_kafka_msg_partitioner_consistent,
+                                      rd_kafka_msg_partitioner_fnv1a};
+// Once one has fitted so many more rows than each other, only that is worked out.
+constexpr uint64_t kDecisiveLead = 1000;
+
+int32_t PartitionBy(size_t partitioner, std::string_view key, int32_t partitions) {
+  return kPartitioners.at(partitioner)(nullptr, key.begin(), key.size(), partitions, nullptr,
+                                       nullptr);
+}
+
+}  // namespace
+
+bool PartitionerVote::IsInPlace(std::string_view key, int32_t partition, int32_t partitions) {
+  if (const Partitioner settled = settled_; settled != Partitioner::kAuto)
+    return PartitionBy(static_cast<size_t>(settled), key, partitions) == partition;
+
+  const std::scoped_lock lock(mutex_);
+  uint64_t best_that_fits = 0;
+  for (size_t i = 0; i < fits_.size(); ++i) {
+    if (PartitionBy(i, key, partitions) == partition)
+      best_that_fits = std::max(best_that_fits, ++fits_[i]);
+  }
+  const auto* leader = std::ranges::max_element(fits_);
+  const auto is_close = [&](uint64_t count) { return count + kDecisiveLead > *leader; };
+  if (std::ranges::count_if(fits_, is_close) == 1)
+    settled_ = static_cast<Partitioner>(leader - fits_.begin());
+  return best_that_fits > 0 && best_that_fits == *leader;
+}
+
+std::string PartitionerVote::DescribeLeader() const {
+  constexpr std::array kNames = {"murmur2", "crc32", "fnv1a"};
+  if (const Partitioner settled = settled_; settled != Partitioner::kAuto)
+    return kNames.at(static_cast<size_t>(settled));
+  const std::scoped_lock lock(mutex_);
+  const auto* leader = std::ranges::max_element(fits_);
+  return *leader == 0 ? "murmur2, crc32 or fnv1a" : kNames.at(leader - fits_.begin());
+}
+
+std::string PartitionerVote::Save() const {
+  const std::scoped_lock lock(mutex_);
+  return fmt::format("{} {} {}", fits_[0], fits_[1], fits_[2]);
+}
+
+void PartitionerVote::Restore(const std::string& saved) {
+  const std::scoped_lock lock(mutex_);
+  std::istringstream counts(saved);
+  for (uint64_t& count : fits_) {
+    if (uint64_t stored = 0; counts >> stored) count = std::max(count, stored);
+  }
+}
+
+// A null is for the engine to reject, as any null key is.
+Result<bool> PlacementGuard::OnRow(const Record& record, TupleView row) {
+  const auto& [field, column, vote] = placement_;
+  if (row.IsNull(field)) return next_.OnRow(record, row);
+  // As our own sink writes a key.
+  ByteBuffer text;
+  const bool is_bytes =
+      column.type.kind == TypeKind::kString || column.type.kind == TypeKind::kBinary;
+  if (!is_bytes) AppendPlainValue(row, field, column.type, text);
+  const std::string_view key = is_bytes ? row.Text(field) : text.View();
+  if (vote->IsInPlace(key, partition_, partitions_)) return next_.OnRow(record, row);
+  return next_.OnRejected(
+      record,
+      {column.name,
+       fmt::format(
+           "'{}' does not belong in this partition by {}, so its state may be in another "
+           "shard. Have producers use this column as the key, or re-key into a topic with a "
+           "first pipeline and `delivery: exactly-once`. If they place keys in their own "
+           "way, set `kafka.partitioner: unchecked`",
+           Excerpt(key), vote->DescribeLeader())});
+}
+
+}  // namespace tailrace

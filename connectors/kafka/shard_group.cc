@@ -1,0 +1,127 @@
+#include "connectors/kafka/shard_group.h"
+
+#include <algorithm>
+#include <span>
+
+#include "common/log.h"
+#include "connectors/kafka/topic_admin.h"
+
+namespace tailrace {
+namespace {
+
+// The others learn of a rebalance from their next heartbeat.
+constexpr Micros kHeartbeatInterval = 500 * kMillisecond;
+
+KafkaClient::Settings MemberSettings(const ShardGroupOptions& options) {
+  return {.type = RD_KAFKA_CONSUMER,
+          .defaults = {{"heartbeat.interval.ms", std::to_string(KafkaMillis(kHeartbeatInterval))}},
+          .fixed = {{"group.id", options.id},
+                    {"group.protocol", "classic"},
+                    {"partition.assignment.strategy", "cooperative-sticky"},
+                    {"session.timeout.ms", std::to_string(KafkaMillis(options.timeout))},
+                    {"enable.auto.commit", "false"},
+                    {"allow.auto.create.topics", "false"}}};
+}
+
+Status CheckShardTopic(KafkaClient& client, const ShardGroupOptions& options) {
+  const int32_t partitions = TRY(client.CountPartitions(options.topic, kKafkaConnectTimeout));
+  if (partitions == options.shards) return {};
+  return Invalid(
+      "the topic '{}' deals out {} shards, not {}. Stop all daemons of the pipeline and delete it, "
+      "or set another `group.topic`",
+      options.topic, partitions, options.shards);
+}
+
+std::span<rd_kafka_topic_partition_t> EntriesOf(const rd_kafka_topic_partition_list_t& list) {
+  return {list.elems, static_cast<size_t>(list.cnt)};
+}
+
+}  // namespace
+
+Status ShardGroup::Check(const ShardGroupOptions& options) {
+  const auto client = TRY(KafkaClient::Create(options, MemberSettings(options)));
+  return TRY(TopicExists(*client, options.topic)) ? CheckShardTopic(*client, options) : Status();
+}
+
+Result<std::unique_ptr<ShardGroup>> ShardGroup::Join(const ShardGroupOptions& options) {
+  std::unique_ptr<ShardGroup> group(new ShardGroup());
+  KafkaClient::Settings settings = MemberSettings(options);
+  settings.on_rebalance = [self = group.get()](rd_kafka_resp_err_t change, auto* partitions) {
+    self->OnRebalance(change, *partitions);
+  };
+  std::unique_ptr<KafkaClient> client = TRY(KafkaClient::Create(options, std::move(settings)));
+  if (!TRY(TopicExists(*client, options.topic))) {
+    const Status created = CreateOwnTopic(*client, options.topic, options.shards);
+    if (FailedWith(created, ErrorKind::kInvalid)) {
+      return Invalid(
+          "cannot create the topic '{}': {}. Create it with {} partitions, or set `group.topic`",
+          options.topic, created.error().message, options.shards);
+    }
+    TRY(created);
+  }
+  TRY(CheckShardTopic(*client, options));
+  rd_kafka_poll_set_consumer(client->Handle());
+  const rd_kafka_resp_err_t error = rd_kafka_subscribe(
+      client->Handle(), MakePartitionList({{{options.topic, RD_KAFKA_PARTITION_UA}, 0}}).get());
+  if (error != RD_KAFKA_RESP_ERR_NO_ERROR)
+    return Invalid("cannot join the group: {}. Check `group`", rd_kafka_err2str(error));
+  group->client_ = std::move(client);
+  return group;
+}
+
+ShardGroup::~ShardGroup() {
+  if (!client_) return;
+  is_closing_ = true;
+  GiveBack();
+  rd_kafka_consumer_close(client_->Handle());
+}
+
+void ShardGroup::OnRebalance(rd_kafka_resp_err_t change,
+                             rd_kafka_topic_partition_list_t& partitions) {
+  if (change == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS) {
+    for (rd_kafka_topic_partition_t& entry : EntriesOf(partitions)) {
+      entry.offset = RD_KAFKA_OFFSET_END;
+      dealt_.insert(entry.partition);
+    }
+    KafkaError(rd_kafka_incremental_assign(client_->Handle(), &partitions)).reset();
+    has_joined_ = true;
+    return;
+  }
+  GiveBack();
+  for (const rd_kafka_topic_partition_t& entry : EntriesOf(partitions))
+    dealt_.erase(entry.partition);
+  leaving_.reset(rd_kafka_topic_partition_list_copy(&partitions));
+  const bool were_lost = rd_kafka_assignment_lost(client_->Handle()) != 0;
+  if (were_lost && partitions.cnt > 0)
+    log::Warn("the group has not heard from this daemon in time, and has taken its shards");
+  if (were_lost || is_closing_) GiveBack();
+}
+
+void ShardGroup::GiveBack() {
+  if (!leaving_) return;
+  KafkaError(rd_kafka_incremental_unassign(client_->Handle(), leaving_.get())).reset();
+  leaving_.reset();
+}
+
+Status ShardGroup::Poll(const std::set<int>& running, Micros timeout) {
+  if (leaving_ && std::ranges::none_of(EntriesOf(*leaving_), [&](const auto& entry) {
+        return running.contains(entry.partition);
+      })) {
+    GiveBack();
+  }
+  const KafkaMessage news(rd_kafka_consumer_poll(client_->Handle(), KafkaMillis(timeout)));
+  if (!news || news->err == RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+  const char* what = rd_kafka_message_errstr(news.get());
+  if (news->err == RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT)
+    return Invalid("{}. Set `group.timeout` within the brokers' limits: 6s or more, by default",
+                   what);
+  if (news->err == RD_KAFKA_RESP_ERR__FATAL ||
+      news->err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+      news->err == RD_KAFKA_RESP_ERR_INCONSISTENT_GROUP_PROTOCOL) {
+    return Invalid("{}. Check this client's rights, and that nothing else uses `group.id`", what);
+  }
+  log::Warn("the group of shards: {}", what);
+  return {};
+}
+
+}  // namespace tailrace

@@ -1,0 +1,83 @@
+#include "connectors/lake/iceberg/catalog_commit.h"
+
+#include <set>
+
+namespace tailrace::lake {
+namespace {
+
+// As an id in an update: the one that the update before has added.
+constexpr int kLastAdded = -1;
+
+void AddSchemaUpdates(const Json& metadata, Json& updates) {
+  updates.push_back({{"action", "add-schema"},
+                     {"schema", metadata.at("schemas").back()},
+                     {"last-column-id", metadata.at("last-column-id")}});
+  updates.push_back({{"action", "set-current-schema"}, {"schema-id", kLastAdded}});
+}
+
+void AddPropertyUpdates(const Json& before, const Json& after, Json& updates) {
+  Json changed = Json::object();
+  Json removed = Json::array();
+  for (const auto& [name, value] : after.items()) {
+    if (before.value(name, Json()) != value) changed[name] = value;
+  }
+  for (const auto& [name, value] : before.items()) {
+    if (!after.contains(name)) removed.push_back(name);
+  }
+  if (!changed.empty()) updates.push_back({{"action", "set-properties"}, {"updates", changed}});
+  if (!removed.empty()) updates.push_back({{"action", "remove-properties"}, {"removals", removed}});
+}
+
+std::set<Json> SnapshotIdsOf(const Json& metadata) {
+  std::set<Json> ids;
+  for (const Json& snapshot : metadata.value("snapshots", Json::array()))
+    ids.insert(snapshot.at("snapshot-id"));
+  return ids;
+}
+
+}  // namespace
+
+Result<std::string> CreateInCatalog(RestCatalog& catalog, const Json& metadata) {
+  const Json staged = TRY(catalog.Stage(metadata.at("location"), metadata.at("schemas").back()));
+  Json updates = Json::array({Json{{"action", "assign-uuid"}, {"uuid", staged.at("table-uuid")}},
+                              Json{{"action", "upgrade-format-version"}, {"format-version", 2}}});
+  AddSchemaUpdates(metadata, updates);
+  updates.push_back({{"action", "add-spec"}, {"spec", metadata.at("partition-specs")[0]}});
+  updates.push_back({{"action", "set-default-spec"}, {"spec-id", kLastAdded}});
+  updates.push_back({{"action", "add-sort-order"}, {"sort-order", metadata.at("sort-orders")[0]}});
+  updates.push_back({{"action", "set-default-sort-order"}, {"sort-order-id", kLastAdded}});
+  updates.push_back({{"action", "set-location"}, {"location", metadata.at("location")}});
+  AddPropertyUpdates(Json::object(), metadata.at("properties"), updates);
+  return catalog.Commit(Json::array({Json{{"type", "assert-create"}}}), updates);
+}
+
+Result<std::string> CommitToCatalog(RestCatalog& catalog, const Json& before, const Json& after) {
+  const Json parent = before.value("current-snapshot-id", Json());
+  const Json requirements =
+      Json::array({Json{{"type", "assert-table-uuid"}, {"uuid", before.at("table-uuid")}},
+                   Json{{"type", "assert-ref-snapshot-id"},
+                        {"ref", "main"},
+                        {"snapshot-id", parent == -1 ? Json() : parent}},
+                   Json{{"type", "assert-current-schema-id"},
+                        {"current-schema-id", before.at("current-schema-id")}},
+                   Json{{"type", "assert-default-spec-id"},
+                        {"default-spec-id", before.at("default-spec-id")}}});
+
+  Json updates = Json::array();
+  if (after.at("current-schema-id") != before.at("current-schema-id"))
+    AddSchemaUpdates(after, updates);
+  AddPropertyUpdates(before.value("properties", Json::object()), after.at("properties"), updates);
+  updates.push_back({{"action", "add-snapshot"}, {"snapshot", after.at("snapshots").back()}});
+  Json branch = after.at("refs").at("main");
+  branch.update({{"action", "set-snapshot-ref"}, {"ref-name", "main"}});
+  updates.push_back(branch);
+  const std::set<Json> kept = SnapshotIdsOf(after);
+  // One at a time, since older catalogs take no more.
+  for (const Json& id : SnapshotIdsOf(before)) {
+    if (!kept.contains(id))
+      updates.push_back({{"action", "remove-snapshots"}, {"snapshot-ids", Json::array({id})}});
+  }
+  return catalog.Commit(requirements, updates);
+}
+
+}  // namespace tailrace::lake

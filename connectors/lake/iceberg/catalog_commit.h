@@ -1,0 +1,16 @@
+#pragma once
+
+#include "connectors/lake/iceberg/rest_catalog.h"
+
+// The writer works out a table's next metadata. These have a catalog make the same change, and
+// return where its metadata is. They may throw Json::exception.
+namespace tailrace::lake {
+
+/// In two steps, since a catalog that creates a table in one numbers its columns anew, and the ids
+/// are in the data files already.
+Result<std::string> CreateInCatalog(RestCatalog& catalog, const Json& metadata);
+
+/// Errors: kAlreadyExists if the table is no longer as `before`; kOutcomeUnknown.
+Result<std::string> CommitToCatalog(RestCatalog& catalog, const Json& before, const Json& after);
+
+}  // namespace tailrace::lake

@@ -1,0 +1,164 @@
+#include "connectors/lake/iceberg/rest_catalog.h"
+
+#include <ranges>
+#include <thread>
+
+#include <fmt/ranges.h>
+
+#include "common/log.h"
+#include "common/utf8.h"
+
+namespace tailrace::lake {
+namespace {
+
+constexpr long kCatalogSeconds = 30;
+constexpr int kReadAttempts = 4;
+
+}  // namespace
+
+std::string RestCatalog::Describe() const {
+  return fmt::format("the table {} of the catalog at {}", name_, options_.uri);
+}
+
+// The namespace's, and then the table's own name.
+std::vector<std::string> RestCatalog::Levels() const {
+  return std::views::split(name_, '.') | std::ranges::to<std::vector<std::string>>();
+}
+
+std::string RestCatalog::NamespaceRoute(size_t levels) const {
+  return "/namespaces/" +
+         UrlEscaped(fmt::format("{}", fmt::join(Levels() | std::views::take(levels), "\x1F")));
+}
+
+std::string RestCatalog::TableRoute() const {
+  return NamespaceRoute(Levels().size() - 1) + "/tables/" + UrlEscaped(Levels().back());
+}
+
+Result<Json> RestCatalog::BodyOf(std::string_view verb, const HttpAnswer& answer) const {
+  Json body =
+      CatchJsonErrors("", [&] { return Result<Json>(ParseJson(answer.body)); }).value_or(Json());
+  if (answer.status == 200 && body.is_object()) return body;
+  const Json::json_pointer message("/error/message");
+  const bool has_message = body.is_object() && body.contains(message) && body[message].is_string();
+  const bool is_refusal = answer.status == 401 || answer.status == 403;
+  return Fail(answer.status == 409 ? ErrorKind::kAlreadyExists : ErrorKind::kFailed,
+              "cannot {} {}: it answered {}: {}. {}", verb, Describe(), answer.status,
+              has_message ? body[message].get<std::string>() : Excerpt(answer.body),
+              is_refusal ? "Check the credentials under `catalog`, and their rights"
+                         : "Check the catalog, and the settings under `catalog`");
+}
+
+Status RestCatalog::Authorize() {
+  if (options_.client_id.empty()) token_ = options_.token;
+  if (options_.client_id.empty() || SteadyNow() < token_ends_) return {};
+  const std::string url =
+      options_.token_uri.empty() ? options_.uri + "/v1/oauth/tokens" : options_.token_uri;
+  const Result<HttpAnswer> answer = Send(
+      {.url = url,
+       .body = fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
+                           UrlEscaped(options_.client_id), UrlEscaped(options_.client_secret),
+                           UrlEscaped(options_.scope)),
+       .ca_file = options_.ca_file});
+  if (!answer)
+    return Failed("cannot reach {}: {}. Check `catalog.token_uri`", url, answer.error().message);
+  const Json granted = TRY(BodyOf("get a token for", *answer));
+  // The message must not quote a body that may hold a token.
+  if (!granted.contains("access_token") || !granted["access_token"].is_string())
+    return Failed("{} gave no access token. Check `catalog.token_uri`", url);
+  token_ = granted["access_token"];
+  const Json lasts = granted.value("expires_in", Json());
+  const double seconds = lasts.is_number() ? std::clamp(lasts.get<double>(), 0.0, 1e6) : 3600;
+  token_ends_ = SteadyNow() + static_cast<Micros>(seconds * 0.8 * kSecond);
+  return {};
+}
+
+// A read is tried again. A change is sent again only if it was surely turned away.
+Result<HttpAnswer> RestCatalog::Ask(const std::string& url, const Json& body) {
+  for (int attempt = 1;; ++attempt) {
+    TRY(Authorize());
+    Result<HttpAnswer> answer = Send({.url = url,
+                                      .body = body.is_null() ? "" : body.dump(),
+                                      .headers = {"Content-Type: application/json", "Expect:"},
+                                      .bearer_token = token_,
+                                      .ca_file = options_.ca_file,
+                                      .timeout_seconds = kCatalogSeconds});
+    const long status = answer ? answer->status : 0;
+    const bool has_expired = (status == 401 || status == 419) && !options_.client_id.empty();
+    if (has_expired) token_ends_ = kNoTime;
+    const bool may_repeat = status == 429 || (has_expired && attempt == 1) ||
+                            (body.is_null() && (status == 0 || status >= 500));
+    if (may_repeat && attempt < kReadAttempts) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50 << attempt));
+      continue;
+    }
+    if (answer) return answer;
+    return Failed("cannot reach the catalog at {}: {}. Start it, or correct `catalog.uri`",
+                  options_.uri, answer.error().message);
+  }
+}
+
+Result<HttpAnswer> RestCatalog::AskBelowPrefix(const std::string& route, const Json& body) {
+  if (base_url_.empty()) {
+    const std::string query =
+        options_.warehouse.empty() ? "" : "?warehouse=" + UrlEscaped(options_.warehouse);
+    const Json config = TRY(BodyOf("find", TRY(Ask(options_.uri + "/v1/config" + query, {}))));
+    std::string prefix;
+    for (const char* place : {"/defaults/prefix", "/overrides/prefix"}) {
+      const Json::json_pointer pointer(place);
+      if (config.contains(pointer) && config[pointer].is_string()) prefix = config[pointer];
+    }
+    base_url_ = options_.uri + "/v1" + (prefix.empty() ? "" : "/" + prefix);
+  }
+  return Ask(base_url_ + route, body);
+}
+
+Result<std::optional<RestCatalog::Loaded>> RestCatalog::Load() {
+  const HttpAnswer answer = TRY(AskBelowPrefix(TableRoute()));
+  // A gateway's own 404 must not pass for a table that is gone.
+  if (answer.status == 404 && answer.body.contains("NoSuch")) return std::nullopt;
+  const Json body = TRY(BodyOf("load", answer));
+  return CatchJsonErrors(Describe(), [&]() -> Result<std::optional<Loaded>> {
+    return Loaded{body.at("metadata-location"), body.at("metadata")};
+  });
+}
+
+Status RestCatalog::EnsureNamespace() {
+  const std::vector<std::string> levels = Levels();
+  for (size_t depth = 1; depth < levels.size(); ++depth) {
+    if (TRY(AskBelowPrefix(NamespaceRoute(depth))).status != 404) continue;
+    const Json name = levels | std::views::take(depth) | std::ranges::to<std::vector>();
+    const HttpAnswer created = TRY(AskBelowPrefix("/namespaces", {{"namespace", name}}));
+    if (created.status != 409) TRY(BodyOf("create the namespace of", created));
+  }
+  return {};
+}
+
+Result<Json> RestCatalog::Stage(const std::string& location, const Json& schema) {
+  TRY(EnsureNamespace());
+  Json request = {{"name", Levels().back()}, {"schema", schema}, {"stage-create", true}};
+  if (!location.empty()) request["location"] = location;
+  const std::string route = NamespaceRoute(Levels().size() - 1) + "/tables";
+  return TRY(BodyOf("create", TRY(AskBelowPrefix(route, request)))).value("metadata", Json());
+}
+
+Status RestCatalog::Register(const std::string& metadata_location) {
+  TRY(EnsureNamespace());
+  const Json request = {{"name", Levels().back()}, {"metadata-location", metadata_location}};
+  TRY(BodyOf("register",
+             TRY(AskBelowPrefix(NamespaceRoute(Levels().size() - 1) + "/register", request))));
+  log::Info("registered {}", Describe());
+  return {};
+}
+
+Result<std::string> RestCatalog::Commit(const Json& requirements, const Json& updates) {
+  const Result<HttpAnswer> answer =
+      AskBelowPrefix(TableRoute(), {{"requirements", requirements}, {"updates", updates}});
+  Result<Json> body =
+      answer.and_then([&](const HttpAnswer& got) { return BodyOf("commit to", got); });
+  if (!body && (!answer || answer->status / 100 != 4))
+    body.error().kind = ErrorKind::kOutcomeUnknown;
+  const Json location = TRY(std::move(body)).value("metadata-location", Json());
+  return location.is_string() ? location.get<std::string>() : "";
+}
+
+}  // namespace tailrace::lake

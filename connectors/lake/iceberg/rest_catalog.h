@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "common/json.h"
+#include "connectors/lake/table_options.h"
+#include "connectors/web/http_call.h"
+
+namespace tailrace::lake {
+
+/// One table of an Iceberg REST catalog. Not thread-safe.
+class RestCatalog {
+ public:
+  // NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
+  struct Loaded {
+    std::string metadata_location;
+    Json metadata;
+  };
+
+  explicit RestCatalog(CatalogEntry entry)
+      : options_(std::move(entry.catalog)), name_(std::move(entry.name)) {}
+
+  /// "the table a.b of the catalog at URI"
+  std::string Describe() const;
+
+  /// Empty if there is no such table.
+  Result<std::optional<Loaded>> Load();
+  /// The metadata that a new table would get. It creates only the namespace, if that is missing.
+  /// An empty location leaves that to the catalog. Errors: kAlreadyExists.
+  Result<Json> Stage(const std::string& location, const Json& schema);
+  /// Lists a table that has its metadata already. Errors: kAlreadyExists.
+  Status Register(const std::string& metadata_location);
+  /// Returns the location of the new metadata.
+  /// Errors: kAlreadyExists if a requirement no longer holds; kOutcomeUnknown.
+  Result<std::string> Commit(const Json& requirements, const Json& updates);
+
+ private:
+  Status Authorize();
+  Result<HttpAnswer> Ask(const std::string& url, const Json& body);
+  Result<HttpAnswer> AskBelowPrefix(const std::string& route, const Json& body = {});
+  Result<Json> BodyOf(std::string_view verb, const HttpAnswer& answer) const;
+  Status EnsureNamespace();
+  std::string NamespaceRoute(size_t levels) const;
+  std::string TableRoute() const;
+  std::vector<std::string> Levels() const;
+
+  CatalogOptions options_;
+  std::string name_;
+  /// Empty until the catalog has told its prefix.
+  std::string base_url_;
+  std::string token_;
+  Micros token_ends_ = kNoTime;
+};
+
+}  // namespace tailrace::lake

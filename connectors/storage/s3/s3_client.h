@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+#include "common/result.h"
+
+namespace tailrace {
+
+struct ObjectInfo {
+  std::string path;
+  uint64_t size = 0;
+  /// To the second.
+  Micros modified_at = 0;
+  std::string etag;
+  /// Which of our writes made it. A listing does not tell.
+  std::string write_id;
+};
+
+struct ObjectListing {
+  std::vector<ObjectInfo> objects;
+  /// Each ends with a slash.
+  std::vector<std::string> folders;
+};
+
+/// S3's requests on paths of the form `s3://BUCKET/KEY`, each tried again for a bounded time while
+/// the store throttles, fails or stays silent. Thread-safe.
+class S3Client {
+ public:
+  /// An upload in parts.
+  struct Upload {
+    std::string path;
+    std::string id;
+    std::vector<std::string> etags;
+  };
+
+  /// The one of this process, set up as the `AWS_*` variables and the AWS profile say.
+  static const S3Client& Shared();
+
+  /// Errors: kNotFound.
+  Result<ObjectInfo> Head(const std::string& path) const;
+  /// Up to `size` bytes. `object` needs its path, and gets its size and ETag. With an ETag, it
+  /// fails if the object has been replaced. Errors: kNotFound.
+  Result<std::string> Get(ObjectInfo& object, uint64_t offset, uint64_t size) const;
+  /// All pages of what starts with `prefix`, and sorts after the path `after` if that is given.
+  Result<ObjectListing> List(const std::string& prefix, bool is_recursive,
+                             const std::string& after = "") const;
+  Status Delete(const std::string& path) const;
+
+  /// With a `write_id`, only if the path is free. The id is stored with the object, so that a
+  /// repeat after a lost reply knows its own work. Errors: kAlreadyExists, kOutcomeUnknown.
+  Status Put(const std::string& path, std::string_view bytes, const std::string& write_id) const;
+  Result<Upload> BeginUpload(const std::string& path, const std::string& write_id) const;
+  Status AddPart(Upload& upload, std::string_view bytes) const;
+  /// As Put does.
+  Status FinishUpload(const Upload& upload, const std::string& write_id) const;
+  /// One try.
+  void AbortUpload(const Upload& upload) const;
+
+ private:
+  struct Sdk;
+
+  S3Client();
+  Status UnlessOurs(Status written, const std::string& path, const std::string& write_id) const;
+
+  std::shared_ptr<Sdk> sdk_;
+};
+
+}  // namespace tailrace

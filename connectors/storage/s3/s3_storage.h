@@ -1,0 +1,36 @@
+#pragma once
+
+#include <mutex>
+#include <set>
+
+#include "common/storage.h"
+
+namespace tailrace {
+
+/// Amazon S3, or a store that answers as it does. Before its first write to a bucket, it proves
+/// that the store refuses a conditional write; if not, that write fails with kInvalid.
+class S3Storage : public Storage {
+ public:
+  Status ReadChunks(const std::string& path, const ChunkVisitor& visit) override;
+  Result<std::unique_ptr<StoredFile>> Open(const std::string& path) override;
+  Result<bool> Exists(const std::string& path) override;
+  Result<std::vector<std::string>> List(const std::string& folder) override;
+  Result<std::vector<std::string>> ListAfter(const std::string& folder,
+                                             const std::string& name) override;
+  Result<std::unique_ptr<NewFile>> Begin(const std::string& path) override;
+  Status Replace(const std::string& path, std::string_view bytes) override;
+  Status LinkOrCopy(const std::string& from, const std::string& to) override;
+  Status Delete(const std::string& path) override;
+  /// Shows only that the bucket is there, and may be listed.
+  Status CheckWritable(const std::string& folder) override;
+  /// It keeps nobody out.
+  Result<std::unique_ptr<StorageLock>> TryLock(const std::string& path) override;
+
+ private:
+  Status ProveConditionalWrites(const std::string& beside);
+
+  std::mutex mutex_;
+  std::set<std::string> proven_buckets_;
+};
+
+}  // namespace tailrace

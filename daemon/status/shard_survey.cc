@@ -1,0 +1,70 @@
+#include "daemon/status/shard_survey.h"
+
+#include "common/log.h"
+#include "common/read_ahead.h"
+#include "common/text_values.h"
+#include "engine/checkpoint/checkpoint_log.h"
+
+namespace tailrace {
+namespace {
+
+constexpr Micros kSurveyInterval = 2 * kSecond;
+constexpr Micros kInterestLasts = 10 * kSecond;
+
+Json TimeIfKnown(Micros time) { return time == kNoTime ? Json() : Json(FormatTimestamp(time)); }
+
+}  // namespace
+
+ShardSurvey::ShardSurvey(const DaemonParts& daemon)
+    : daemon_(daemon), stored_(daemon.config.spec.shard.count) {
+  if (stored_.size() > 1) refreshes_.emplace(kSurveyInterval, [this] { Refresh(); });
+}
+
+void ShardSurvey::Refresh() {
+  std::unique_lock lock(mutex_);
+  if (SteadyNow() > asked_at_ + kInterestLasts) return;
+  const std::vector<Stored> before = stored_;
+  lock.unlock();
+
+  const auto first = CheckpointLog::OpenExisting(daemon_.storage, daemon_.config.spec.checkpoint);
+  if (!first) return;
+  ReadAhead<Stored> read(first->Root(), before.size(), [&](size_t shard) -> Result<Stored> {
+    const CheckpointLog log = first->Sibling(static_cast<int>(shard));
+    const std::optional<Commit> head = TRY(log.ReadHead(before[shard].batch));
+    if (!head) return before[shard];
+    const std::string owner =
+        head->epoch == before[shard].epoch ? before[shard].owner : TRY(log.ReadOwner(head->epoch));
+    return Stored{head->batch, head->epoch, head->time, owner, SystemNow()};
+  });
+  for (size_t shard = 0; shard < before.size(); ++shard) {
+    const Stored now = read.Next().value_or(before[shard]);
+    const std::scoped_lock writing(mutex_);
+    stored_[shard] = now;
+  }
+}
+
+Json ShardSurvey::Report() const {
+  Json shards = Json::array();
+  std::unique_lock lock(mutex_);
+  asked_at_ = SteadyNow();
+  for (const Stored& stored : stored_) {
+    shards.push_back({{"shard", shards.size()},
+                      {"phase", nullptr},
+                      {"batch", stored.batch < 0 ? Json() : Json(stored.batch)},
+                      {"committed", TimeIfKnown(stored.time)},
+                      {"owner", stored.owner.empty() ? Json() : Json(stored.owner)},
+                      {"as_of", TimeIfKnown(stored.read_at)}});
+  }
+  lock.unlock();
+  daemon_.board.Visit([&](int shard, const RunBoard::Entry& entry) {
+    shards[shard]["phase"] = NameOf(entry.control.Phase());
+    const std::vector<BatchSummary> batches = entry.control.batches.Recent();
+    if (batches.empty()) return;
+    shards[shard].update({{"batch", batches.back().batch},
+                          {"committed", FormatTimestamp(batches.back().time)},
+                          {"as_of", FormatTimestamp(SystemNow())}});
+  });
+  return shards;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+
+#include "common/json.h"
+#include "common/periodic.h"
+#include "daemon/shard_run.h"
+
+namespace tailrace {
+
+/// Knows of every shard: of this daemon's from the board, and of the others from the checkpoint.
+/// That is read in the background, and only while someone is asking. Thread-safe.
+class ShardSurvey {
+ public:
+  explicit ShardSurvey(const DaemonParts& daemon);
+
+  /// A list with an object for each shard.
+  Json Report() const;
+
+ private:
+  struct Stored {
+    int64_t batch = -1;
+    int64_t epoch = 0;
+    Micros time = kNoTime;
+    std::string owner;
+    Micros read_at = kNoTime;
+  };
+
+  void Refresh();
+
+  DaemonParts daemon_;
+  mutable std::mutex mutex_;
+  mutable Micros asked_at_ = SteadyNow();
+  std::vector<Stored> stored_;
+  std::optional<Periodic> refreshes_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,85 @@
+#include "engine/publish/output_queue.h"
+
+#include <algorithm>
+
+#include "common/crash_points.h"
+
+namespace tailrace {
+
+void OutputQueue::Enqueue(const Commit& commit) {
+  const auto rows = commit.output.find(sink_);
+  if (rows == commit.output.end()) return;
+  const std::scoped_lock lock(mutex_);
+  // Shard 0's owner may see a commit, and publish it, before the shard's own gets here.
+  if (commit.batch <= published_through_) return;
+  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time});
+  pending_bytes_ += rows->second.size;
+}
+
+Backlog OutputQueue::GetBacklog() const {
+  const std::scoped_lock lock(mutex_);
+  if (pending_.empty()) return {};
+  return {pending_.front().batch, pending_bytes_, pending_.front().time};
+}
+
+std::optional<Piece> OutputQueue::PieceAt(size_t place) const {
+  const std::scoped_lock lock(mutex_);
+  return place < pending_.size() ? std::optional(pending_[place]) : std::nullopt;
+}
+
+bool OutputQueue::NotePublished(int64_t through) {
+  const std::scoped_lock lock(mutex_);
+  published_through_ = std::max(published_through_, through);
+  const size_t before = pending_.size();
+  while (!pending_.empty() && pending_.front().batch <= published_through_) {
+    pending_bytes_ -= pending_.front().rows.size;
+    pending_.pop_front();
+  }
+  return pending_.size() < before;
+}
+
+int64_t OutputQueue::PublishedThrough() const {
+  const std::scoped_lock lock(mutex_);
+  return published_through_;
+}
+
+bool OutputQueue::IsLeftover(const std::string& name) const {
+  const std::optional<Attempt> attempt = Attempt::Of(name);
+  if (!attempt || attempt->epoch > log_.Epoch()) return false;
+  const std::scoped_lock lock(mutex_);
+  // This owner's own may be about to commit.
+  if (attempt->epoch == log_.Epoch()) return attempt->number <= published_through_;
+  const auto piece = std::ranges::lower_bound(pending_, attempt->number, {}, &Piece::batch);
+  return piece == pending_.end() || !piece->rows.path.ends_with("/" + name);
+}
+
+Status OutputQueue::DeleteLeftovers() const {
+  return DeleteSinkFiles(log_, "output", sink_, std::bind_front(&OutputQueue::IsLeftover, this));
+}
+
+Result<std::vector<Commit>> UnpublishedCommits(const CheckpointLog& log,
+                                               const std::optional<Commit>& head,
+                                               const std::string& sink, int64_t published_through) {
+  if (!head || !head->unpublished_from.contains(sink)) return {};
+  std::vector<Commit> commits =
+      TRY(log.ReadChain(std::max(head->unpublished_from.at(sink), published_through + 1), *head));
+  std::erase_if(commits, [&](const Commit& commit) {
+    return commit.batch <= published_through || !commit.output.contains(sink);
+  });
+  return commits;
+}
+
+Status DeleteSinkFiles(const CheckpointLog& log, const std::string& folder, const std::string& sink,
+                       const std::function<bool(const std::string&)>& is_leftover) {
+  const std::string path = fmt::format("{}/{}/{}/", log.Root(), folder, sink);
+  std::vector<std::string> names = TRY(log.GetStorage().List(path));
+  std::erase_if(names, std::not_fn(is_leftover));
+  for (const std::string& name : names) {
+    TRY(log.CheckOwner());
+    TRY(log.GetStorage().Delete(path + name));
+    CrashPoint("staged-output-deleted");
+  }
+  return {};
+}
+
+}  // namespace tailrace

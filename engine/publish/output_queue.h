@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/checkpoint/checkpoint_log.h"
+
+namespace tailrace {
+
+/// One batch's rows for a sink.
+struct Piece {
+  int64_t batch;
+  std::string commit;
+  FileRef rows;
+  std::optional<FileRef> offsets;
+  Micros time;
+};
+
+struct Backlog {
+  std::optional<int64_t> oldest_batch;
+  uint64_t bytes = 0;
+  /// When the oldest was committed.
+  Micros since = kNever;
+};
+
+/// One shard's committed rows of one sink that the destination does not have yet. Thread-safe.
+class OutputQueue {
+ public:
+  /// The log must outlive it.
+  OutputQueue(const CheckpointLog& log, std::string sink) : log_(log), sink_(std::move(sink)) {}
+
+  const CheckpointLog& Log() const { return log_; }
+
+  /// Queues the sink's rows of a commit, if it has any. Commits come in order.
+  void Enqueue(const Commit& commit);
+  Backlog GetBacklog() const;
+  /// Counted from the oldest.
+  std::optional<Piece> PieceAt(size_t place) const;
+
+  /// Returns whether that takes any from the queue.
+  bool NotePublished(int64_t through);
+  int64_t PublishedThrough() const;
+
+  /// For the shard's owner: what is published, and what attempts that never committed left behind.
+  Status DeleteLeftovers() const;
+
+ private:
+  bool IsLeftover(const std::string& name) const;
+
+  const CheckpointLog& log_;
+  std::string sink_;
+  mutable std::mutex mutex_;
+  std::deque<Piece> pending_;
+  uint64_t pending_bytes_ = 0;
+  int64_t published_through_ = -1;
+};
+
+/// The commits up to `head` that have rows for a sink, after those that are known to be published.
+Result<std::vector<Commit>> UnpublishedCommits(const CheckpointLog& log,
+                                               const std::optional<Commit>& head,
+                                               const std::string& sink, int64_t published_through);
+
+/// Deletes some of a sink's files in one of the checkpoint's folders, as long as the shard is ours.
+Status DeleteSinkFiles(const CheckpointLog& log, const std::string& folder, const std::string& sink,
+                       const std::function<bool(const std::string& name)>& is_leftover);
+
+}  // namespace tailrace

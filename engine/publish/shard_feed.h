@@ -1,0 +1,31 @@
+#pragma once
+
+#include "engine/publish/output_queue.h"
+
+namespace tailrace {
+
+/// What shard 0's owner knows of another shard's rows for a shared destination: only what that
+/// shard's commit records say.
+class ShardFeed {
+ public:
+  /// `columns` are the sink's, as the operator metadata has them.
+  ShardFeed(CheckpointLog log, const std::string& sink, std::string columns)
+      : log_(std::move(log)), sink_(sink), columns_(std::move(columns)), queue_(log_, sink) {}
+
+  OutputQueue& Queue() { return queue_; }
+
+  /// Queues what the shard has committed since the last call.
+  Status CatchUp();
+
+ private:
+  Status CheckColumns(const Commit& commit);
+
+  CheckpointLog log_;
+  std::string sink_;
+  std::string columns_;
+  OutputQueue queue_;
+  int64_t seen_ = -1;
+  std::optional<FileRef> checked_metadata_;
+};
+
+}  // namespace tailrace

@@ -1,0 +1,226 @@
+"""Apache Iceberg's REST catalog server, with PyIceberg as the other client."""
+
+import json
+import os
+import subprocess
+import time
+import urllib.parse
+import uuid
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+import yaml
+from pyiceberg.catalog.rest import RestCatalog
+
+from tests.cluster.relay import Relay, lose_reply
+from tests.cluster.store import Bucket, free_port
+from tests.e2e.harness import FORMATS, as_totals, running_totals, table, totals, wait_until
+from tests.e2e.lake import bag
+
+ROWS = [{"key": f"k{i % 3}", "amount": i} for i in range(10)]
+
+
+@pytest.fixture(scope="module")
+def server(store, tmp_path_factory):
+    """Its port."""
+    folder, port = tmp_path_factory.mktemp("catalog"), free_port()
+    warehouse = Bucket(store)
+    command = [f"{os.environ['JAVA_HOME']}/bin/java", "-cp", os.environ["TAILRACE_CATALOG_JARS"]]
+    command += [Path(__file__).with_name("CatalogServer.java"), str(port)]
+    command += [warehouse.url("warehouse"), store.url]
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as process,
+    ):
+        try:
+            told = (folder / "log").read_text
+            wait_until(
+                lambda: "Started oejs.Server" in told() or process.poll(), "the catalog", 120
+            )
+            assert process.poll() is None, told()
+            yield port
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def catalog(server, store, project, bucket):
+    """PyIceberg's client, with a new namespace, and the relay that the project goes through."""
+    made = RestCatalog("test", uri=f"http://127.0.0.1:{server}", **store.iceberg)
+    made.relay, made.space = Relay(server), f"db_{uuid.uuid4().hex[:8]}"
+    made.rows = lambda name: made.load_table(name).scan().to_arrow().to_pylist()
+    project.config["catalog"] = {"uri": made.relay.url}
+    yield made
+    project.close()
+    made.relay.close()
+
+
+def is_commit(request):
+    return request.method == "POST" and b"add-snapshot" in request.body
+
+
+def test_a_name_alone_lets_the_catalog_place_the_table(project, catalog):
+    name = f"{catalog.space}.inner.totals"
+    named = table("iceberg", partition_by=["key"], name=name, max_history=2)
+    del named["path"]
+    project.through(totals(), table=named)
+    assert "will choose a place" in project.check("--connect").stdout
+    assert not catalog.namespace_exists(catalog.space)
+    for _ in range(4):
+        project.add_file(ROWS)
+        project.run()
+    assert as_totals(catalog.rows(name)) == running_totals(ROWS * 4)
+    listed = catalog.load_table(name)
+    assert len(listed.snapshots()) == 2
+    assert len(listed.scan("key = 'k1'").plan_files()) == 4
+    for other in FORMATS:
+        rows = project.bucket.store.read(other, listed.location())
+        assert as_totals(rows) == running_totals(ROWS * 4)
+
+
+@pytest.mark.parametrize("is_local", [False, True], ids=["s3", "local"])
+@pytest.mark.parametrize("own", FORMATS)
+def test_nested_and_new_columns(project, bucket, catalog, own, is_local):
+    name, path = f"{catalog.space}.rows", "table" if is_local else bucket.url("table")
+    place = {"type": "struct", "fields": {"names": "list<string>", "lat": "double"}}
+    project.source["schema"] = {"place": place, "key": "string"}
+    project.to(table=table(own, path, name=name, partition_by=["key"]))
+    rows = [{"place": {"names": ["x"], "lat": 1.5}, "key": "a"}]
+    project.add_file(rows)
+    project.run()
+    project.source["schema"]["amount"] = "int64"
+    project.add_file(more := [rows[0] | {"amount": 1}])
+    project.run()
+    assert bag(catalog.rows(name)) == bag(rows + more)
+
+
+@pytest.mark.parametrize("own", ["iceberg", "delta"])
+def test_a_table_that_is_there_is_registered(project, bucket, catalog, own):
+    name = f"{catalog.space}.totals"
+    project.through(totals(), table=table(own, bucket.url("table")))
+    options = project.config["sinks"]["out"]["table"]
+    for count in (1, 2, 3):
+        project.add_file(ROWS)
+        project.run()
+        options["name"] = name
+        project.assert_table_totals(ROWS * count)
+    assert as_totals(catalog.rows(name)) == running_totals(ROWS * 3)
+    del options["name"]
+    assert "Give the table's `name`" in project.run(code=2 if own == "iceberg" else 1).error
+    options |= {"name": name, "path": bucket.url("elsewhere")}
+    assert f"is at {bucket.url('table')}" in project.run(code=2).error
+
+
+@pytest.mark.parametrize("fate", ["lost", "gateway", "late", "rival"])
+def test_a_commit_of_unknown_fate_lands_once(project, bucket, catalog, fate):
+    name, struck = f"{catalog.space}.totals", []
+    outside = {"key": "outside", "count": 0, "sum": 0}
+
+    def meddle(request):
+        if not is_commit(request) or struck:
+            return request.send()
+        struck.append(fate)
+        if fate == "rival":
+            theirs = catalog.load_table(name)
+            theirs.append(pa.Table.from_pylist([outside], schema=theirs.schema().as_arrow()))
+            return request.send()
+        request.send_after(1) if fate == "late" else lose_reply(request)
+        return (504, [], b"upstream timed out") if fate == "gateway" else None
+
+    catalog.relay.meddle = meddle
+    project.through(totals(), table=table("iceberg", bucket.url("table"), name=name, targets=[]))
+    project.add_file(ROWS)
+    project.run()
+    time.sleep(1.5 if fate == "late" else 0)
+    assert struck
+    expected = running_totals(ROWS) + as_totals([outside] if fate == "rival" else [])
+    assert as_totals(catalog.rows(name)) == expected
+
+
+def test_sync_by_name_and_a_path_wins(project, bucket, catalog):
+    catalog.create_namespace(catalog.space)
+    written = {}
+    for own, rows in {"first": ROWS[:1], "second": ROWS[1:]}.items():
+        rows = pa.Table.from_pylist(rows)
+        written[own] = catalog.create_table(f"{catalog.space}.{own}", rows.schema, bucket.url(own))
+        written[own].append(rows)
+    del project.config["sources"], project.config["sinks"]
+    sync = {"name": f"{catalog.space}.first", "format": "iceberg", "targets": ["delta"]}
+    project.config["sync"] = {"theirs": sync | {"path": bucket.url("second")}}
+    project.run()
+    assert (bag(project.read("delta", "second")), bucket.keys("first/_delta")) == (
+        bag(ROWS[1:]),
+        [],
+    )
+    project.config["sync"] = {"theirs": sync}
+    project.run()
+    assert project.read("delta", "first") == ROWS[:1]
+    sync["name"] += "_absent"
+    assert "the catalog has no table" in project.run(code=2).error
+
+
+def test_xtables_catalog_file(project, bucket, catalog):
+    project.to(table=table("hudi", bucket.url("table"), targets=[]))
+    project.add_file(ROWS)
+    project.run()
+    dataset = {"tableBasePath": bucket.url("table"), "tableName": "t", "namespace": catalog.space}
+    project.text = yaml.safe_dump(
+        {"sourceFormat": "HUDI", "targetFormats": ["ICEBERG"], "datasets": [dataset]}
+    )
+    options = {"uri": catalog.relay.url, "io-impl": "any"}
+    described = {"catalogImpl": "org.apache.iceberg.rest.RESTCatalog", "catalogOptions": options}
+    (project.folder / "catalog.yaml").write_text(yaml.safe_dump(described | {"catalogName": "c"}))
+    project.start("-i", project.folder / "catalog.yaml", command="sync").wait()
+    assert bag(catalog.rows(f"{catalog.space}.t")) == bag(ROWS)
+
+
+class Gate:
+    """In front of the server, which checks nobody: tokens, a warehouse and its prefix."""
+
+    def __init__(self, token):
+        self.token, self.issued = token, 0
+
+    def __call__(self, request):
+        def reply(status, body):
+            return status, [], json.dumps(body).encode()
+
+        if request.path == "/v1/oauth/tokens":
+            form = dict(urllib.parse.parse_qsl(request.body.decode()))
+            login = {"client_id": "pipeline", "client_secret": "s3&cret word", "scope": "catalog"}
+            if form != login | {"grant_type": "client_credentials"}:
+                return reply(401, {"error": "invalid_client"})
+            self.issued += 1
+            return reply(
+                200, {"access_token": self.token, "token_type": "bearer", "expires_in": 600}
+            )
+        if request.headers["Authorization"] != f"Bearer {self.token}":
+            return reply(401, {"error": {"message": "Not authorized", "code": 401}})
+        if request.path == "/v1/config?warehouse=main%20house":
+            return reply(200, {"defaults": {}, "overrides": {"prefix": "house"}})
+        if not request.path.startswith("/v1/house/"):
+            return reply(404, {})
+        request.path = request.path.replace("/house", "", 1)
+        return request.send()
+
+
+@pytest.mark.parametrize("kind", ["token", "oauth2"])
+def test_credentials(project, bucket, catalog, kind):
+    catalog.relay.meddle = gate = Gate("first-token")
+    name = f"{catalog.space}.totals"
+    project.through(totals(), table=table("iceberg", bucket.url("table"), name=name))
+    secret = gate.token if kind == "token" else "s3&cret word"
+    login = (
+        {"token": "${S}"} if kind == "token" else {"client_id": "pipeline", "client_secret": "${S}"}
+    )
+    project.config["catalog"] |= login | {"warehouse": "main house"}
+    assert "Check the credentials under `catalog`" in project.run(code=1, S="wrong").error
+    daemon = project.start("--log-level", "debug", S=secret)
+    for count in (1, 2):
+        project.add_file(ROWS)
+        daemon.await_metric("sink_commits_total", count)
+        if kind == "oauth2":
+            gate.token = f"token-{count}"
+    log = daemon.stop().log
+    assert (secret in log, "first-token" in log) == (False, False)
+    assert as_totals(catalog.rows(name)) == running_totals(ROWS * 2)
