@@ -5,7 +5,7 @@ metadata:
   labels: {app.kubernetes.io/name: tailrace}
 spec:
   serviceName: tailrace
-  # A checkpoint on the pod's volume has one owner.
+  # More need `shards`, and the checkpoint and tables on S3.
   replicas: 1
   # Else a pod with a wrong pipeline keeps its correction from being rolled out.
   podManagementPolicy: Parallel

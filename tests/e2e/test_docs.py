@@ -274,6 +274,27 @@ def tables(blocks, project, broker):
         assert [str(row["day"]) for row in project.read(name, "warehouse/db/uptime")] == [
             "1970-01-01"
         ]
+    project.config |= blocks.settings()
+    VALIDATOR.validate(project.config)
+    project.check(SECRET="secret")
+
+
+@page("docs/scaling.md")
+def scaling(blocks, project, broker):
+    payments, by_merchant = broker.new_topic(6), broker.new_topic(6)
+    payments.send([{"user": f"u{i}", "amount": 1, "merchant": "m"} for i in range(20)], key="user")
+
+    def here(text):
+        text = text.replace("s3://lake/", "").replace("localhost:9092", broker.address)
+        text = text.replace("topic: payments", f"topic: {payments.name}")
+        return yaml.safe_load(text.replace("by-merchant", by_merchant.name))
+
+    project.config = here(blocks.take("yaml")) | {"state_dir": "state"}
+    project.config["sources"]["payments"]["schema"]["merchant"] = "string"
+    project.config["sinks"] |= here(blocks.take("yaml"))["sinks"]
+    project.run()
+    assert [len(project.read(name, "totals")) for name in FORMATS] == [20] * 3
+    assert [message.key() for message in by_merchant.messages()] == [b"m"] * 20
 
 
 @pytest.mark.parametrize(
