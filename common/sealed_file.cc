@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/clock.h"
 #include "common/hash.h"
 #include "common/text_values.h"
 
@@ -52,12 +53,15 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
   for (const std::string_view part : parts) ref.size += part.size();
 
   const std::string location = root + "/" + path;
+  // A storage that took longer than this has done its own retrying.
+  const Micros give_up = SteadyNow() + 20 * kSecond;
   for (int attempt = 1;; ++attempt) {
     const Status created = storage.Create(location, parts);
     if (created) return ref;
     if (FailedWith(created, ErrorKind::kAlreadyExists)) {
       if (TRY(ReadSealed(storage, location, format)).checksum == ref.checksum) return ref;
-    } else if (FailedWith(created, ErrorKind::kOutcomeUnknown) && attempt < kCreateAttempts) {
+    } else if (FailedWith(created, ErrorKind::kOutcomeUnknown) && attempt < kCreateAttempts &&
+               SteadyNow() < give_up) {
       continue;
     }
     return std::unexpected(created.error());

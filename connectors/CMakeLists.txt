@@ -8,10 +8,9 @@ tailrace_library(connectors
     formats/json_splitter.cc
     formats/members.cc formats/parquet_file.cc formats/parquet_reader.cc formats/typed_decoder.cc
     kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_sink.cc kafka/kafka_source.cc
-    kafka/marker_topic.cc kafka/placement.cc kafka/shard_group.cc kafka/topic_admin.cc
-    kafka/outgoing_records.cc kafka/registry_client.cc
-    kafka/schema_registry.cc kafka/start_offsets.cc kafka/subscription.cc
-    kafka/transactional_sink.cc
+    kafka/marker_topic.cc kafka/outgoing_records.cc kafka/placement.cc kafka/registry_client.cc
+    kafka/schema_registry.cc kafka/shard_group.cc kafka/start_offsets.cc kafka/subscription.cc
+    kafka/topic_admin.cc kafka/transactional_sink.cc
     lake/columns.cc lake/data_files.cc lake/footer.cc lake/footer_match.cc lake/parquet_writer.cc
     lake/table.cc lake/table_rows.cc lake/values.cc
     lake/delta/delta_log.cc lake/delta/delta_reader.cc lake/delta/delta_schema.cc lake/delta/delta_writer.cc

@@ -1,11 +1,12 @@
 tailrace_library(daemon
   SOURCES
     assembly.cc check_command.cc checkpoint_command.cc connect_check.cc infer_command.cc
-    named_tables.cc shard_keeper.cc shard_run.cc status/shard_survey.cc
-    init_command.cc progress_line.cc row_output.cc run_command.cc run_progress.cc sampling.cc
-    service_manager.cc state_command.cc stop_signals.cc sync_command.cc test_command.cc
+    init_command.cc named_tables.cc progress_line.cc row_output.cc run_command.cc run_progress.cc
+    sampling.cc service_manager.cc shard_keeper.cc shard_run.cc state_command.cc stop_signals.cc
+    sync_command.cc test_command.cc
     status/access.cc status/findings.cc status/http_server.cc status/monitor.cc
-    status/page_files.cc status/readings.cc status/routes.cc status/status_report.cc
+    status/page_files.cc status/readings.cc status/routes.cc status/shard_survey.cc
+    status/status_report.cc
     testing/case_runner.cc testing/written_rows.cc
   PUBLIC tailrace_config)
 target_compile_definitions(tailrace_daemon PUBLIC TAILRACE_VERSION="${PROJECT_VERSION}")

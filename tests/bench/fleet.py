@@ -88,7 +88,9 @@ class Fleet:
         command += [TAILRACE, "run", folder / "pipeline.yaml", "--http", f"127.0.0.1:{port}"]
         env = os.environ | (self.bucket.env if is_relayed else {})
         with (folder / "log").open("w") as log:
-            self.members.append(Member(subprocess.Popen(command, stderr=log, env=env), port, folder))
+            self.members.append(
+                Member(subprocess.Popen(command, stderr=log, env=env), port, folder)
+            )
         return self.members[-1]
 
     def await_shares(self, *members: Member) -> None:
@@ -98,5 +100,7 @@ class Fleet:
     def totals(self) -> list[tuple[int, int]]:
         """Each key's count and sum, from the checkpoint."""
         command: Command = [TAILRACE, "state", self.config["checkpoint"]]
-        lines = run_process([*command, "--operator", "op", "--variable", "total"]).stdout.splitlines()
+        lines = run_process(
+            [*command, "--operator", "op", "--variable", "total"]
+        ).stdout.splitlines()
         return [(row["value"]["count"], row["value"]["sum"]) for row in map(json.loads, lines)]

@@ -106,7 +106,9 @@ def latencies_ms(bench: Bench) -> dict[float, list[float]]:
     found: dict[float, list[float]] = {0: [], STORE_DELAY_SECONDS: []}
     for number, delay in list(enumerate(delays))[1:]:
         # The probe's clock starts a moment after ours, so a window's ends are left out.
-        rows = micros[(number * window + 1) * latency.RATE : ((number + 1) * window - 1) * latency.RATE]
+        rows = micros[
+            (number * window + 1) * latency.RATE : ((number + 1) * window - 1) * latency.RATE
+        ]
         found[delay].append(sorted(rows)[len(rows) * 99 // 100] / 1000)
     return found
 
@@ -156,7 +158,10 @@ def committer_costs(bench: Bench, rows: Rows) -> list[list[str]]:
         if len(bench.store.read("delta", fleet.bucket.url("table"))) != rows.count:
             sys.exit("the table is wrong")
     return [
-        ["Rows that shard 0's owner publishes in a second", f"{rows.count / seconds / MILLION:.2f} M"],
+        [
+            "Rows that shard 0's owner publishes in a second",
+            f"{rows.count / seconds / MILLION:.2f} M",
+        ],
         ["Bytes of such a row while it waits in the checkpoint", f"{staged / rows.count:.0f}"],
     ]
 
@@ -202,7 +207,10 @@ def measure(scratch: Path) -> bool:
         ["One daemon on one core, M rows/s", spread(rates[1])],
         ["Two daemons on a core each, M rows/s", spread(rates[2])],
         ["Row latency at p99, ms", spread(slow[0])],
-        ["The same with 50 ms added to each request to the store", spread(slow[STORE_DELAY_SECONDS])],
+        [
+            "The same with 50 ms added to each request to the store",
+            spread(slow[STORE_DELAY_SECONDS]),
+        ],
     ]
     rise = median(slow[STORE_DELAY_SECONDS]) / median(slow[0])
     targets = [
@@ -210,5 +218,8 @@ def measure(scratch: Path) -> bool:
         Target("Two daemons over one", median(rates[2]) / median(rates[1]), least=1.6),
         Target("p99 with a slow store over p99 without", rise, most=1.1),
     ]
-    tables = [report.table(["", "Median (range)"], figures), report.table(["Cost", "Measured"], costs)]
+    tables = [
+        report.table(["", "Median (range)"], figures),
+        report.table(["Cost", "Measured"], costs),
+    ]
     return report.publish("shards", tables, targets)

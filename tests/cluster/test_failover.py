@@ -39,7 +39,10 @@ class Payments(Background):
 
         self.sent.append(row)
         self.topic.producer.produce(
-            self.topic.name, json.dumps(row), row["key"], on_delivery=delivered
+            self.topic.name,
+            json.dumps(row | {"time": row["amount"]}),
+            row["key"],
+            on_delivery=delivered,
         )
 
     def watermarks(self, shards):
@@ -59,7 +62,7 @@ def millis(text):
 def test_three_daemons_share_six_shards(project, broker, bucket, own):
     source, output = broker.new_topic(12), broker.new_topic(2)
     project.read_from(source)
-    project.source["schema"]["time"] = {"type": "timestamp", "path": "amount"}
+    project.source["schema"]["time"] = "timestamp"
     project.source |= {"partitioned_by": "key"}
     project.source["event_time"] = {"column": "time", "delay": f"{DELAY}ms", "idle_timeout": "1h"}
     project.through(helper("ledger"))
@@ -164,7 +167,7 @@ def test_a_restore_longer_than_the_poll_limit_with_a_daemon_joining(project, bro
     await_shares([first, second], 4, timeout=120)
     assert time.monotonic() > slow_until
     wait_until(lambda: len(project.read("delta")) >= 1000, "all rows")
+    assert first.log.count("handing it over") == 2
     logs = [first.stop().log, second.stop().log]
     project.assert_table_totals(rows * 2)
     assert not any("has taken" in log or "maximum poll" in log for log in logs)
-    assert logs[0].count("running") == 2

@@ -49,7 +49,9 @@ def test_main_job(project, broker, bucket, readings, own):  # noqa: F811
     for part, readings_sent in enumerate(itertools.batched(readings, 9000)):
         daemon = project.start().await_ready()
         for partition, station in enumerate(("EWR", "JFK", "LGA")):
-            topic.send((r | {"temp": 1} for r in readings_sent if r["origin"] == station), partition)
+            topic.send(
+                (r | {"temp": 1} for r in readings_sent if r["origin"] == station), partition
+            )
         daemon.await_metric("sink_commits_total", 1)
         daemon.kill() if part % 2 else daemon.stop()
         project.delete("state")

@@ -32,16 +32,21 @@ struct World {
   std::mt19937 random;
   /// Without one, the sink is a folder of files.
   std::optional<TableFormat> table;
+  int shards = 1;
   Micros now = 0;
 
   bool OneIn(unsigned count) { return random() % count == 0; }
+  int AnyShard() { return static_cast<int>(random() % shards); }
 };
 
-// A daemon whose source counts from 0 and whose sink gets each number.
+// A shard's daemon, whose source counts from 0 and whose sink gets a number for each count.
 class Owner {
  public:
-  explicit Owner(World& world)
-      : world_(world), log_(CheckpointLog::Open(world.storage, "/checkpoint", "p")) {
+  Owner(World& world, int shard)
+      : world_(world),
+        shard_(shard),
+        log_(CheckpointLog::Open(world.storage, "/checkpoint", "p", {shard, world.shards})) {
+    spec_.shard = {shard, world.shards};
     if (world.table) {
       lake::TableOptions options{
           {"/out", *world.table}, {kFormats.begin(), kFormats.end()}, {{"other"}}};
@@ -64,12 +69,14 @@ class Owner {
     Recovery recovery = TRY(PlanRecovery(
         {graph_, {}, sinks_, {}, world_.storage, metrics_, WallClock()}, {}, *log_, head_));
     progress_ = {recovery.stored.progress};
+    topology_ = recovery.wanted.topology;
     progress_.sources["numbers"].partitions.resize(1);
     Destination& destination = *std::get<std::unique_ptr<Destination>>(sinks_[0]);
-    TRY(destination.Create());
+    if (shard_ == 0) TRY(destination.Create());
 
     runner_ = std::make_unique<PlanRunner>(*log_, destination, "p", "out", kMiB);
     for (const Commit& commit : recovery.unpublished[0]) runner_->Queue().Enqueue(commit);
+    if (shard_ == 0) runner_->FollowOtherShards(ToString(graph_.sinks[0].schema));
     return {};
   }
 
@@ -78,22 +85,34 @@ class Owner {
     TRY(Start());
     for (; steps > 0; --steps) {
       TRY(CommitOneRow());
-      while (!world_.OneIn(4)) std::ignore = runner_->Step();
-      if (world_.OneIn(3)) std::ignore = Sync();
+      while (!world_.OneIn(4)) std::ignore = shard_ == 0 ? Publish() : LookAtShardZero();
+      if (shard_ == 0 && world_.OneIn(3)) std::ignore = Sync();
       if (world_.OneIn(4)) std::ignore = DeleteExpired(*log_, head_, world_.now);
     }
     return {};
   }
 
   Status PublishAll() {
-    while (runner_->HasUnfinishedWork() || runner_->Queue().GetBacklog().oldest_batch)
+    TRY(runner_->Gather());
+    while (runner_->HasUnfinishedWork() || runner_->WholeBacklog().oldest_batch)
       TRY(runner_->Step());
     return Sync();
   }
 
-  int64_t& NextNumber() { return progress_.sources["numbers"].partitions[0].offset; }
+  int64_t& Count() { return progress_.sources["numbers"].partitions[0].offset; }
+  int64_t NumberAt(int64_t count) const { return count * world_.shards + shard_; }
 
  private:
+  Status Publish() {
+    if (world_.OneIn(2)) std::ignore = runner_->Gather();
+    return runner_->Step();
+  }
+
+  Status LookAtShardZero() {
+    runner_->Queue().NotePublished(TRY(PlanRunner::PublishedThrough(*log_, "out")));
+    return runner_->Queue().DeleteLeftovers();
+  }
+
   Status Sync() {
     for (const auto& follower : followers_)
       TRY(follower->CatchUp([&] { return log_->CheckOwner(); }));
@@ -103,7 +122,7 @@ class Owner {
   Status CommitOneRow() {
     TupleWriter row;
     row.Reset(2);
-    row.SetInt(0, NextNumber()++);
+    row.SetInt(0, NumberAt(Count()++));
     ByteBuffer rows;
     AppendStagedRow(row.View(), rows);
     CommitRecord record = log_->Successor(head_, ++world_.now);
@@ -112,6 +131,9 @@ class Owner {
                                             kOutputFormat, rows.View()));
     record.offsets = TRY(CreateRecord(world_.storage, log_->Root(),
                                       log_->AttemptPath("offsets", record.batch), progress_));
+    if (!record.operators)
+      record.operators = TRY(CreateRecord(world_.storage, log_->Root(),
+                                          log_->AttemptPath("operators", record.batch), topology_));
     record.unpublished_from["out"] =
         runner_->Queue().GetBacklog().oldest_batch.value_or(record.batch);
     // There is no state, so every batch is as good as a snapshot, and clean-up runs close behind.
@@ -122,6 +144,7 @@ class Owner {
   }
 
   World& world_;
+  int shard_;
   PipelineSpec spec_{.name = "p", .sinks = {{.name = "out"}}};
   Graph graph_{.spec = &spec_,
                .sinks = {{spec_.sinks.data(), {{"n", {TypeKind::kInt64}}, {"other"}}}}};
@@ -130,6 +153,7 @@ class Owner {
   Result<CheckpointLog> log_;
   Commit head_;
   OffsetsEntry progress_;
+  Topology topology_;
   std::vector<std::unique_ptr<Follower>> followers_;
   std::unique_ptr<PlanRunner> runner_;
 };
@@ -156,34 +180,38 @@ std::multiset<int64_t> NumbersInTable(MemoryStorage& storage, TableFormat format
 TEST_CASE("Whatever befalls its owners, a destination gets each committed row once") {
   const auto table = GENERATE(
       values<std::optional<TableFormat>>({std::nullopt, kFormats[0], kFormats[1], kFormats[2]}));
+  // Only a table is shared between shards.
+  const int shards = table ? GENERATE(1, 3) : 1;
   log::SetLevel(log::Level::kError);
   int64_t all_rows = 0;
   int woken_owners = 0;
   int compacted_tables = 0;
-  for (unsigned seed = 0; seed < (table ? 60U : 600U); ++seed) {
-    CAPTURE(seed, table.has_value(), table.value_or(kFormats[0]));
-    World world{.random = std::mt19937(seed), .table = table};
+  for (unsigned seed = 0; seed < (table ? 60U / shards : 600U); ++seed) {
+    CAPTURE(seed, shards, table.has_value(), table.value_or(kFormats[0]));
+    World world{.random = std::mt19937(seed), .table = table, .shards = shards};
     int frozen = 0;
     world.storage.intercept = [&] {
       if (frozen < 2 && world.OneIn(table ? 150 : 60)) {
         ++frozen;
-        std::ignore = Owner(world).Live(world.random() % 6);
+        std::ignore = Owner(world, world.AnyShard()).Live(world.random() % 6);
         --frozen;
         ++woken_owners;
       }
       if (!world.OneIn(80)) return Fault::kNone;
       return world.OneIn(2) ? Fault::kRefuse : Fault::kLoseReply;
     };
-    for (int life = 0; life < 6; ++life)
-      std::ignore = Owner(world).Live(world.random() % (table ? 16 : 8));
+    for (int life = 0; life < 6 * shards; ++life)
+      std::ignore = Owner(world, world.AnyShard()).Live(world.random() % (table ? 16 : 8));
 
     world.storage.intercept = [] { return Fault::kNone; };
-    Owner last(world);
-    Must(last.Start());
-    Must(last.PublishAll());
     std::multiset<int64_t> expected;
-    for (int64_t number = 0; number < last.NextNumber(); ++number) expected.insert(number);
-    all_rows += last.NextNumber();
+    for (int shard = shards - 1; shard >= 0; --shard) {
+      Owner last(world, shard);
+      Must(last.Start());
+      if (shard == 0) Must(last.PublishAll());
+      for (int64_t count = 0; count < last.Count(); ++count) expected.insert(last.NumberAt(count));
+    }
+    all_rows += std::ssize(expected);
     compacted_tables += std::ranges::any_of(
         world.storage.files, [](const auto& file) { return file.first.contains("_1-0-0_"); });
     for (const TableFormat format : kFormats) {
