@@ -44,7 +44,7 @@ def check_totals(fleet: Fleet, members: list[Member], rows: Rows) -> None:
 
 
 def failover_seconds(bench: Bench) -> list[float]:
-    """From a kill until the other daemon, which has no copy of that shard, commits a batch of it."""
+    """From a kill until the other daemon, which has no copy of that shard, runs it."""
     rows = Rows("owners", "i", 2 * KEYS_A_SHARD)
     with bench.fleet(Job("heavy", bench.topics.holding(rows))) as fleet:
         fleet.config["operators"]["op"]["params"]["ballast"] = BALLAST_BYTES
