@@ -10,6 +10,8 @@ namespace tailrace {
 namespace {
 
 constexpr int kCreateAttempts = 5;
+// A storage that takes longer has done its own retrying.
+constexpr Micros kLongestCreating = 20 * kSecond;
 
 std::string ChecksumOf(std::string_view title, std::span<const std::string_view> body) {
   Checksum checksum;
@@ -53,8 +55,7 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
   for (const std::string_view part : parts) ref.size += part.size();
 
   const std::string location = root + "/" + path;
-  // A storage that took longer than this has done its own retrying.
-  const Micros give_up = SteadyNow() + 20 * kSecond;
+  const Micros give_up = SteadyNow() + kLongestCreating;
   for (int attempt = 1;; ++attempt) {
     const Status created = storage.Create(location, parts);
     if (created) return ref;

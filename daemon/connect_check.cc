@@ -65,7 +65,7 @@ class ConnectCheck {
 
   static Result<std::string> TrySource(Source& source, const SourceConfig& config) {
     TRY(source.Connect());
-    const std::string found = "found " + source.Identity();
+    std::string found = "found " + source.Identity();
     if (config.decode.format != RecordFormat::kAvro) return found;
     TRY(CheckRegistry(config.decode.registry));
     return found + ", and the schema registry";

@@ -48,7 +48,7 @@ double Window::Rate(const std::string& name, const Reading::Filter& filter) cons
 
 std::optional<double> Window::Quantile(double quantile, const std::string& histogram,
                                        const Reading::Filter& filter) const {
-  constexpr auto& kBounds = Durations::kBounds;
+  constexpr const auto& kBounds = Durations::kBounds;
   std::array<double, kBounds.size() + 1> within{};
   for (const auto& [reading, sign] : {std::pair(now.get(), 1.0), std::pair(before.get(), -1.0)}) {
     for (const Metrics::Series* series : reading->Find(histogram, filter)) {

@@ -100,7 +100,7 @@ class Owner {
   }
 
   int64_t& Count() { return progress_.sources["numbers"].partitions[0].offset; }
-  int64_t NumberAt(int64_t count) const { return count * world_.shards + shard_; }
+  int64_t NumberAt(int64_t count) const { return (count * world_.shards) + shard_; }
 
  private:
   Status Publish() {
@@ -177,6 +177,38 @@ std::multiset<int64_t> NumbersInTable(MemoryStorage& storage, TableFormat format
   return numbers;
 }
 
+// Returns how many owners froze while another ran.
+int LiveThroughFaults(World& world) {
+  int frozen = 0;
+  int woken = 0;
+  world.storage.intercept = [&] {
+    if (frozen < 2 && world.OneIn(world.table ? 150 : 60)) {
+      ++frozen;
+      std::ignore = Owner(world, world.AnyShard()).Live(world.random() % 6);
+      --frozen;
+      ++woken;
+    }
+    if (!world.OneIn(80)) return Fault::kNone;
+    return world.OneIn(2) ? Fault::kRefuse : Fault::kLoseReply;
+  };
+  for (int life = 0; life < 6 * world.shards; ++life)
+    std::ignore = Owner(world, world.AnyShard()).Live(world.random() % (world.table ? 16 : 8));
+  world.storage.intercept = [] { return Fault::kNone; };
+  return woken;
+}
+
+// Returns the numbers that all shards have committed.
+std::multiset<int64_t> PublishWhatIsLeft(World& world) {
+  std::multiset<int64_t> committed;
+  for (int shard = world.shards - 1; shard >= 0; --shard) {
+    Owner last(world, shard);
+    Must(last.Start());
+    if (shard == 0) Must(last.PublishAll());
+    for (int64_t count = 0; count < last.Count(); ++count) committed.insert(last.NumberAt(count));
+  }
+  return committed;
+}
+
 TEST_CASE("Whatever befalls its owners, a destination gets each committed row once") {
   const auto table = GENERATE(
       values<std::optional<TableFormat>>({std::nullopt, kFormats[0], kFormats[1], kFormats[2]}));
@@ -189,28 +221,8 @@ TEST_CASE("Whatever befalls its owners, a destination gets each committed row on
   for (unsigned seed = 0; seed < (table ? 60U / shards : 600U); ++seed) {
     CAPTURE(seed, shards, table.has_value(), table.value_or(kFormats[0]));
     World world{.random = std::mt19937(seed), .table = table, .shards = shards};
-    int frozen = 0;
-    world.storage.intercept = [&] {
-      if (frozen < 2 && world.OneIn(table ? 150 : 60)) {
-        ++frozen;
-        std::ignore = Owner(world, world.AnyShard()).Live(world.random() % 6);
-        --frozen;
-        ++woken_owners;
-      }
-      if (!world.OneIn(80)) return Fault::kNone;
-      return world.OneIn(2) ? Fault::kRefuse : Fault::kLoseReply;
-    };
-    for (int life = 0; life < 6 * shards; ++life)
-      std::ignore = Owner(world, world.AnyShard()).Live(world.random() % (table ? 16 : 8));
-
-    world.storage.intercept = [] { return Fault::kNone; };
-    std::multiset<int64_t> expected;
-    for (int shard = shards - 1; shard >= 0; --shard) {
-      Owner last(world, shard);
-      Must(last.Start());
-      if (shard == 0) Must(last.PublishAll());
-      for (int64_t count = 0; count < last.Count(); ++count) expected.insert(last.NumberAt(count));
-    }
+    woken_owners += LiveThroughFaults(world);
+    const std::multiset<int64_t> expected = PublishWhatIsLeft(world);
     all_rows += std::ssize(expected);
     compacted_tables += std::ranges::any_of(
         world.storage.files, [](const auto& file) { return file.first.contains("_1-0-0_"); });
