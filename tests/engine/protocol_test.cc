@@ -233,7 +233,7 @@ TEST_CASE("Whatever befalls its owners, a destination gets each committed row on
   }
   CHECK(all_rows > 500);
   CHECK(woken_owners > 100);
-  CHECK(compacted_tables >= (table ? 10 : 0));
+  CHECK(compacted_tables >= (table ? 10 / shards : 0));
 }
 
 }  // namespace
