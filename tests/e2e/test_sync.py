@@ -348,7 +348,7 @@ def test_one_table_fails_alone_and_the_file_is_read_anew(tmp_path, path):
         ("sourceFormat: HUDI\ntargetFormats: [DELTA]\ndatasets: [{tableName: a}]", "tableBasePath"),
         (
             "sourceFormat: HUDI\ntargetFormats: [DELTA]\ndatasets: [{tableBasePath: 'gs://a'}]",
-            "Mount it",
+            "or mount it",
         ),
     ],
 )

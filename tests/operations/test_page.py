@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.e2e.harness import BUILD, builtin, scripts, sessions, table, totals
+from tests.e2e.test_shards import await_shares
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -142,3 +143,22 @@ def test_live_pipeline(project, broker, page):
     finally:
         stop.set()
         sender.join()
+
+
+def test_shards(project, broker, page):
+    topic = broker.new_topic(4)
+    project.read_from(topic)
+    project.source["partitioned_by"] = "key"
+    project.through(totals(), table=table())
+    project.config |= {"name": topic.name, "shards": 4}
+    topic.send({"key": f"k{i % 50}", "amount": 1} for i in range(500))
+    daemons = []
+    for name in "ab":
+        project.config["state_dir"] = name
+        daemons.append(project.start().await_ready())
+    await_shares(daemons, 4)
+    page.goto(daemons[0].address)
+    expect(page.locator("#shards tbody tr")).to_have_count(4)
+    expect(page.locator("#shards").get_by_text("here: running")).to_have_count(2)
+    expect(page.locator("#shards").get_by_text("not here")).to_have_count(2)
+    photograph(page, "shards")
