@@ -192,7 +192,7 @@ int LiveThroughFaults(World& world) {
     return world.OneIn(2) ? Fault::kRefuse : Fault::kLoseReply;
   };
   for (int life = 0; life < 6 * world.shards; ++life)
-    std::ignore = Owner(world, world.AnyShard()).Live(world.random() % (world.table ? 16 : 8));
+    std::ignore = Owner(world, world.AnyShard()).Live(world.random() % (world.table ? 24 : 8));
   world.storage.intercept = [] { return Fault::kNone; };
   return woken;
 }
