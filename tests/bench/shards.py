@@ -19,6 +19,7 @@ from tests.bench.versus.report import Target
 from tests.cluster.store import Store, running_store
 
 REPEATS = 3
+RATE_REPEATS = 7
 TIMEOUT_SECONDS = 10
 BALLAST_BYTES = 1000
 KEYS_A_SHARD = 100_000
@@ -66,8 +67,8 @@ def failover_seconds(bench: Bench) -> list[float]:
     return seconds
 
 
-def rate_of(bench: Bench, daemons: int, rows: Rows, *, to_its_end: bool) -> float:
-    """Each daemon has a core, which it shares with the broker and the store."""
+def rate_of(bench: Bench, daemons: int, rows: Rows, *, to_its_end: bool) -> tuple[float, float]:
+    """Millions of rows a second, and how much of its core the broker and the store leave a daemon."""
     with bench.fleet(Job("totals", bench.topics.holding(rows), interval_ms=5000)) as fleet:
         members = [fleet.start(core) for core in sorted(os.sched_getaffinity(0))[:daemons]]
         fleet.await_shares(*members)
@@ -75,13 +76,14 @@ def rate_of(bench: Bench, daemons: int, rows: Rows, *, to_its_end: bool) -> floa
         for pause in (1, 5):
             time.sleep(pause)
             done = sum(member.metric("operator_rows_total") for member in members)
-            samples.append((done, time.perf_counter()))
+            cpu = sum(member.metric("cpu_seconds_total") for member in members)
+            samples.append((done, cpu, time.perf_counter()))
         if not all(member.metric("source_lag_offsets") for member in members):
             sys.exit("the rows ran out before the window ended")
         if to_its_end:
             check_totals(fleet, members, rows)
-    (rows_before, start), (rows_after, end) = samples
-    return (rows_after - rows_before) / (end - start)
+    done, cpu, seconds = (after - before for before, after in zip(*samples, strict=True))
+    return done / seconds / MILLION, cpu / seconds / daemons
 
 
 def pace(job: Job, brokers: str, seconds: int) -> subprocess.Popen[str]:
@@ -196,16 +198,21 @@ def measure(scratch: Path) -> bool:
         costs += committer_costs(bench, PAYMENTS.first(4 * MILLION))
         print(costs, flush=True)
         rows, rates = PAYMENTS.first(40 * MILLION), {1: list[float](), 2: list[float]()}
+        cores = {1: list[float](), 2: list[float]()}
         topics.holding(rows)
         os.sync()
-        for repeat in range(REPEATS):
+        for repeat in range(RATE_REPEATS):
             for daemons, found in rates.items():
-                is_last = repeat == REPEATS - 1 and daemons == 2
-                found.append(rate_of(bench, daemons, rows, to_its_end=is_last) / MILLION)
+                is_last = repeat == RATE_REPEATS - 1 and daemons == 2
+                rate, core = rate_of(bench, daemons, rows, to_its_end=is_last)
+                found.append(rate)
+                cores[daemons].append(core)
     figures = [
         ["From a kill until the shard runs again, s", spread(failovers)],
         ["One daemon on one core, M rows/s", spread(rates[1])],
         ["Two daemons on a core each, M rows/s", spread(rates[2])],
+        ["Share of its core that one daemon gets", spread(cores[1])],
+        ["The same for each of two", spread(cores[2])],
         ["Row latency at p99, ms", spread(slow[0])],
         [
             "The same with 50 ms added to each request to the store",
