@@ -68,7 +68,7 @@ def failover_seconds(bench: Bench) -> list[float]:
 
 
 def rate_of(bench: Bench, daemons: int, rows: Rows, *, to_its_end: bool) -> tuple[float, float]:
-    """Millions of rows a second, and how much of its core the broker and the store leave a daemon."""
+    """Millions of rows a second, and the share of its core that each daemon gets."""
     with bench.fleet(Job("totals", bench.topics.holding(rows), interval_ms=5000)) as fleet:
         members = [fleet.start(core) for core in sorted(os.sched_getaffinity(0))[:daemons]]
         fleet.await_shares(*members)
