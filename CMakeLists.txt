@@ -22,6 +22,11 @@ endif()
 add_compile_options(-fno-tree-slp-vectorize)
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 
+# Here, since from a subfolder it reaches the cache and not the install script.
+if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
+  set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE /opt/tailrace)
+endif()
+
 find_package(Arrow REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS s3)
 find_package(Boost REQUIRED CONFIG)

@@ -1,7 +1,4 @@
 # An installation is the build folder's layout, with the libraries and the Python that it links.
-if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT)
-  set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE /opt/tailrace)
-endif()
 install(CODE [[
   if(CMAKE_INSTALL_PREFIX MATCHES "^(/usr(/local)?)?/?$")
     message(FATAL_ERROR "Tailrace's own libraries would hide the system's in ${CMAKE_INSTALL_PREFIX}/lib. "

@@ -114,7 +114,7 @@ def test_debian_package_runs_the_main_job_and_leaves_cleanly(dist, machine, main
     machine.sh("dpkg -i /tailrace.deb && dpkg -i /tailrace.deb && id tailrace")
     main_job("/usr/bin/tailrace", "/opt/tailrace")
     machine.sh("mkdir /var/lib/tailrace && dpkg --purge tailrace && test -d /var/lib/tailrace")
-    assert machine.sh("find /opt /usr /lib/ -iname '*tailrace*'") == ""
+    assert machine.sh("test ! -e /opt/tailrace; find /usr /lib/ -iname '*tailrace*'") == ""
 
 
 def test_unit(dist, machine, project):

@@ -157,7 +157,8 @@ def test_shards(project, broker, page):
         project.config["state_dir"] = name
         daemons.append(project.start().await_ready())
     await_shares(daemons, 4)
-    page.goto(daemons[0].address)
+    page.goto(next(daemon for daemon in daemons if 0 not in daemon.shards()).address)
+    expect(page.locator("#tables")).to_have_text("Shard 0's owner writes them.")
     expect(page.locator("#shards tbody tr")).to_have_count(4)
     expect(page.locator("#shards").get_by_text("here: running")).to_have_count(2)
     expect(page.locator("#shards").get_by_text("not here")).to_have_count(2)

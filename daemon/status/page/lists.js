@@ -56,7 +56,9 @@ export function showPartitions(sources) {
     holds ? source.watermark?.slice(0, 19).replace("T", " ") ?? "no time yet" : ""]), "None is being read."));
 }
 
-export function showTables({ sinks, tables }) {
+export function showTables({ sinks, tables, shards }) {
+  if (shards.length > 1 && !shards[0].phase)
+    return show(byId("tables"), html("p", { class: "quiet" }, "Shard 0's owner writes them."));
   const written = sinks.filter((sink) => sink.kind === "table");
   const state = (isFailing, isBehind, lag) =>
     isFailing ? marked("bad", "failing") : isBehind ? lag : marked("good", "caught up");
