@@ -85,6 +85,7 @@ Result<std::unique_ptr<OwnedRun>> OwnedRun::Open(const PipelineParts& parts,
   LocalState local =
       TRY(LocalState::Restore(log, head, spec.state_dir + "/" + log.Id(),
                               MemoryPlan(spec.memory_bytes).store, control.restored_bytes));
+  if (control.stop_requested) return nullptr;
   std::unique_ptr<OwnedRun> run(new OwnedRun(parts, options.mode, control, std::move(local)));
   TRY(run->Wire(log, head, recovery));
   return run;

@@ -171,3 +171,4 @@ def test_a_restore_longer_than_the_poll_limit_with_a_daemon_joining(project, bro
     logs = [first.stop().log, second.stop().log]
     project.assert_table_totals(rows * 2)
     assert not any("has taken" in log or "maximum poll" in log for log in logs)
+    assert logs[0].count("running") == 2
