@@ -69,14 +69,27 @@ def test_the_tables_own_retention_holds(project, path):
         )
 
 
-def test_a_checkpoint_keeps_every_tombstone(project, path):
-    write_to(project, path, "delta", targets=[])
+@pytest.mark.parametrize("retention", ["0s", "1h"])
+def test_our_tombstones_stay_for_the_retention(project, path, retention):
+    write_to(project, path, "delta", targets=[], retention=retention)
+    rows = commit_each(project, singles(0, 35))
+    # A new run reads the tombstones from a checkpoint.
+    rows += commit_each(project, singles(35, 50))
+    removed = sum(action["remove"] is not None for action in last_checkpoint(path))
+    assert removed >= 30 if retention == "1h" else removed <= 10
+    assert_rows(path, rows, ["delta"])
+
+
+@pytest.mark.parametrize("retention", ["0s", "7d"])
+def test_a_checkpoint_keeps_every_tombstone_of_theirs(project, path, retention):
+    write_to(project, path, "delta", targets=[], retention=retention)
     commit_each(project, singles(0, 1))
     now_ms = delta_actions(path, 1, "commitInfo")[0]["timestamp"]
     removal = {"deletionTimestamp": now_ms, "dataChange": True}
     commit_to_delta(path, *({"remove": removal | {"path": f"{i}.parquet"}} for i in range(1500)))
     commit_each(project, singles(1, 9))
-    assert sum(action["remove"] is not None for action in last_checkpoint(path)) == 1500
+    removed = {action["remove"]["path"] for action in last_checkpoint(path) if action["remove"]}
+    assert removed >= {f"{i}.parquet" for i in range(1500)}
 
 
 def test_an_added_column_leaves_comments_alone(project, path):

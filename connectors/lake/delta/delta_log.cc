@@ -23,7 +23,7 @@ constexpr std::string_view kCheckpointType =
     "add:struct<path:string,partitionValues:map<string,string>,size:int64,modificationTime:int64,"
     "dataChange:bool,stats:string,tags:map<string,string>,baseRowId:int64,"
     "defaultRowCommitVersion:int64,clusteringProvider:string>,"
-    "remove:struct<path:string,deletionTimestamp:int64,dataChange:bool,"
+    "remove:struct<path:string,deletionTimestamp:int64,dataChange:bool,tags:map<string,string>,"
     "deletionVector:struct<storageType:string,pathOrInlineDv:string,offset:int32,"
     "sizeInBytes:int32,cardinality:int64>,baseRowId:int64,defaultRowCommitVersion:int64>,"
     "domainMetadata:struct<domain:string,configuration:string,removed:bool>,"

@@ -4,7 +4,6 @@
 
 #include "common/row/text_values.h"
 #include "connectors/lake/delta/delta_protocol.h"
-#include "connectors/lake/delta/delta_retention.h"
 #include "connectors/lake/delta/delta_schema.h"
 #include "connectors/storage/any_storage.h"
 #include "connectors/web/percent_encoding.h"
@@ -122,7 +121,8 @@ Status DeltaReader::ApplyFileActions(DeltaActions& actions) {
     snapshot_.adds.erase(path);
     snapshot_.with_deletion_vector.erase(path);
     snapshot_.tombstones[TombstoneKey(path, remove)] = {
-        remove.value("deletionTimestamp", int64_t{0}), DeltaLine("remove", remove)};
+        remove.value("deletionTimestamp", int64_t{0}),
+        remove.value("tags", Json()).contains(kOwnRemovalTag), DeltaLine("remove", remove)};
   }
   for (const Json& add : actions["add"]) {
     const std::string path = PathOf(add);
@@ -158,9 +158,9 @@ Status DeltaReader::Apply(int64_t version, DeltaActions& actions) {
 
 void DeltaReader::ForgetExpiredTombstones() {
   if (snapshot_.tombstones.size() <= tombstone_limit_) return;
-  const int64_t since_ms = TombstonesKeptSince(state_, context_.settings) / kMillisecond;
+  const TombstoneRetention retention(state_, context_.settings);
   std::erase_if(snapshot_.tombstones,
-                [&](const auto& entry) { return entry.second.first < since_ms; });
+                [&](const auto& entry) { return !retention.Keeps(entry.second); });
   tombstone_limit_ = 2 * snapshot_.tombstones.size();
 }
 

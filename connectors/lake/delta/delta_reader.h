@@ -4,6 +4,7 @@
 
 #include "connectors/lake/delta/delta_log.h"
 #include "connectors/lake/delta/delta_progress.h"
+#include "connectors/lake/delta/delta_retention.h"
 #include "connectors/lake/model/table_model.h"
 
 namespace tailrace::lake {
@@ -21,8 +22,8 @@ struct DeltaSnapshot {
   std::map<std::string, std::string> transaction_lines;
   std::map<std::string, std::string> domains;
   DeltaTransactions transactions;
-  /// The time in milliseconds and the line of each removal, by its file and deletion vector.
-  std::map<std::string, std::pair<int64_t, std::string>> tombstones;
+  /// By their file and deletion vector.
+  std::map<std::string, Tombstone> tombstones;
   std::set<std::string> with_deletion_vector;
 };
 

@@ -38,10 +38,11 @@ Micros KeptSince(const TableState& table, const char* property) {
   return since;
 }
 
-Micros TombstonesKeptSince(const TableState& table, const TableSettings& settings) {
-  const Micros own = KeptSince(table, kFileRetentionProperty);
-  return std::min(own == kNever ? SystemNow() - kDefaultFileRetention : own,
-                  SystemNow() - settings.retention);
-}
+TombstoneRetention::TombstoneRetention(const TableState& table, const TableSettings& settings)
+    : own_since_(
+          std::min(KeptSince(table, kFileRetentionProperty), SystemNow() - settings.retention)),
+      others_since_(table.properties.contains(kFileRetentionProperty)
+                        ? own_since_
+                        : std::min(own_since_, SystemNow() - kDefaultFileRetention)) {}
 
 }  // namespace tailrace::lake

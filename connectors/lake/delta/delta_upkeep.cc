@@ -14,14 +14,15 @@ constexpr int64_t kCommitsBetweenCheckpoints = 10;
 // Beyond `max_history`, one checkpoint stays for this many commits.
 constexpr int64_t kCommitsBetweenOldCheckpoints = 1000;
 
-std::vector<std::string> ActionsInForce(const DeltaSnapshot& log, Micros tombstones_since) {
+std::vector<std::string> ActionsInForce(const DeltaSnapshot& log,
+                                        const TombstoneRetention& retention) {
   std::vector<std::string> actions = {DeltaLine("protocol", log.protocol),
                                       DeltaLine("metaData", log.metadata)};
   for (const auto* lines : {&log.transaction_lines, &log.domains, &log.adds}) {
     for (const auto& entry : *lines) actions.push_back(entry.second);
   }
   for (const auto& [file, tombstone] : log.tombstones) {
-    if (tombstone.first >= tombstones_since / kMillisecond) actions.push_back(tombstone.second);
+    if (retention.Keeps(tombstone)) actions.push_back(tombstone.line);
   }
   return actions;
 }
@@ -84,7 +85,7 @@ Status CheckpointDeltaLog(const TableContext& context, const DeltaReader& reader
   TRY(check_owner());
   TRY(WriteDeltaCheckpoint(
       context.storage, reader.Log(), log.version,
-      ActionsInForce(log, TombstonesKeptSince(reader.State(), context.settings))));
+      ActionsInForce(log, TombstoneRetention(reader.State(), context.settings))));
   if (FoldCase(reader.State().Property("delta.enableExpiredLogCleanup")) == "false") return {};
   return CleanLog(context, reader, check_owner);
 }

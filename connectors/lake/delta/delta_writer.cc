@@ -178,7 +178,8 @@ class DeltaWriter : public TableWriter {
                      {"dataChange", !commit.is_rewrite},
                      {"extendedFileMetadata", true},
                      {"partitionValues", added["partitionValues"]},
-                     {"size", added["size"]}};
+                     {"size", added["size"]},
+                     {"tags", {{kOwnRemovalTag, "true"}}}};
       CopyRowIds(added, remove);
       actions += DeltaLine("remove", remove);
     }
