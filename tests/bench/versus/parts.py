@@ -147,7 +147,7 @@ def files(scratch: Path) -> bool:
     targets = [
         lead(lines, name, [peer], least if name.startswith("totals") else 1)
         for name in lines
-        for peer, least in [(FLINK_ROCKSDB, 10), (FLINK_HEAP, 5)]
+        for peer, least in [(FLINK_ROCKSDB, 10), (FLINK_HEAP, 6 if name == "totals" else 5)]
     ]
     return publish_rates("files", lines, [*targets, lead(lines, "totals", [ONE_WORKER], 1.6)])
 
@@ -160,7 +160,7 @@ def kafka(scratch: Path) -> bool:
         lead(lines, "Kafka to Kafka", PEERS_ON_DISK, 5),
         lead(lines, "Kafka to Kafka", [FLINK_HEAP], 2),
         lead(lines, "Kafka to discard", [PARSE_FLOOR], 0.7),
-        lead(lines, "Kafka to table", PEERS, 3),
+        lead(lines, "Kafka to table", PEERS, 7),
         share(both, "Peak memory", lambda found: median(found.peak_bytes), 0.2),
         share(both, "Time to the first row", lambda found: median(found.first_row_seconds), 0.1),
     ]
