@@ -1,11 +1,15 @@
 // The benchmark's own Kafka clients. They share no code with the daemon.
 //
-//   kafka_probe load BROKERS TOPIC FILE...       Sends the files' lines, keyed by their `user`.
-//   kafka_probe add BROKERS TOPIC                Prints the rows, and the totals of `count` and
-//   `sum`. kafka_probe parse BROKERS TOPIC              The floor of throughput: consumes and
-//   parses. kafka_probe relay BROKERS FROM TO            The floor of latency: copies each record.
-//   kafka_probe pace BROKERS FROM TO RATE ROWS   Sends to FROM, and prints each row's latency at
-//   TO.
+//   kafka_probe load BROKERS TOPIC FILE...
+//       Sends the files' lines, keyed by their `user`.
+//   kafka_probe add BROKERS TOPIC
+//       Prints the rows, and the totals of `count` and `sum`.
+//   kafka_probe parse BROKERS TOPIC
+//       The floor of throughput: consumes and parses.
+//   kafka_probe relay BROKERS FROM TO
+//       The floor of latency: copies each record.
+//   kafka_probe pace BROKERS FROM TO RATE ROWS [totals|visits|orders]
+//       Sends to FROM, and prints each row's latency at TO, or -1 if it was rightly dropped.
 
 #include <array>
 #include <atomic>
@@ -14,6 +18,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <thread>
@@ -31,7 +36,6 @@ using Settings = std::map<std::string, std::string>;
 using Words = std::vector<std::string>;
 
 constexpr int kPartitions = 2;
-constexpr int64_t kPacedKeys = 10'000;
 // A request for each row would swamp the broker, and hide the engines behind it.
 constexpr int kShortLingerMs = 1;
 
@@ -206,18 +210,90 @@ void Add(const Words& words) {
   }
 }
 
-// Keys take turns, so a key and its count name the row. A row carries both results itself, for the
-// relay to pass on.
-std::string PacedRow(int64_t number) {
-  return fmt::format(
-      R"({{"user":"{0:013}","amount":3,"count":{1},"sum":{2},"country":"DE","device":"android",)"
-      R"("page":"/cart/checkout","ok":true}})",
-      number % kPacedKeys, (number / kPacedKeys) + 1, 3 * ((number / kPacedKeys) + 1));
+/// The rows that `pace` sends, by their numbers, and what must come back for them.
+class PacedRows {
+ public:
+  virtual ~PacedRows() = default;
+
+  virtual int64_t Key(int64_t number) const = 0;
+  virtual std::string Row(int64_t number) const = 0;
+  /// Whether the row must have no result.
+  virtual bool IsDropped(int64_t /*number*/) const { return false; }
+  /// The number of the row that this is the result of, or -1 if it is wrong.
+  virtual int64_t NumberOf(int64_t key, simdjson::ondemand::document& result) const = 0;
+};
+
+/// Keys take turns, so a key and its count name the row. A row carries both results itself, for the
+/// relay to pass on.
+class Totals : public PacedRows {
+ public:
+  int64_t Key(int64_t number) const override { return number % kKeys; }
+  std::string Row(int64_t number) const override {
+    return fmt::format(
+        R"({{"user":"{0:013}","amount":3,"count":{1},"sum":{2},"country":"DE","device":"android",)"
+        R"("page":"/cart/checkout","ok":true}})",
+        Key(number), (number / kKeys) + 1, 3 * ((number / kKeys) + 1));
+  }
+  int64_t NumberOf(int64_t key, simdjson::ondemand::document& result) const override {
+    const int64_t count = result["count"].get_int64();
+    return result["sum"].get_int64().value() == 3 * count ? ((count - 1) * kKeys) + key : -1;
+  }
+
+ private:
+  static constexpr int64_t kKeys = 10'000;
+};
+
+/// Rows that must come back as they are, of 100,000 keys in turn. Their event time starts on a full
+/// minute, and keeps pace with the clock.
+class Visits : public PacedRows {
+ public:
+  explicit Visits(int64_t rate) : rate_(rate) {}
+
+  int64_t Key(int64_t number) const override { return number % 100'000; }
+  std::string Row(int64_t number) const override {
+    return fmt::format(
+        R"({{"id":{},"user":"{:013}","amount":3,"time":{},"country":"DE","device":"android",)"
+        R"("page":"/cart/checkout","ok":true}})",
+        number, Key(number), kStartMs + (number * 1000 / rate_));
+  }
+  int64_t NumberOf(int64_t key, simdjson::ondemand::document& result) const override {
+    const int64_t number = result["id"].get_int64();
+    return key == Key(number) ? number : -1;
+  }
+
+ private:
+  static constexpr int64_t kStartMs = 1'700'000'040'000;
+  int64_t rate_;
+};
+
+/// Four rows in five have a new key. The fifth repeats a recent one, and must be dropped.
+class Orders : public Visits {
+ public:
+  using Visits::Visits;
+
+  int64_t Key(int64_t number) const override {
+    return IsDropped(number) ? std::max<int64_t>(number - 1001, 0) : number;
+  }
+  // Not the last of its five, so that the run does not end before a wrong result can arrive.
+  bool IsDropped(int64_t number) const override { return number % 5 == 1; }
+};
+
+std::unique_ptr<PacedRows> MakePacedRows(const std::string& kind, int64_t rate) {
+  if (kind == "totals") return std::make_unique<Totals>();
+  if (kind == "visits") return std::make_unique<Visits>(rate);
+  if (kind == "orders") return std::make_unique<Orders>(rate);
+  Quit(fmt::format("there are no rows of the kind {}", kind));
 }
 
 void Pace(const Words& words) {
-  const auto step = std::chrono::nanoseconds(1'000'000'000 / std::stoll(words[4]));
+  const int64_t rate = std::stoll(words[4]);
+  const auto step = std::chrono::nanoseconds(1'000'000'000 / rate);
+  const auto rows = MakePacedRows(words.size() > 6 ? words[6] : "totals", rate);
   std::vector<int64_t> latencies(std::stoll(words[5]), -1);
+  size_t results = 0;
+  for (int64_t number = 0; number < std::ssize(latencies); ++number) {
+    if (!rows->IsDropped(number)) ++results;
+  }
   Sender sender(words[1], words[2], kShortLingerMs);
   Receiver receiver(words[1], words[3], 0, kPartitions);
   const Clock::time_point start = Clock::now() + std::chrono::seconds(1);
@@ -225,19 +301,18 @@ void Pace(const Words& words) {
     prctl(PR_SET_TIMERSLACK, 1);
     for (int64_t number = 0; number < std::ssize(latencies); ++number) {
       std::this_thread::sleep_until(start + (number * step));
-      sender.Send(fmt::format("{:013}", number % kPacedKeys), PacedRow(number));
+      sender.Send(fmt::format("{:013}", rows->Key(number)), rows->Row(number));
     }
   });
 
   Parser parser;
   const auto give_up = start + (2 * std::ssize(latencies) * step);
-  for (size_t arrived = 0; arrived < latencies.size();) {
+  for (size_t arrived = 0; arrived < results;) {
     if (Clock::now() > give_up) Quit(fmt::format("only {} rows arrived", arrived));
     arrived += receiver.Poll([&](std::string_view key, std::string_view value) {
       auto row = parser.Parse(value);
-      const int64_t count = row["count"].get_int64();
-      const int64_t number = ((count - 1) * kPacedKeys) + std::stoll(std::string(key));
-      if (latencies.at(number) >= 0 || row["sum"].get_int64().value() != 3 * count) {
+      const int64_t number = rows->NumberOf(std::stoll(std::string(key)), row);
+      if (number < 0 || rows->IsDropped(number) || latencies.at(number) >= 0) {
         Quit(fmt::format("the row {} is wrong, or came twice", value));
       }
       latencies[number] = (Clock::now() - (start + (number * step))) / std::chrono::microseconds(1);

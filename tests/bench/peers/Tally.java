@@ -12,27 +12,34 @@ final class Tally {
   private long rowsOut;
   private long counts;
   private long sums;
+  private long maxima;
 
   Tally() {
     ALL.add(this);
   }
 
   Total emitted(Total total) {
-    ++rowsOut;
-    counts += total.count;
-    sums += total.sum;
+    emitted(total.count, total.sum, 0);
     return total;
   }
 
+  void emitted(long count, long sum, long max) {
+    counts += count;
+    sums += sum;
+    maxima += max;
+    ++rowsOut;
+  }
+
   static long print() {
-    long[] all = new long[4];
+    long[] all = new long[5];
     for (Tally tally : ALL) {
       all[0] += tally.rowsIn;
       all[1] += tally.rowsOut;
       all[2] += tally.counts;
       all[3] += tally.sums;
+      all[4] += tally.maxima;
     }
-    System.out.println("progress " + all[0] + " " + all[1] + " " + all[2] + " " + all[3]);
+    System.out.println("progress " + all[0] + " " + all[1] + " " + all[2] + " " + all[3] + " " + all[4]);
     return all[0];
   }
 

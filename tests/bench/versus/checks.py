@@ -12,7 +12,8 @@ from pyiceberg.table import StaticTable
 
 from tests.bench.tools import TAILRACE, run_process
 from tests.bench.versus.engines import Job
-from tests.bench.versus.inputs import Answer, Topics
+from tests.bench.versus.inputs import Answer, Topics, add_up_output
+from tests.bench.versus.ready_jobs import READY_JOBS
 from tests.bench.versus.running import Running
 
 PATIENCE_SECONDS = 30
@@ -35,6 +36,11 @@ def answers_in_table(running: Running) -> list[Answer]:
     return [Answer(*duckdb.from_arrow(read()).aggregate(totals).fetchall()[0]) for read in readers]
 
 
+def answer_in_folder(running: Running, job: Job) -> Answer:
+    columns = READY_JOBS[job.handler].output_columns
+    return add_up_output(f"select {columns} from '{running.work}/output/*.jsonl'")
+
+
 def answer_in_topic(topics: Topics, topic: str, rows: int) -> Answer:
     give_up = time.monotonic() + PATIENCE_SECONDS
     while (found := topics.add_up(topic)).rows < rows and time.monotonic() < give_up:
@@ -55,12 +61,14 @@ def answer_in_state(running: Running) -> Answer:
 def found_answers(running: Running, job: Job, topics: Topics | None, right: Answer) -> list[Answer]:
     if job.sink == "table":
         return answers_in_table(running)
+    if job.sink == "folder":
+        return [answer_in_folder(running, job)]
     if topics and job.sink != "discard":
         return [answer_in_topic(topics, job.sink, right.rows)]
     if not running.is_ours:
         return [running.emitted]
-    # A discarded row is only counted, and these two handlers keep no trace of it.
-    if job.handler == "sessions":
+    # A discarded row is only counted, and these handlers keep no trace of it.
+    if job.handler == "sessions" or job.is_ready_made:
         return [right._replace(rows=int(re.findall(r"emitted (\d+)", running.log())[0]))]
     if job.handler == "dedupe":
         return [right._replace(rows=running.emitted.rows)]

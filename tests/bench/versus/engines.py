@@ -10,6 +10,7 @@ from typing import Any
 
 from tests.bench.tools import BUILD, ROOT, TAILRACE, Command, run_process
 from tests.bench.versus.inputs import PROBE, SESSION_GAP_MS
+from tests.bench.versus.ready_jobs import READY_JOBS
 
 OURS = "Tailrace"
 ONE_WORKER = "Tailrace, one worker"
@@ -27,8 +28,15 @@ PEERS = (*PEERS_ON_DISK, FLINK_HEAP)
 
 PEER_SOURCES = Path(__file__).parents[1] / "peers"
 BALLAST_BYTES = 112
-# The idle timer, the gap and the TTL.
-DURATIONS_MS = {"timer": 3_600_000, "sessions": SESSION_GAP_MS, "dedupe": 3000}
+# The idle timer, the gap and the TTLs.
+DURATIONS_MS = {
+    "timer": 3_600_000,
+    "sessions": SESSION_GAP_MS,
+    "dedupe": 3000,
+    "event_dedupe": 3000,
+}
+# For Flink SQL with its state on the heap, which cannot spill to disk.
+SQL_HEAP_MIB = 4096
 # What Spark's own launcher passes, and Flink's a part of.
 OPENED_PACKAGES = (
     "java.lang java.lang.invoke java.lang.reflect java.io java.net java.nio java.util"
@@ -40,23 +48,46 @@ OPENED_PACKAGES = (
 @dataclass(frozen=True)
 class Job:
     handler: str
-    """totals, timer, sessions, dedupe or heavy."""
+    """totals, timer, sessions, dedupe, heavy, or one of READY_JOBS."""
     source: str = ""
     """A topic if there are brokers, and else a folder."""
     sink: str = "discard"
-    """discard, table, or a topic."""
+    """discard, table, folder, or a topic."""
     brokers: str = ""
     interval_ms: int = 1000
     memory_mib: int = 1024
     for_latency: bool = False
+    snapshot_interval_ms: int | None = None
+
+    @property
+    def is_ready_made(self) -> bool:
+        return self.handler in READY_JOBS
+
+    @property
+    def has_bypass(self) -> bool:
+        """A window passes no row on. So the sink gets the rows from a second operator."""
+        return (
+            self.for_latency and self.is_ready_made and READY_JOBS[self.handler].builtin == "window"
+        )
 
     @property
     def runs_to_its_end(self) -> bool:
         """Whether Tailrace has to end before all of its output is there."""
+        if self.is_ready_made:
+            return not self.for_latency
         return self.sink == "table" or self.handler == "sessions"
 
 
 def operator_of(job: Job) -> dict[str, Any]:
+    if ready := READY_JOBS.get(job.handler):
+        handler = {"builtin": ready.builtin}
+        return {
+            "input": "in",
+            "key": "user",
+            "handler": handler,
+            "time": "event",
+            "params": ready.params,
+        }
     duration = f"{DURATIONS_MS.get(job.handler)}ms"
     library, name, time, params = {
         "totals": ("examples", "totals", "none", {"column": "amount"}),
@@ -73,6 +104,9 @@ def source_of(job: Job) -> dict[str, Any]:
     source: dict[str, Any] = {"schema": {"user": "string", "amount": "int64"}}
     if job.handler == "sessions":
         source["schema"] = {"user": "string", "time": "timestamp"}
+    if job.is_ready_made:
+        source["schema"] |= {"time": "timestamp"} | ({"id": "int64"} if job.for_latency else {})
+    if "time" in source["schema"]:
         source["event_time"] = {"column": "time", "delay": "1s"}
     if job.brokers:
         return source | {"kafka": {"brokers": job.brokers, "topic": job.source}}
@@ -82,6 +116,8 @@ def source_of(job: Job) -> dict[str, Any]:
 def sink_of(job: Job) -> dict[str, Any]:
     if job.sink == "discard":
         return {"discard": {}}
+    if job.sink == "folder":
+        return {"file": {"path": "output"}}
     if job.sink == "table":
         table = {"path": "table", "format": "delta", "targets": ["iceberg", "hudi"]}
         return {"table": table | {"commit_interval": f"{job.interval_ms}ms"}}
@@ -95,7 +131,7 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
     if engine == IN_PYTHON:
         file = ROOT / f"examples/python/{job.handler}.py"
         operator["handler"] = {"python": str(file), "name": job.handler.title()}
-    pipeline = {
+    pipeline: dict[str, Any] = {
         "name": "bench",
         "checkpoint": "checkpoint",
         "state_dir": "state",
@@ -107,6 +143,17 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         "operators": {"op": operator},
         "sinks": {"out": {"input": "op"} | sink_of(job)},
     }
+    if job.is_ready_made:
+        # With this set, no limit on the history applies, so the folder keeps all that was written.
+        pipeline["retention"] = "24h"
+    if job.snapshot_interval_ms:
+        pipeline["snapshot_interval"] = f"{job.snapshot_interval_ms}ms"
+    if job.has_bypass:
+        # The key sends each row to the worker that has its window.
+        bypass = {"input": "in", "key": "user", "handler": {"builtin": "filter"}}
+        pipeline["operators"]["bypass"] = bypass | {"params": {"where": "amount > 0"}}
+        pipeline["sinks"]["out"]["input"] = "bypass"
+        pipeline["sinks"]["windows"] = {"input": "op", "discard": {}}
     (work / "pipeline.yaml").write_text(json.dumps(pipeline))
     return [TAILRACE, "run", work / "pipeline.yaml", *(["--drain"] if job.runs_to_its_end else [])]
 
@@ -128,6 +175,10 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         STREAMS: ("streams", "StreamsJob"),
         SPARK: ("spark", "SparkJob"),
     }[engine]
+    heap_mib = max(job.memory_mib, 1024)
+    if job.is_ready_made:
+        main = ["FlinkSqlJob", main[1], READY_JOBS[job.handler].flink_query]
+        heap_mib = SQL_HEAP_MIB if engine == FLINK_HEAP else heap_mib
     properties = {
         "handler": job.handler,
         "work": work,
@@ -142,7 +193,7 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
     }
     return [
         f"{os.environ['JAVA_HOME']}/bin/java",
-        f"-Xmx{max(job.memory_mib, 1024)}m",
+        f"-Xmx{heap_mib}m",
         "-XX:+UseG1GC" if job.for_latency else "-XX:+UseParallelGC",
         f"-Djava.io.tmpdir={work}",
         "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",

@@ -9,7 +9,7 @@ from hdrh.histogram import HdrHistogram
 
 from tests.bench.versus.engines import Job
 from tests.bench.versus.inputs import PROBE, Topics
-from tests.bench.versus.running import started
+from tests.bench.versus.running import Running, started
 
 RATE = 10_000
 INTERVAL_SECONDS = 5
@@ -17,6 +17,8 @@ WARM_UP_SECONDS = 25
 WINDOWS = 3
 WINDOW_SECONDS = 2 * INTERVAL_SECONDS
 IDLE_SECONDS = 5
+# What the probe prints for a row that was rightly not passed on.
+DROPPED = -1
 
 
 def new_histogram() -> HdrHistogram:
@@ -29,19 +31,24 @@ def job_on(topics: Topics) -> Job:
     return Job("totals", *ends, topics.brokers, INTERVAL_SECONDS * 1000, for_latency=True)
 
 
-def measure(engine: str, topics: Topics, scratch: Path, warm_up: int) -> list[HdrHistogram]:
-    """One histogram for each window. The probe checks every result."""
-    job = job_on(topics)
-    rows = RATE * (warm_up + WINDOWS * WINDOW_SECONDS)
-    with started(engine, job, scratch) as running:
-        command = [str(PROBE), "pace", job.brokers, job.source, job.sink, str(RATE), str(rows)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            running.fail(f"gave a wrong answer: {done.stderr}")
+def pace(running: Running, job: Job, kind: str, warm_up: int, span: int) -> list[HdrHistogram]:
+    """One histogram for each `span` seconds after the warm-up. The probe checks every result."""
+    rows = RATE * (warm_up + WINDOWS * span)
+    command = [str(PROBE), "pace", job.brokers, job.source, job.sink, str(RATE), str(rows), kind]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        running.fail(f"gave a wrong answer: {done.stderr}")
     windows = [new_histogram() for _ in range(WINDOWS)]
-    for number, micros in enumerate(done.stdout.split()[RATE * warm_up :]):
-        windows[number // (RATE * WINDOW_SECONDS)].record_value(int(micros))
+    for number, micros in enumerate(map(int, done.stdout.split()[RATE * warm_up :])):
+        if micros != DROPPED:
+            windows[number // (RATE * span)].record_value(micros)
     return windows
+
+
+def measure(engine: str, topics: Topics, scratch: Path, warm_up: int) -> list[HdrHistogram]:
+    job = job_on(topics)
+    with started(engine, job, scratch) as running:
+        return pace(running, job, "totals", warm_up, WINDOW_SECONDS)
 
 
 def idle_shares(engine: str, topics: Topics, scratch: Path) -> list[float]:

@@ -3,6 +3,7 @@
 import bisect
 import statistics
 import subprocess
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
@@ -23,7 +24,7 @@ STEADY = (0.4, 0.97)
 class Workload:
     job: Job
     rows: Rows
-    millions: dict[str, int]
+    millions: Mapping[str, float]
     """By engine, how many of the rows it reads: enough to warm up and pass some checkpoints."""
     spans: dict[str, tuple[float, float]]
     """By the name of each line of results, the part of the rows that it measures."""
@@ -43,6 +44,8 @@ class Measured:
     first_row_seconds: list[float] = field(default_factory=list)
     warm_up_seconds: list[float] = field(default_factory=list)
     peak_bytes: list[int] = field(default_factory=list)
+    checkpoint_bytes: list[int] = field(default_factory=list)
+    """Only of Tailrace's runs that end by themselves."""
 
     @property
     def rate(self) -> float:
@@ -67,7 +70,7 @@ def sample_at(samples: list[Sample], rows: float) -> Sample:
 def run_once(
     engine: str, workload: Workload, scratch: Path, topics: Topics | None, lines: dict[str, Line]
 ) -> None:
-    rows = workload.rows.first(workload.millions[engine] * MILLION)
+    rows = workload.rows.first(round(workload.millions[engine] * MILLION))
     right = answer(rows, "parse" if engine == PARSE_FLOOR else workload.job.handler)
     job, made_topic, later_stages = workload.job, None, []
     if topics is None:
@@ -95,9 +98,12 @@ def run_once(
         if len(running.samples) <= WINDOWS:
             running.fail("ended too early")
         check(running, job, topics, right)
+        checkpoint_bytes = [running.checkpoint_bytes()] if end else []
     if topics and made_topic:
         topics.delete(made_topic)
     record(running, workload, rows, end if job.sink == "table" else None, lines)
+    for name in workload.spans:
+        lines[name][engine].checkpoint_bytes += checkpoint_bytes
 
 
 def record(

@@ -36,6 +36,11 @@ class Target:
         return [self.name, f"{self.value:.3g}", wanted + ("" if is_met else ": **missed**")]
 
 
+def judge_all(targets: list[Target]) -> bool:
+    verdicts = [target.judge() for target in targets]
+    return all(verdicts)
+
+
 def table(heads: list[str], rows: Iterable[list[str]]) -> str:
     lines = [f"| {' | '.join(cells)} |" for cells in [heads, *rows]]
     return "\n".join([lines[0], "|---" * len(heads) + "|", *lines[1:]])
@@ -105,5 +110,4 @@ def publish(part: str, blocks: list[str], targets: list[Target]) -> bool:
     start, end = f"<!-- {part}: written by ./dev bench -->", "<!-- end -->"
     section = "\n\n".join([start, *blocks, end])
     DOC.write_text(re.sub(f"{start}.*?{end}", lambda _: section, DOC.read_text(), flags=re.S))
-    verdicts = [target.judge() for target in targets]
-    return all(verdicts)
+    return judge_all(targets)

@@ -70,6 +70,11 @@ class Running:
         cpu_seconds = ticks / os.sysconf("SC_CLK_TCK")
         return Sample(rows, time.perf_counter() - self._started, cpu_seconds)
 
+    def checkpoint_bytes(self) -> int:
+        """It must have ended."""
+        files = (self.work / "checkpoint").rglob("*")
+        return sum(file.stat().st_size for file in files if file.is_file())
+
     def has_ended(self) -> bool:
         return (
             os.waitid(os.P_PID, self.process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

@@ -21,6 +21,8 @@ import org.apache.flink.connector.file.src.FileSource;
 import org.apache.flink.connector.file.src.reader.SimpleStreamFormat;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.core.fs.FSDataInputStream;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -79,25 +81,33 @@ public final class FlinkJob {
   }
 
   static DataStream<Payment> source(StreamExecutionEnvironment env) {
-    if (!Job.BROKERS.isEmpty()) {
-      KafkaSource<Payment> topic = KafkaSource.<Payment>builder()
-          .setBootstrapServers(Job.BROKERS)
-          .setTopics(Job.SOURCE)
-          .setProperty("enable.metrics.push", "false")
-          .setProperty("max.poll.records", "5000")
-          .setValueOnlyDeserializer(new JsonRecord())
-          .build();
-      return env.fromSource(topic, WatermarkStrategy.noWatermarks(), "topic");
-    }
-    FileSource<Payment> files =
-        FileSource.forRecordStreamFormat(new JsonLines(), new Path(Job.SOURCE)).build();
-    if (!Job.HANDLER.equals("sessions")) {
-      return env.fromSource(files, WatermarkStrategy.noWatermarks(), "files");
-    }
+    if (Job.HANDLER.equals("sessions")) return sourceInEventTime(env);
+    if (Job.BROKERS.isEmpty()) return env.fromSource(files(), WatermarkStrategy.noWatermarks(), "files");
+    return env.fromSource(topic().build(), WatermarkStrategy.noWatermarks(), "topic");
+  }
+
+  /** Ends with its input, which closes the last windows. */
+  static DataStream<Payment> sourceInEventTime(StreamExecutionEnvironment env) {
     WatermarkStrategy<Payment> watermarks = WatermarkStrategy
         .<Payment>forBoundedOutOfOrderness(Duration.ofSeconds(1))
         .withTimestampAssigner((payment, ignored) -> payment.time);
-    return env.fromSource(files, watermarks, "files").map(new CountInput());
+    DataStream<Payment> rows = Job.BROKERS.isEmpty()
+        ? env.fromSource(files(), watermarks, "files")
+        : env.fromSource(topic().setBounded(OffsetsInitializer.latest()).build(), watermarks, "topic");
+    return rows.map(new CountInput());
+  }
+
+  static FileSource<Payment> files() {
+    return FileSource.forRecordStreamFormat(new JsonLines(), new Path(Job.SOURCE)).build();
+  }
+
+  static KafkaSourceBuilder<Payment> topic() {
+    return KafkaSource.<Payment>builder()
+        .setBootstrapServers(Job.BROKERS)
+        .setTopics(Job.SOURCE)
+        .setProperty("enable.metrics.push", "false")
+        .setProperty("max.poll.records", "5000")
+        .setValueOnlyDeserializer(new JsonRecord());
   }
 
   static KafkaSink<Total> kafkaSink() {
