@@ -45,6 +45,7 @@ find_package(prometheus-cpp REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_package(zstd REQUIRED CONFIG)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 

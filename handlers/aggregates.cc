@@ -8,6 +8,11 @@ namespace {
 constexpr std::array<std::string_view, 7> kFunctionNames = {"count", "sum",   "min", "max",
                                                             "mean",  "first", "last"};
 
+bool IsHeldAsInteger(sql::Kind kind) {
+  return kind == sql::Kind::kInteger || kind == sql::Kind::kTimestamp || kind == sql::Kind::kDate ||
+         kind == sql::Kind::kBool;
+}
+
 }  // namespace
 
 Aggregates Aggregates::Read(sql::Parser& parser) {
@@ -52,47 +57,95 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
     argument = sql::CastTo(std::move(argument), sum);
   }
   const ColumnType type = function == Function::kCount ? ColumnType("int64") : argument.type;
-  all_.push_back({function, std::move(argument), partial_.size()});
+  all_.push_back({function, std::move(argument), partial_.size(), type.GetKind()});
   results_.push_back({name, type});
   partial_.push_back({word + "_" + name, type});
   if (function == Function::kMean) partial_.push_back({"rows_" + name, ColumnType("int64")});
   if (function >= Function::kFirst) partial_.push_back({"time_" + name, ColumnType("timestamp")});
 }
 
-Values Aggregates::OfRow(const Row& row, Timestamp time) const {
-  Values partial(partial_.size());
-  for (const auto& [function, argument, slot] : all_) {
-    Any value = argument.evaluate(row);
-    if (IsNull(value)) continue;
-    partial[slot] = function == Function::kCount ? int64_t{1} : std::move(value);
-    if (function == Function::kMean) partial[slot + 1] = int64_t{1};
-    if (function >= Function::kFirst) partial[slot + 1] = time;
-  }
-  return partial;
-}
-
-void Aggregates::Merge(Values& earlier, const Values& later) const {
-  for (const auto& [function, argument, slot] : all_) {
-    if (IsNull(later[slot])) continue;
-    const size_t end = slot + (function >= Function::kMean ? 2 : 1);
-    const bool adds = function <= Function::kSum || function == Function::kMean;
-    bool replaces = IsNull(earlier[slot]);
-    if (!replaces && !adds) {
-      const std::weak_ordering order = sql::Compare(later[end - 1], earlier[end - 1]);
-      const bool wants_least = function == Function::kMin || function == Function::kFirst;
-      replaces = wants_least == std::is_lt(order);
+TupleView Aggregates::OfRow(const Row& row, Timestamp time, TupleWriter& out) const {
+  out.Reset(partial_.size());
+  for (const auto& [function, argument, slot, kind] : all_) {
+    if (function == Function::kCount) {
+      if (!(argument.literal ? IsNull(*argument.literal) : IsNull(argument.evaluate(row))))
+        out.SetInt(slot, 1);
+      continue;
     }
-    for (size_t i = slot; i < end && (replaces || adds); ++i)
-      earlier[i] = replaces ? later[i] : sql::Calculate('+', earlier[i], later[i]);
+    const Any value = argument.evaluate(row);
+    if (IsNull(value)) continue;
+    partial_[slot].type.Write(out, slot, value);
+    if (function == Function::kMean) out.SetInt(slot + 1, 1);
+    if (function >= Function::kFirst) out.SetInt(slot + 1, time.time_since_epoch().count());
   }
+  return out.View();
 }
 
-void Aggregates::AppendResults(const Values& partial, Values& results) const {
-  for (const auto& [function, argument, slot] : all_) {
-    Any& result = results.emplace_back(partial[slot]);
+void Aggregates::CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out) {
+  const size_t slot = aggregate.slot;
+  if (from.IsNull(slot)) return;
+  if (IsHeldAsInteger(aggregate.kind) || aggregate.kind == sql::Kind::kReal) {
+    out.SetInt(slot, from.Int(slot));
+  } else {
+    out.SetText(slot, from.Text(slot));
+  }
+  if (aggregate.HasSecondSlot()) out.SetInt(slot + 1, from.Int(slot + 1));
+}
+
+TupleView Aggregates::Copy(TupleView partial, TupleWriter& out) const {
+  out.Reset(partial_.size());
+  for (const Aggregate& aggregate : all_) CopyOne(aggregate, partial, out);
+  return out.View();
+}
+
+// Decimals and overflows go through the general rules, which also report what does not fit.
+void Aggregates::AddUp(const Aggregate& aggregate, TupleView earlier, TupleView later,
+                       TupleWriter& out) const {
+  const size_t slot = aggregate.slot;
+  if (int64_t sum = 0; aggregate.kind == sql::Kind::kInteger &&
+                       !__builtin_add_overflow(earlier.Int(slot), later.Int(slot), &sum)) {
+    out.SetInt(slot, sum);
+  } else if (aggregate.kind == sql::Kind::kReal) {
+    out.SetReal(slot, earlier.Real(slot) + later.Real(slot));
+  } else {
+    const ColumnType& type = partial_[slot].type;
+    type.Write(out, slot, sql::Calculate('+', type.Read(earlier, slot), type.Read(later, slot)));
+  }
+  if (aggregate.HasSecondSlot()) out.SetInt(slot + 1, earlier.Int(slot + 1) + later.Int(slot + 1));
+}
+
+bool Aggregates::LaterWins(const Aggregate& aggregate, TupleView earlier, TupleView later) const {
+  const size_t slot = aggregate.slot + (aggregate.HasSecondSlot() ? 1 : 0);
+  const ColumnType& type = partial_[slot].type;
+  const bool is_less =
+      IsHeldAsInteger(type.GetKind())
+          ? later.Int(slot) < earlier.Int(slot)
+          : std::is_lt(sql::Compare(type.Read(later, slot), type.Read(earlier, slot)));
+  return is_less ==
+         (aggregate.function == Function::kMin || aggregate.function == Function::kFirst);
+}
+
+[[gnu::flatten]] TupleView Aggregates::Merge(TupleView earlier, TupleView later,
+                                             TupleWriter& out) const {
+  out.Reset(partial_.size());
+  for (const Aggregate& aggregate : all_) {
+    if (earlier.IsNull(aggregate.slot) || later.IsNull(aggregate.slot)) {
+      CopyOne(aggregate, later.IsNull(aggregate.slot) ? earlier : later, out);
+    } else if (aggregate.function <= Function::kSum || aggregate.function == Function::kMean) {
+      AddUp(aggregate, earlier, later, out);
+    } else {
+      CopyOne(aggregate, LaterWins(aggregate, earlier, later) ? later : earlier, out);
+    }
+  }
+  return out.View();
+}
+
+void Aggregates::AppendResults(TupleView partial, Values& results) const {
+  for (const auto& [function, argument, slot, kind] : all_) {
+    Any& result = results.emplace_back(partial_[slot].type.Read(partial, slot));
     if (function == Function::kCount && IsNull(result)) result = int64_t{0};
     if (function == Function::kMean && !IsNull(result))
-      std::get<double>(result) /= static_cast<double>(std::get<int64_t>(partial[slot + 1]));
+      std::get<double>(result) /= static_cast<double>(partial.Int(slot + 1));
   }
 }
 

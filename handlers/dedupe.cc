@@ -14,18 +14,31 @@ class Dedupe : public Handler {
         is_by_event_time_(within_.count() > 0 && setup.HasClock(Clock::kEvent)),
         passed_(setup.Value<std::vector<Timestamp>>("passed",
                                                     is_by_event_time_ ? Duration() : within_)),
+        more_passed_(setup.Map<Timestamp, bool>("more_passed")),
         out_(setup.OutputLike(setup.Input())),
         duplicates_(setup.OutputLike(setup.Input(), "duplicates")) {}
 
   void OnRow(const Row& row, Context& ctx) override {
-    if (row.IsTombstone()) return passed_.Clear();
+    if (row.IsTombstone()) {
+      if (PassedTimes().size() >= kTimesInValue) more_passed_.Clear();
+      return passed_.Clear();
+    }
     (is_by_event_time_ ? NoteTime(RequireEventTime(row), ctx) : NoteKey()).Emit(row);
   }
 
   void OnTimer(const Timer& timer, Context& ctx) override {
     if (!is_by_event_time_) return;
-    std::vector<Timestamp> times = passed_.Get().value_or(std::vector<Timestamp>());
-    std::erase_if(times, [&](Timestamp time) { return time + within_ <= timer.time; });
+    std::vector<Timestamp> times = PassedTimes();
+    const auto has_ended = [&](Timestamp time) { return time + within_ <= timer.time; };
+    bool has_more = times.size() >= kTimesInValue;
+    std::erase_if(times, has_ended);
+    while (has_more) {
+      const auto first = more_passed_.Entries(1);
+      has_more = !first.empty() && (has_ended(first[0].first) || times.size() < kTimesInValue);
+      if (!has_more) break;
+      more_passed_.Remove(first[0].first);
+      if (!has_ended(first[0].first)) times.push_back(first[0].first);
+    }
     if (times.empty()) return passed_.Clear();
     passed_.Set(times);
     // `within` may have grown since the timers were set.
@@ -33,6 +46,14 @@ class Dedupe : public Handler {
   }
 
  private:
+  // A key mostly has one time. In a backfill it may have very many, and each change of a value costs
+  // its whole size.
+  static constexpr size_t kTimesInValue = 16;
+
+  std::vector<Timestamp> PassedTimes() const {
+    return passed_.Get().value_or(std::vector<Timestamp>());
+  }
+
   const RowOutput& NoteKey() {
     if (passed_.Exists()) return duplicates_;
     passed_.Set({});
@@ -41,11 +62,17 @@ class Dedupe : public Handler {
 
   // Compares the rows' event times, so that the result does not depend on when the timers fire.
   const RowOutput& NoteTime(Timestamp time, Context& ctx) {
-    std::vector<Timestamp> times = passed_.Get().value_or(std::vector<Timestamp>());
-    if (std::ranges::any_of(times, [&](Timestamp at) { return abs(at - time) < within_; }))
-      return duplicates_;
-    times.push_back(time);
-    passed_.Set(times);
+    std::vector<Timestamp> times = PassedTimes();
+    const auto is_near = [&](Timestamp at) { return abs(at - time) < within_; };
+    if (std::ranges::any_of(times, is_near)) return duplicates_;
+    if (times.size() < kTimesInValue) {
+      times.push_back(time);
+      passed_.Set(times);
+    } else {
+      const auto next = more_passed_.EntriesAfter(time - within_, 1);
+      if (!next.empty() && is_near(next[0].first)) return duplicates_;
+      more_passed_.Set(time, true);
+    }
     ctx.SetTimer(time + within_);
     return out_;
   }
@@ -54,6 +81,8 @@ class Dedupe : public Handler {
   bool is_by_event_time_;
   /// The event times of the rows that were passed, if those count.
   ValueState<std::vector<Timestamp>> passed_;
+  /// The others, while `passed_` is full.
+  MapState<Timestamp, bool> more_passed_;
   RowOutput out_;
   RowOutput duplicates_;
 };

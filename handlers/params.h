@@ -31,6 +31,7 @@ class RowTime {
   Timestamp operator()(const Row& row, const Context& ctx) const {
     return is_event_ ? RequireEventTime(row) : ctx.Now();
   }
+  bool IsEvent() const { return is_event_; }
 
  private:
   bool is_event_;

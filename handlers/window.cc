@@ -3,20 +3,27 @@
 #include <algorithm>
 
 #include "handlers/aggregates.h"
+#include "handlers/open_windows.h"
 #include "handlers/params.h"
+#include <set>
 
 namespace tailrace::builtin {
 namespace {
 
 constexpr int64_t kMaxWindowsPerRow = 1440;
 
-/// A window, [start, end). `end` is the first field so that windows sort by it.
-struct Span {
-  Timestamp end;
-  Timestamp start;
-};
-TAILRACE_FIELDS(Span, end, start);
+/// The sliding windows that a key's slices belong to, in microseconds. The params may have changed
+/// since the slices were made.
+struct Sliding {
+  int64_t size = 0;
+  int64_t slide = 0;
 
+  bool operator==(const Sliding&) const = default;
+};
+TAILRACE_FIELDS(Sliding, size, slide);
+
+/// A row of sliding windows goes into one slice, and a window's result is merged from its slices.
+/// Each open window has a timer at its end.
 class Window : public Handler {
  public:
   explicit Window(Setup& setup)
@@ -27,6 +34,7 @@ class Window : public Handler {
         gap_(LengthParam(setup, "gap")),
         aggregates_(ParseAggregates(setup)),
         open_(setup.Map<Span>("open", aggregates_.PartialLayout())),
+        sliced_for_(setup.Value<Sliding>("sliced_for")),
         out_(setup.Output(OutputLayout())) {
     const Duration none{};
     if ((size_ == none) == (gap_ == none) || (gap_ != none && (slide_ != none || offset_ != none)))
@@ -43,31 +51,50 @@ class Window : public Handler {
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) return;
     const Timestamp time = time_of_(row, ctx);
-    const Values more = aggregates_.OfRow(row, time);
+    const TupleView more = aggregates_.OfRow(row, time, of_row_);
+    std::optional<Sliding> sliced_for = sliced_for_.Get();
+    if (sliced_for && *sliced_for != Sliding{size_.count(), slide_.count()})
+      TurnSlicesIntoWindows(*std::exchange(sliced_for, std::nullopt), ctx);
     if (gap_.count() > 0) return AddToSession(time, more, ctx);
+
     const Duration rest = (time.time_since_epoch() - offset_) % slide_;
-    Timestamp start = time - (rest.count() < 0 ? rest + slide_ : rest);
-    for (; start + size_ > time; start -= slide_) {
-      const Span span{start + size_, start};
-      std::optional<Values> partial = open_.Get(span);
-      if (partial) {
-        aggregates_.Merge(*partial, more);
-      } else {
-        ctx.SetTimer(span.end);
-      }
-      open_.Set(span, partial ? *partial : more);
+    const Timestamp start = time - (rest.count() < 0 ? rest + slide_ : rest);
+    if (slide_ == size_) {
+      if (AddTo({start + size_, start}, more)) ctx.SetTimer(start + size_);
+    } else if (AddToSliding(time, start + size_, more, ctx) && !sliced_for) {
+      sliced_for_.Set({size_.count(), slide_.count()});
     }
   }
 
+  // A tagged timer is for a window that had ended when a row came, and leaves the slices alone.
   void OnTimer(const Timer& timer, Context& /*ctx*/) override {
-    for (auto oldest = open_.Entries(1); !oldest.empty(); oldest = open_.Entries(1)) {
-      const auto& [span, partial] = oldest[0];
-      if (span.end > timer.time) return;
-      Values results = {span.start, span.end};
-      aggregates_.AppendResults(partial, results);
-      out_.Emit(results);
+    const std::optional<Sliding> sliding = sliced_for_.Get();
+    std::optional<Span> of_slices;
+    bool has_more = false;
+    slices_.Clear();
+    ended_.clear();
+    open_.ForEach({}, [&](const Span& span, TupleView partial) {
+      const bool is_for_timer = !span.IsSlice() || timer.tag.empty();
+      if (span.LastEnd() <= timer.time && is_for_timer) {
+        ended_.push_back(span);
+      } else {
+        has_more = true;
+      }
+      if (span.end > timer.time) return false;
+      if (sliding && span.IsSlice() && is_for_timer && span.LastEnd() >= timer.time &&
+          (timer.time - span.end).count() % sliding->slide == 0) {
+        of_slices = {timer.time, timer.time - Duration(sliding->size)};
+        slices_.Add(partial);
+      }
+      return true;
+    });
+
+    for (const Span& span : ended_) {
+      if (!span.IsSlice()) EmitWindow(span, of_slices);
       open_.Remove(span);
     }
+    if (of_slices) Emit(*of_slices, slices_.Partial());
+    if (sliding && !has_more) sliced_for_.Clear();
   }
 
  private:
@@ -84,20 +111,86 @@ class Window : public Handler {
     return layout;
   }
 
-  // Sessions do not overlap, so a row joins two at most.
-  void AddToSession(Timestamp time, const Values& more, Context& ctx) {
-    Span merged{time + gap_, time};
-    Values partial(more.size());
-    for (const auto& [span, other] : open_.EntriesAfter({time, time}, 2)) {
-      if (span.start >= time + gap_) break;
-      merged = {std::max(merged.end, span.end), std::min(merged.start, span.start)};
-      aggregates_.Merge(partial, other);
-      open_.Remove(span);
-      ctx.DeleteTimer(span.end);
+  // Returns whether the span is new.
+  bool AddTo(const Span& span, TupleView more) {
+    const std::optional<TupleView> before = open_.Find(span);
+    open_.Put(span, before ? aggregates_.Merge(*before, more, merged_) : more);
+    return !before;
+  }
+
+  // Returns whether it has made a slice.
+  bool AddToSliding(Timestamp time, Timestamp last_end, TupleView more, Context& ctx) {
+    Timestamp end = last_end - ((last_end - time - Duration(1)) / slide_ * slide_);
+    // A window that may have been emitted is emitted again, with only the rows that came since.
+    const Timestamp emitted_to = time_of_.IsEvent() ? ctx.Watermark() : Timestamp::min();
+    for (; end <= std::min(emitted_to, last_end); end += slide_) {
+      if (AddTo({end, end - size_}, more))
+        ctx.SetTimer(end, Clock::kEvent, std::format("late {}", end.time_since_epoch().count()));
     }
-    aggregates_.Merge(partial, more);
-    open_.Set(merged, partial);
-    ctx.SetTimer(merged.end);
+    if (end > last_end || !AddTo(Span::Slice(end, last_end), more)) return false;
+    // The slice before has set all timers but the last.
+    if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
+    for (; end <= last_end; end += slide_) ctx.SetTimer(end);
+    return true;
+  }
+
+  // Sessions do not overlap, so a row joins two at most.
+  void AddToSession(Timestamp time, TupleView more, Context& ctx) {
+    Span merged{time + gap_, time};
+    window_.Clear();
+    ended_.clear();
+    open_.ForEach(Span{time, time}, [&](const Span& span, TupleView partial) {
+      if (span.start >= time + gap_) return false;
+      merged = {std::max(merged.end, span.end), std::min(merged.start, span.start)};
+      window_.Add(partial);
+      ended_.push_back(span);
+      return ended_.size() < 2;
+    });
+    for (const Span& span : ended_) {
+      if (span != merged) open_.Remove(span);
+      if (span.end != merged.end) ctx.DeleteTimer(span.end);
+    }
+    open_.Put(merged, ended_.empty() ? more : aggregates_.Merge(window_.Partial(), more, merged_));
+    if (!std::ranges::any_of(ended_, [&](const Span& span) { return span.end == merged.end; })) ctx.SetTimer(merged.end);
+  }
+
+  // The windows that a slice was made for keep their size when the params change. Those that were
+  // emitted have no timer any more.
+  void TurnSlicesIntoWindows(const Sliding& sliding, const Context& ctx) {
+    std::vector<std::pair<Span, std::string>> slices;
+    open_.ForEach({}, [&](const Span& span, TupleView partial) {
+      if (span.IsSlice()) slices.emplace_back(span, partial.Encoded());
+      return true;
+    });
+    std::set<Timestamp> open_ends;
+    for (const Timer& timer : ctx.Timers()) {
+      if (timer.tag.empty()) open_ends.insert(timer.time);
+    }
+    for (const auto& [slice, partial] : slices) {
+      open_.Remove(slice);
+      for (Timestamp end = slice.end; end <= slice.LastEnd(); end += Duration(sliding.slide)) {
+        if (open_ends.contains(end)) AddTo({end, end - Duration(sliding.size)}, TupleView(partial));
+      }
+    }
+    sliced_for_.Clear();
+  }
+
+  // If the slices are for the same window, it takes them in, and resets `of_slices`.
+  void EmitWindow(const Span& span, std::optional<Span>& of_slices) {
+    TupleView partial = open_.Find(span).value_or(TupleView());
+    if (span == of_slices) {
+      partial = aggregates_.Merge(partial, slices_.Partial(), merged_);
+      of_slices.reset();
+    }
+    Emit(span, partial);
+  }
+
+  void Emit(const Span& span, TupleView partial) {
+    results_.clear();
+    results_.emplace_back(span.start);
+    results_.emplace_back(span.end);
+    aggregates_.AppendResults(partial, results_);
+    out_.Emit(results_);
   }
 
   RowTime time_of_;
@@ -106,8 +199,18 @@ class Window : public Handler {
   Duration offset_;
   Duration gap_;
   Aggregates aggregates_;
-  MapState<Span, Values> open_;
+  OpenWindows open_;
+  /// Set while the key has slices.
+  ValueState<Sliding> sliced_for_;
   Output<Values> out_;
+
+  // These only keep their memory between calls.
+  TupleWriter of_row_;
+  TupleWriter merged_;
+  Accumulator window_{aggregates_};
+  Accumulator slices_{aggregates_};
+  std::vector<Span> ended_;
+  Values results_;
 };
 
 TAILRACE_HANDLER("window", Window);

@@ -55,20 +55,29 @@ class InlineBytes {
   std::array<char, kInlineSize> bytes_{};
 };
 
-/// The cached copy of one entry of the store.
+/// The cached copy of one entry of the state.
 struct Cell {
   InlineBytes<32> value;
   /// False until the cell has been read from the store or written. Until then, `present` means
   /// nothing.
-  bool known = false;
-  bool present = false;
+  bool known : 1 = false;
+  bool present : 1 = false;
   /// Changed in the open batch.
-  bool dirty = false;
-  /// Whether the store may hold this entry once the frozen batch is applied. If not, removing it
-  /// needs no delete in the changelog.
-  bool maybe_stored = true;
+  bool dirty : 1 = false;
+  /// Changed since the last write-back.
+  bool unstored : 1 = false;
+  /// Whether the entry may have existed when the open batch began. If not, removing it needs no
+  /// delete in the changelog.
+  bool maybe_logged : 1 = true;
+  /// Whether the store may hold the entry, or is about to. If not, removing it needs no delete in
+  /// the store.
+  bool maybe_stored : 1 = true;
 
-  static Cell KnownAbsent() { return {.known = true, .maybe_stored = false}; }
+  static Cell KnownAbsent() {
+    return {.known = true, .maybe_logged = false, .maybe_stored = false};
+  }
+  /// It is absent, and neither the changelog nor the store need be told so.
+  bool LeavesNoTrace() const { return !present && !maybe_logged && !maybe_stored; }
   std::string_view View() const { return value.View(); }
   size_t HeapBytes() const { return value.HeapBytes(); }
 };

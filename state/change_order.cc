@@ -64,7 +64,16 @@ std::vector<Change> SortChanges(std::span<const std::string_view> runs) {
   SortFrom(keys, 0);
   std::vector<Change> sorted;
   sorted.reserve(keys.size());
-  for (const SortKey& key : keys) sorted.push_back(ChangeAt(key.change));
+  constexpr size_t kLookAhead = 16;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (i + kLookAhead < keys.size()) __builtin_prefetch(keys[i + kLookAhead].change);
+    const Change change = ChangeAt(keys[i].change);
+    if (sorted.empty() || !SameBytes(sorted.back().key, change.key)) {
+      sorted.push_back(change);
+    } else if (change.kind == ChangeKind::kPut) {
+      sorted.back() = change;
+    }
+  }
   return sorted;
 }
 

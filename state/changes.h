@@ -1,6 +1,6 @@
 #pragma once
 
-// The layout of keys in the store, and the encoding of a batch's changes in the changelog.
+// The layout of keys in the store, and the encoding of changes on their way there.
 
 #include <bit>
 #include <cstdint>
@@ -56,8 +56,7 @@ struct Change {
   std::string_view value;
 };
 
-/// A change is `u8 kind | u32 key size | u32 value size | stored key | value`, little-endian. A
-/// batch changes each key at most once, so the order of its changes does not matter.
+/// A change is `u8 kind | u32 key size | u32 value size | stored key | value`, little-endian.
 inline void AppendChange(ChangeKind kind, const StoredPrefix& prefix, std::string_view subkey,
                          std::string_view value, ByteBuffer& out) {
   out.AppendRaw(kind);

@@ -3,65 +3,43 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/base/units.h"
 #include "state/key_codec.h"
 
 namespace tailrace {
 namespace {
 
-// Limits what one refill reads, because no timer fires while it runs.
-constexpr size_t kRefillBytes = kMiB;
-
 size_t MemoryOf(std::string_view encoded) { return encoded.size() + 96; }
-
-// Encodes an entry as `time | payload | group`, so that the bytes sort by time.
-std::string Encode(const DueQueue::Entry& entry) {
-  const uint64_t time = ToOrdered(entry.time);
-  std::string encoded;
-  encoded.reserve(sizeof time + entry.payload.size() + 1);
-  encoded.append(reinterpret_cast<const char*>(&time), sizeof time);
-  encoded += entry.payload;
-  encoded += static_cast<char>(entry.group);
-  return encoded;
-}
 
 }  // namespace
 
-DueQueue::DueQueue(StoreReader& store, SpaceId space, std::vector<uint8_t> groups,
-                   size_t head_bytes)
-    : store_(store), space_(space), groups_(std::move(groups)), capacity_bytes_(head_bytes) {
-  if (!store_.IsEmpty(space_)) horizon_ = "";
+DueQueue::DueQueue(StoredIndex stored, size_t head_bytes)
+    : stored_(std::move(stored)), capacity_bytes_(head_bytes) {
+  if (!stored_.IsEmpty()) horizon_ = "";
 }
 
-void DueQueue::Insert(const Entry& entry) {
-  std::string encoded = Encode(entry);
+void DueQueue::Insert(const IndexEntry& entry) {
+  std::string encoded = entry.Encode();
   Record(encoded, true);
   if (horizon_ && encoded >= *horizon_) return;
   AddToHead(std::move(encoded));
   TrimHead();
 }
 
-void DueQueue::Erase(const Entry& entry) {
-  const std::string encoded = Encode(entry);
+void DueQueue::Erase(const IndexEntry& entry) {
+  const std::string encoded = entry.Encode();
   Record(encoded, false);
   TakeFromHead(encoded);
   TrimHead();
 }
 
-DueQueue::Entry DueQueue::Front() const {
-  const std::string& encoded = *head_.begin();
-  return {next_time_, static_cast<uint8_t>(encoded.back()),
-          encoded.substr(sizeof(Micros), encoded.size() - sizeof(Micros) - 1)};
-}
-
-// An insert and an erase of one entry in the same batch cancel out, and never reach the store.
+// An insert and an erase of one entry between two write-backs cancel out, and never reach the store.
 void DueQueue::Record(const std::string& encoded, bool inserted) {
   const auto [change, is_first] = open_.try_emplace(encoded, inserted);
   if (is_first) {
-    dirty_bytes_ += MemoryOf(encoded);
+    unstored_bytes_ += MemoryOf(encoded);
   } else if (change->second != inserted) {
     open_.erase(change);
-    dirty_bytes_ -= MemoryOf(encoded);
+    unstored_bytes_ -= MemoryOf(encoded);
   }
 }
 
@@ -93,26 +71,11 @@ void DueQueue::TrimHead() {
 }
 
 void DueQueue::Refill() {
-  // The store sorts entries by key group first, so each group needs its own seek. Keys spread
-  // evenly, so each group gets an equal share of the bytes. The new horizon is the earliest entry
-  // that any group left unread, because the head is complete only up to there.
-  const size_t share = std::min(capacity_bytes_, kRefillBytes) / groups_.size();
   while (head_.empty() && horizon_) {
     const std::string from = std::move(*horizon_);
-    horizon_.reset();
-    for (const uint8_t group : groups_) {
-      StoreCursor cursor = store_.Seek({space_, group, {}}, from);
-      for (size_t read = 0; cursor.Valid() && (!horizon_ || cursor.Subkey() < *horizon_);
-           cursor.Next()) {
-        if (read > share) {
-          LowerHorizon(std::string(cursor.Subkey()));
-          break;
-        }
-        read += MemoryOf(cursor.Subkey());
-        AddToHead(std::string(cursor.Subkey()));
-      }
-      store_.Finish(cursor);
-    }
+    StoredIndex::Head read = stored_.ReadHead(from, capacity_bytes_);
+    horizon_ = std::move(read.horizon);
+    for (std::string& entry : read.entries) AddToHead(std::move(entry));
 
     // The commit thread may be applying the frozen changes right now. Overlaying them is correct
     // either way, because applying a change twice has no further effect.
@@ -134,13 +97,13 @@ void DueQueue::Overlay(const Changes& changes, const std::string& from) {
   TrimHead();
 }
 
-void DueQueue::Freeze(ByteBuffer& changes) {
+void DueQueue::WriteBack(ByteBuffer& changes) {
   for (const auto& [encoded, inserted] : open_) {
     AppendChange(inserted ? ChangeKind::kPut : ChangeKind::kDelete,
-                 {space_, static_cast<uint8_t>(encoded.back()), {}}, encoded, {}, changes);
+                 {stored_.space, static_cast<uint8_t>(encoded.back()), {}}, encoded, {}, changes);
   }
   frozen_ = std::exchange(open_, {});
-  dirty_bytes_ = 0;
+  unstored_bytes_ = 0;
 }
 
 }  // namespace tailrace

@@ -32,12 +32,6 @@ struct ExpiryUpdate {
   }
 };
 
-DueQueue::Entry SingleExpiryRun(const Expiry& expiry) {
-  ByteBuffer encoded;
-  expiry.AppendTo(encoded);
-  return {expiry.time, expiry.prefix.group, std::string(encoded.View())};
-}
-
 }  // namespace
 
 void Expiry::AppendTo(ByteBuffer& out) const {
@@ -57,8 +51,10 @@ Expiry Expiry::Take(std::string_view& encoded) {
 
 void ExpiryIndex::Update(bool is_added, const Expiry& expiry) {
   if (!expiry.subkey.empty()) {
-    return is_added ? queue_.Insert(SingleExpiryRun(expiry))
-                    : queue_.Erase(SingleExpiryRun(expiry));
+    ByteBuffer encoded;
+    expiry.AppendTo(encoded);
+    const IndexEntry run{expiry.time, expiry.prefix.group, encoded.View()};
+    return is_added ? queue_.Insert(run) : queue_.Erase(run);
   }
   ByteBuffer& updates = unsealed_[expiry.prefix.group];
   const size_t size_before = updates.Size();
@@ -78,20 +74,20 @@ void ExpiryIndex::SealGroup(uint8_t group, std::string_view updates) {
   }
   std::sort(sorted.begin(), sorted.end());  // NOLINT(modernize-use-ranges): it has only `<`
 
-  DueQueue::Entry run{kNever, group};
+  std::string run;
+  Micros earliest = kNever;
   for (size_t i = 0; i < sorted.size(); ++i) {
     const ExpiryUpdate& update = sorted[i];
     const bool ends_bucket =
         i + 1 == sorted.size() || sorted[i + 1].time_bucket != update.time_bucket;
     // Only the last update of an expiry counts, and it enters the run only if it is an add.
     if (update.IsAdded() && (ends_bucket || !SameBytes(sorted[i + 1].encoded, update.encoded))) {
-      run.payload += update.encoded;
-      run.time = std::min(run.time, update.Time());
+      run += update.encoded;
+      earliest = std::min(earliest, update.Time());
     }
-    if (run.payload.empty() || (!ends_bucket && run.payload.size() < kRunBytes)) continue;
-    queue_.Insert(run);
-    run.payload.clear();
-    run.time = kNever;
+    if (run.empty() || (!ends_bucket && run.size() < kRunBytes)) continue;
+    queue_.Insert({std::exchange(earliest, kNever), group, run});
+    run.clear();
   }
 }
 
@@ -108,14 +104,14 @@ std::string ExpiryIndex::TakeRun() {
     Seal();
     return {};
   }
-  DueQueue::Entry run = queue_.Front();
-  queue_.Erase(run);
-  return std::move(run.payload);
+  std::string run(queue_.Front().payload);
+  queue_.Erase(queue_.Front());
+  return run;
 }
 
-void ExpiryIndex::Freeze(ByteBuffer& changes) {
+void ExpiryIndex::WriteBack(ByteBuffer& changes) {
   Seal();
-  queue_.Freeze(changes);
+  queue_.WriteBack(changes);
 }
 
 }  // namespace tailrace

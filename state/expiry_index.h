@@ -49,14 +49,15 @@ class ExpiryIndex {
   /// returns nothing, and the caller asks NextTime again.
   std::string TakeRun();
 
+  /// Seals the buffers. Call it at each batch's end, so that no one call has many to sort.
+  void Seal();
   /// These three work like KeyCache's methods of the same names.
-  void Freeze(ByteBuffer& changes);
+  void WriteBack(ByteBuffer& changes);
   void Release() { queue_.Release(); }
-  size_t DirtyBytes() const { return queue_.DirtyBytes() + unsealed_bytes_; }
+  size_t UnstoredBytes() const { return queue_.UnstoredBytes() + unsealed_bytes_; }
 
  private:
   void Update(bool is_added, const Expiry& expiry);
-  void Seal();
   void SealGroup(uint8_t group, std::string_view updates);
 
   DueQueue queue_;

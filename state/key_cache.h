@@ -8,6 +8,7 @@
 
 #include <boost/container/static_vector.hpp>
 
+#include "state/changelog.h"
 #include "state/entry_index.h"
 #include "state/key_codec.h"
 #include "state/store_reader.h"
@@ -21,8 +22,9 @@ struct HashedKey {
 
 /// The write-back cache of one operator on one worker, over raw bytes. Not thread-safe.
 ///
-/// A changed key is pinned here until the store has applied its batch. So the store is up to date
-/// for every key that is not cached, and a miss can simply read it.
+/// A changed key is pinned here until a write-back has taken it to the store, which may be many
+/// batches later. So the store is up to date for every key that is not cached, and a miss can
+/// simply read it. What is set and removed between two write-backs never reaches the store.
 ///
 /// Reads and writes act on the current key, between Enter and Commit or Rollback. Each write saves
 /// the old cell in an undo log, which Rollback replays. A returned view is valid until the next
@@ -34,8 +36,8 @@ class KeyCache {
     bool is_collection;
     uint32_t index;
   };
-  /// Returns false to stop the scan. It must not call the cache.
-  using ItemVisitor = FunctionRef<bool(std::string_view subkey, std::string_view value)>;
+  /// It must not call the cache.
+  using ItemVisitor = Collection::ItemVisitor;
 
   /// The most keys that one call of Prefetch takes.
   static constexpr size_t kMaxPrefetchKeys = 32;
@@ -59,7 +61,7 @@ class KeyCache {
     entry_ = index_.Find(key, hash);
     if (entry_ == nullptr) [[unlikely]]
       return Admit(key, hash);
-    entry_->recently_used = 1;
+    entry_->recently_used = true;
   }
   std::string_view Key() const { return entry_->Key(); }
   uint8_t Group() const { return GroupOf(entry_->hash); }
@@ -78,11 +80,12 @@ class KeyCache {
   }
 
   /// Returns `size` bytes for the caller to fill. Pass `is_new` only if the subkey has no value
-  /// now: a removal in the same batch then needs no delete in the changelog.
+  /// now: a removal then needs no delete in the store.
   char* Put(Slot slot, std::string_view subkey, size_t size, bool is_new = false) {
     Cell& cell = slot.is_collection ? ItemCell(slot, subkey) : entry_->Values()[slot.index];
     SaveForUndo(slot, subkey, cell, is_new);
     cell.present = true;
+    if (slot.is_collection) CollectionAt(slot).NotePresent(subkey);
     char* bytes = cell.value.Replace(size);
     Charge(*entry_, cell.HeapBytes(), 0);
     return bytes;
@@ -90,21 +93,36 @@ class KeyCache {
   void Remove(Slot slot, std::string_view subkey);
   /// Loads a small collection whole, with one seek. That saves a read for each item used later.
   void LoadIfSmall(Slot slot) {
-    Collection& collection = CollectionAt(slot.index);
+    Collection& collection = CollectionAt(slot);
     if (!collection.complete && !collection.large) LoadItems(slot, collection);
   }
   /// Visits a collection in subkey order, starting at `from`.
   void Scan(Slot slot, std::string_view from, ItemVisitor visit);
 
-  /// Ends the open batch and appends its net changes to `changes`. Its entries stay pinned until
-  /// Release, which must come before the next Freeze.
-  void Freeze(ByteBuffer& changes);
-  /// Unpins the frozen batch's entries. Call it once the store has applied that batch.
+  /// The next three are for the timers' indexes, which the changelog leaves out. Rollback does not
+  /// undo the writes.
+  void SetUnlogged(Slot slot, std::string_view subkey, std::optional<std::string_view> value);
+  /// Collection::queued_at, of the current key.
+  Micros QueuedAt(Slot slot, size_t clock) const { return QueuedAt(entry_, slot, clock); }
+  void SetQueuedAt(Slot slot, size_t clock, Micros time);
+  /// The same for any key, without a read of the store.
+  Micros QueuedAt(const HashedKey& key, Slot slot, size_t clock) const {
+    return QueuedAt(index_.Find(key.key, key.hash), slot, clock);
+  }
+
+  /// Ends the open batch, and logs its net changes. Release must come before the next Freeze.
+  void Freeze(ChangelogWriter& log);
+  /// Appends all that the store lacks to `changes`. Call it only just after Freeze. `prepare` runs
+  /// for each key first, with that key as the current one.
+  void WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare);
+  /// Unpins the entries of a write-back. Call it once the store has applied that.
   void Release();
 
   size_t Bytes() const { return bytes_; }
-  /// The size of the entries that the open batch pins.
+  /// The size of the entries that the open batch has changed.
   size_t DirtyBytes() const { return dirty_bytes_; }
+  /// The size of the entries that wait for a write-back, the dirty ones included.
+  size_t UnstoredBytes() const { return unstored_bytes_; }
 
  private:
   struct Space {
@@ -120,57 +138,77 @@ class KeyCache {
     InlineBytes<20> subkey;
     Cell before;
   };
+  using Entries = std::vector<CacheEntry::Owner>;
 
+  /// A collection with up to this many items is read whole.
+  static constexpr size_t kMaxItemsLoaded = 512;
+
+  static size_t ItemBytes(const Item& item) {
+    // The leaf's spare room is a fifth as much again.
+    return (sizeof item * 6 / 5) + item.subkey.HeapBytes() + item.cell.HeapBytes();
+  }
   static std::optional<std::string_view> ValueOf(const Cell& cell) {
     return cell.present ? std::optional(cell.View()) : std::nullopt;
   }
+  static Micros QueuedAt(CacheEntry* entry, Slot slot, size_t clock) {
+    const Collection* timers = entry != nullptr ? entry->Collections()[slot.index].get() : nullptr;
+    return timers != nullptr ? timers->queued_at[clock] : kNever;
+  }
 
-  Collection& CollectionAt(size_t index) {
-    if (!entry_->collections) [[unlikely]]
-      AddCollections();
-    return entry_->collections[index];
+  Collection& CollectionAt(Slot slot) {
+    const CacheEntry::CollectionOwner& collection = entry_->Collections()[slot.index];
+    if (!collection) AddCollection(slot);
+    return *collection;
   }
 
   /// Moves the cell's content to the undo log, and leaves the cell dirty and absent.
   void SaveForUndo(Slot slot, std::string_view subkey, Cell& cell, bool is_new) {
-    if (entry_->changed_in_batch != open_batch_) MarkChanged();
+    if (!entry_->dirty) MarkDirty();
     Charge(*entry_, 0, cell.HeapBytes());
-    undo_log_.emplace_back(
-        slot, InlineBytes<20>(subkey),
-        Cell{std::move(cell.value), cell.known, cell.present, cell.dirty, cell.maybe_stored});
     // If the caller says that a cell we never loaded has no value, then the store has none either.
-    // A removal that the store has not applied yet would have left a known cell here.
-    cell.maybe_stored = cell.maybe_stored && (cell.known || !is_new);
-    cell.known = cell.dirty = true;
-    cell.present = false;
+    // A removal that the store lacks would have left a known cell here.
+    const bool was_never_stored = !cell.known && is_new;
+    Cell after{.known = true,
+               .dirty = true,
+               .unstored = true,
+               .maybe_logged = cell.maybe_logged && !was_never_stored,
+               .maybe_stored = cell.maybe_stored && !was_never_stored};
+    undo_log_.emplace_back(slot, InlineBytes<20>(subkey), std::exchange(cell, std::move(after)));
   }
 
   void Charge(CacheEntry& entry, size_t added, size_t freed) {
     if (added == freed) return;
     entry.bytes += added - freed;
     bytes_ += added - freed;
-    if (entry.changed_in_batch == open_batch_) dirty_bytes_ += added - freed;
+    if (entry.dirty) dirty_bytes_ += added - freed;
+    if (entry.unstored) unstored_bytes_ += added - freed;
   }
 
+  // In key_cache.cc: keys and values.
   StoredPrefix PrefixOf(const CacheEntry& entry, Slot slot) const;
   void Admit(std::string_view key, uint64_t hash);
-  void MarkChanged();
-  void AddCollections();
-  std::span<Collection> CollectionsOf(CacheEntry& entry) const;
-  [[gnu::always_inline]] inline void PrefetchEntries(std::span<CacheEntry* const> entries) const;
+  CacheEntry::Owner Unlist(CacheEntry& entry);
+  void MarkDirty();
+  void MarkUnstored();
+  void PrefetchEntries(std::span<CacheEntry* const> entries) const;
   void Preload(std::span<const HashedKey> cold_keys);
-  std::optional<std::string_view> GetItem(Slot slot, std::string_view subkey);
-  Cell& ItemCell(Slot slot, std::string_view subkey);
   void Load(Slot slot, std::string_view subkey, Cell& cell);
   void Fill(CacheEntry& entry, Cell& cell, std::string_view value);
-  void LoadItems(Slot slot, Collection& collection);
-  void ScanThroughStore(Slot slot, std::string_view from, ItemVisitor visit);
-  void ForgetItem(Slot slot, std::string_view subkey);
-  void FreezeEntry(CacheEntry& entry, ByteBuffer& changes);
-  void Trim(CacheEntry& entry, size_t index);
-  bool HoldsState(CacheEntry& entry) const;
+  static bool HoldsState(CacheEntry& entry);
   void Discard(CacheEntry& entry);
   void Evict();
+
+  // In key_cache_items.cc: the items of collections.
+  void AddCollection(Slot slot);
+  std::optional<std::string_view> GetItem(Slot slot, std::string_view subkey);
+  Cell& ItemCell(Slot slot, std::string_view subkey);
+  void LoadItems(Slot slot, Collection& collection);
+  void ForgetItem(Slot slot, std::string_view subkey);
+
+  // In key_cache_batches.cc: what happens at a batch's end.
+  void FreezeEntry(CacheEntry& entry, ChangelogWriter& log);
+  void WriteBackEntry(CacheEntry& entry, ByteBuffer& changes);
+  void Trim(CacheEntry& entry, size_t index);
 
   StoreReader& store_;
   size_t budget_bytes_;
@@ -178,19 +216,21 @@ class KeyCache {
   std::vector<Space> collection_spaces_;
 
   EntryIndex index_;
-  /// In no order.
-  std::vector<CacheEntry::Owner> entries_;
-  /// The index in `entries_` that eviction examined last.
+  /// Each entry is in one of these two, in no order.
+  Entries stored_;
+  Entries unstored_;
+  /// The index in `stored_` that eviction examined last.
   size_t clock_hand_ = 0;
   std::vector<CacheEntry*> dirty_;
-  /// The frozen batch's entries that Release must revisit, because they hold no state, or have
-  /// tombstones or too many items.
+  /// The entries of the last write-back that Release must revisit, because they hold no state, or
+  /// have tombstones or too many items.
   std::vector<CacheEntry*> to_trim_;
-  /// These two count this cache's freezes. They are not the checkpoint's batch numbers.
-  uint64_t open_batch_ = 1;
-  uint64_t released_batch_ = 0;
+  uint32_t write_backs_ = 0;
+  /// The store may not have the last write-back yet.
+  bool is_writing_back_ = false;
   size_t bytes_ = 0;
   size_t dirty_bytes_ = 0;
+  size_t unstored_bytes_ = 0;
 
   bool has_collections_ = false;
   uint64_t preloads_ = 0;

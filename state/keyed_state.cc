@@ -3,36 +3,47 @@
 #include <algorithm>
 
 #include "state/key_codec.h"
+#include "common/base/units.h"
 
 namespace tailrace {
 namespace {
 
-// The cache gets two thirds of the memory. Within that, the open and the frozen batch may each pin
-// a quarter of the total. The frozen batch takes up to another quarter as its encoded changes.
+// The cache gets two thirds of the memory. Within that, what the store lacks may pin a quarter of
+// the total, and a write-back that is under way as much again. A write-back takes up to another
+// quarter as its encoded changes.
 constexpr size_t CacheShare(size_t memory_bytes) { return memory_bytes / 3 * 2; }
-constexpr size_t BatchShare(size_t memory_bytes) { return memory_bytes / 4; }
-
+// Rows wait while a write-back is encoded, so its size is bounded however much memory there is.
+constexpr size_t UnstoredShare(size_t memory_bytes) {
+  return std::min(memory_bytes / 4, 256 * kMiB);
+}
 constexpr size_t IndexShare(size_t memory_bytes) { return memory_bytes / 24; }
 
-DueQueue MakeIndex(StoreReader& store, SpaceId space, const KeyedStateOptions& options) {
+// A full batch alone calls for no write-back, since the next batch may remove all that it has made.
+constexpr size_t BatchShare(size_t unstored_share) { return unstored_share / 3 * 2; }
+constexpr size_t CarriedShare(size_t unstored_share) { return unstored_share / 5 * 4; }
+
+StoredIndex IndexIn(StoreReader& store, SpaceId space, const KeyedStateOptions& options) {
   std::vector<uint8_t> groups;
   for (uint8_t group = 0; group < kKeyGroups; ++group) {
     if (OwnerOf(group, options.workers) == options.worker) groups.push_back(group);
   }
-  return {store, space, std::move(groups), IndexShare(options.memory_bytes)};
+  return {store, space, std::move(groups)};
 }
 
 }  // namespace
 
 KeyedState::KeyedState(const Store& store, const WallClock& clock, const KeyedStateOptions& options)
-    : memory_bytes_(options.memory_bytes),
+    : layout_(options.layout),
+      unstored_share_(UnstoredShare(options.memory_bytes)),
       store_(store),
       clock_(clock),
-      cache_(store_, CacheShare(memory_bytes_)),
-      processing_timers_(
-          MakeIndex(store_, options.layout.TimerIndexSpace(TimerClock::kProcessing), options)),
-      event_timers_(MakeIndex(store_, options.layout.TimerIndexSpace(TimerClock::kEvent), options)),
-      expiries_(MakeIndex(store_, options.layout.ExpiryIndexSpace(), options)),
+      cache_(store_, CacheShare(options.memory_bytes)),
+      processing_timers_(IndexIn(store_, layout_.TimerIndexSpace(TimerClock::kProcessing), options),
+                         IndexShare(options.memory_bytes)),
+      event_timers_(IndexIn(store_, layout_.TimerIndexSpace(TimerClock::kEvent), options),
+                    IndexShare(options.memory_bytes)),
+      expiries_(DueQueue(IndexIn(store_, layout_.ExpiryIndexSpace(), options),
+                         IndexShare(options.memory_bytes))),
       variables_(options.layout, cache_, expiries_, clock_),
       timers_(options.layout, cache_, processing_timers_, event_timers_) {}
 
@@ -48,28 +59,40 @@ size_t KeyedState::Sweep(Micros now, size_t steps) {
   return swept.removed;
 }
 
-ByteBuffer KeyedState::Freeze() {
-  ByteBuffer changes;
-  changes.Reserve(frozen_bytes_ + (frozen_bytes_ / 8));
-  cache_.Freeze(changes);
-  processing_timers_.Freeze(changes);
-  event_timers_.Freeze(changes);
-  expiries_.Freeze(changes);
-  frozen_bytes_ = changes.Size();
-  return changes;
+FrozenState KeyedState::Freeze(bool writes_back) {
+  ChangelogWriter log(layout_, logged_bytes_ + (logged_bytes_ / 8));
+  cache_.Freeze(log);
+  expiries_.Seal();
+  FrozenState frozen{log.Finish()};
+  logged_bytes_ = frozen.logged.Size();
+  if (writes_back) {
+    ByteBuffer& changes = frozen.written_back;
+    // Encoded changes are smaller than cached ones. Room that is not used takes no memory.
+    changes.Reserve(UnstoredBytes());
+    cache_.WriteBack(changes, [&] { timers_.PrepareWriteBack(); });
+    processing_timers_.WriteBack(changes);
+    event_timers_.WriteBack(changes);
+    expiries_.WriteBack(changes);
+  }
+  wants_write_back_ = UnstoredBytes() > CarriedShare(unstored_share_);
+  return frozen;
 }
 
 void KeyedState::Release() {
+  store_.Refresh();
   cache_.Release();
   processing_timers_.Release();
   event_timers_.Release();
   expiries_.Release();
 }
 
+size_t KeyedState::UnstoredBytes() const {
+  return cache_.UnstoredBytes() + processing_timers_.UnstoredBytes() +
+         event_timers_.UnstoredBytes() + expiries_.UnstoredBytes();
+}
+
 bool KeyedState::IsFull() const {
-  return cache_.DirtyBytes() + processing_timers_.DirtyBytes() + event_timers_.DirtyBytes() +
-             expiries_.DirtyBytes() >
-         BatchShare(memory_bytes_);
+  return cache_.DirtyBytes() > BatchShare(unstored_share_) || UnstoredBytes() > unstored_share_;
 }
 
 }  // namespace tailrace

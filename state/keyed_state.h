@@ -3,7 +3,6 @@
 #include <string_view>
 
 #include "state/call_clock.h"
-#include "state/due_queue.h"
 #include "state/key_cache.h"
 #include "state/timers.h"
 #include "state/variables.h"
@@ -17,12 +16,20 @@ struct KeyedStateOptions {
   size_t memory_bytes = 0;
 };
 
+/// What the end of a batch takes from one KeyedState.
+struct FrozenState {
+  /// The batch's net changes, as a frame of the changelog.
+  ByteBuffer logged;
+  /// With a write-back: all stored changes since the last one.
+  ByteBuffer written_back;
+};
+
 /// The variables and timers of one operator, for the key groups of one worker. Not thread-safe. The
 /// store and the clock must outlive it.
 ///
-/// A batch's changes go through three steps: Freeze returns them, the commit thread applies them to
-/// the store, and Release lets the cache evict them. Calls of the next batch may run from Freeze
-/// on.
+/// The changelog makes a batch durable, so the store may lag. It catches up in a write-back, of all
+/// workers at once. Freeze returns the changes, the commit thread applies them to the store, and
+/// Release lets the cache evict them. Calls of the next batch may run from Freeze on.
 class KeyedState {
  public:
   KeyedState(const Store& store, const WallClock& clock, const KeyedStateOptions& options);
@@ -57,13 +64,15 @@ class KeyedState {
   /// after about `steps` index entries. Call it only between handler calls.
   size_t Sweep(Micros now, size_t steps);
 
-  /// Ends the open batch and returns its net changes. Release must come before the next Freeze.
-  ByteBuffer Freeze();
-  /// Call it once the store has applied the frozen changes.
+  /// Ends the open batch. Release must come before the next Freeze.
+  FrozenState Freeze(bool writes_back);
+  /// Call it once the batch is committed, and the store has applied its write-back, if any.
   void Release();
 
-  /// Whether the open batch's changes have outgrown their share of memory.
+  /// Whether the open batch must end, because the changes have outgrown their share of memory.
   bool IsFull() const;
+  /// Whether the last Freeze has left so much in memory that the next should write back.
+  bool WantsWriteBack() const { return wants_write_back_; }
   size_t CachedBytes() const { return cache_.Bytes(); }
   StoreReader::Reads TakeStoreReads() { return store_.TakeReads(); }
   /// The first error in reading the store. A failed read looks like absent state, so nothing that
@@ -71,14 +80,19 @@ class KeyedState {
   const Status& StoreOutcome() const { return store_.Outcome(); }
 
  private:
-  size_t memory_bytes_;
-  /// The size of the last batch's changes, to reserve room for the next.
-  size_t frozen_bytes_ = 0;
+  size_t UnstoredBytes() const;
+
+  StateLayout layout_;
+  /// The most memory for what the store lacks.
+  size_t unstored_share_;
+  bool wants_write_back_ = false;
+  /// The size of the last batch's frame, to reserve room for the next.
+  size_t logged_bytes_ = 0;
   StoreReader store_;
   CallClock clock_;
   KeyCache cache_;
-  DueQueue processing_timers_;
-  DueQueue event_timers_;
+  TimerIndex processing_timers_;
+  TimerIndex event_timers_;
   ExpiryIndex expiries_;
   Variables variables_;
   Timers timers_;

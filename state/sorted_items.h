@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <memory>
 #include <string_view>
-#include <vector>
 
 #include <boost/container/small_vector.hpp>
+#include <boost/container/vector.hpp>
 
 #include "common/row/short_bytes.h"
 #include "state/cell.h"
@@ -32,90 +33,140 @@ class SortedItems {
     const auto is_before = [&](const Item& item) {
       return CompareBytes(item.subkey.View(), subkey) < 0;
     };
-    auto leaf = leaves_.begin();
-    if (leaves_.size() > 1) [[unlikely]] {
-      leaf = std::partition_point(leaf, leaves_.end() - 1,
-                                  [&](const Leaf& one) { return is_before(one.back()); });
+    size_t leaf = 0;
+    if (!later_.empty() && is_before(first_.items.back())) [[unlikely]] {
+      const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {
+        return is_before(one->items.back());
+      });
+      leaf = 1 + (found - later_.begin());
     }
-    return {static_cast<size_t>(leaf - leaves_.begin()),
-            static_cast<size_t>(std::ranges::partition_point(*leaf, is_before) - leaf->begin())};
+    const Items& items = leaf == 0 ? first_.items : later_[leaf - 1]->items;
+    const Item* found = std::partition_point(items.data(), items.data() + items.size(), is_before);
+    return {leaf, static_cast<size_t>(found - items.data())};
   }
 
   /// Null at the end.
   Item* At(Position position) {
-    Leaf& leaf = leaves_[position.leaf];
-    return position.index < leaf.size() ? &leaf[position.index] : nullptr;
+    Items& items = LeafAt(position.leaf).items;
+    return position.index < items.size() ? &items[position.index] : nullptr;
   }
   /// Null unless the item there has this subkey.
   Item* At(Position position, std::string_view subkey) {
     Item* item = At(position);
     return item != nullptr && SameBytes(item->subkey.View(), subkey) ? item : nullptr;
   }
-  Position After(Position position) const {
+  Position After(Position position) {
     const bool ends_leaf =
-        position.index + 1 == leaves_[position.leaf].size() && position.leaf + 1 < leaves_.size();
+        position.leaf < later_.size() && position.index + 1 == LeafAt(position.leaf).items.size();
     return ends_leaf ? Position{position.leaf + 1, 0} : Position{position.leaf, position.index + 1};
   }
 
-  /// `position` must be the LowerBound of the item's subkey.
-  Item& Insert(Position position, Item item) {
-    if (leaves_[position.leaf].size() == kLeafSize) position = Split(position);
-    Leaf& leaf = leaves_[position.leaf];
-    return *leaf.insert(Nth(leaf, position.index), std::move(item));
+  /// The cell of `subkey`, which is added as `absent` if there is none. `added` is then called.
+  Cell& Touch(std::string_view subkey, Cell absent, const auto& added) {
+    Position position = LowerBound(subkey);
+    Item* item = At(position, subkey);
+    if (item == nullptr) {
+      if (LeafAt(position.leaf).items.size() == kLeafSize) position = Split(position);
+      Items& items = LeafAt(position.leaf).items;
+      item = &*items.insert(items.nth(position.index),
+                            Item{InlineBytes<20>(subkey), std::move(absent)});
+      added(*item);
+    }
+    LeafAt(position.leaf).is_touched = true;
+    return item->cell;
   }
 
   void Erase(Position position) {
-    Leaf& leaf = leaves_[position.leaf];
-    leaf.erase(Nth(leaf, position.index));
-    if (leaf.empty() && leaves_.size() > 1) leaves_.erase(leaves_.nth(position.leaf));
+    Items& items = LeafAt(position.leaf).items;
+    items.erase(items.nth(position.index));
+    if (items.empty() && !later_.empty()) DropLeaf(position.leaf);
   }
 
+  /// Calls `is_unwanted` once for each item, in order. It may change the item's cell.
   void EraseIf(const auto& is_unwanted) {
-    for (Leaf& leaf : leaves_) {
-      std::erase_if(leaf, is_unwanted);
-      if (leaf.capacity() > (2 * leaf.size()) + 4) leaf.shrink_to_fit();
-    }
-    if (leaves_.size() == 1) return;
-    leaves_.erase(std::ranges::remove_if(leaves_, &Leaf::empty).begin(), leaves_.end());
-    if (leaves_.empty()) leaves_.emplace_back();
+    ForEachLeaf([&](Leaf& leaf) { leaf.EraseIf(is_unwanted); });
+    if (!later_.empty()) DropEmptyLeaves();
+  }
+
+  /// The same, but it passes over the leaves that Touch has not reached since the last call. So a
+  /// batch that changes few items of a large collection costs little.
+  void EraseTouchedIf(const auto& is_unwanted) {
+    ForEachLeaf([&](Leaf& leaf) {
+      if (std::exchange(leaf.is_touched, false)) leaf.EraseIf(is_unwanted);
+    });
+    if (!later_.empty()) DropEmptyLeaves();
   }
 
   void ForEach(const auto& visit) {
-    for (Leaf& leaf : leaves_) {
-      for (Item& item : leaf) visit(item);
-    }
+    ForEachLeaf([&](Leaf& leaf) { std::ranges::for_each(leaf.items, visit); });
   }
 
-  bool IsEmpty() const { return leaves_.front().empty(); }
+  bool IsEmpty() const { return first_.items.empty(); }
 
   [[gnu::always_inline]] void Prefetch() const {
     constexpr size_t kMaxItems = 8;
-    const Leaf& first = leaves_.front();
-    if (!first.empty())
-      PrefetchBytes(first.data(), std::min(first.size(), kMaxItems) * sizeof(Item));
+    const Items& items = first_.items;
+    if (items.capacity() > 1)
+      PrefetchBytes(items.data(), std::min<size_t>(items.size() + 1, kMaxItems) * sizeof(Item));
   }
 
  private:
-  using Leaf = std::vector<Item>;
   static constexpr size_t kLeafSize = 64;
+  using SmallSizes = boost::container::stored_size<uint32_t>;
+  using Items = boost::container::small_vector<Item, 1, void,
+                                               boost::container::small_vector_options_t<SmallSizes>>;
 
-  static Leaf::iterator Nth(Leaf& leaf, size_t index) {
-    return leaf.begin() + static_cast<ptrdiff_t>(index);
+  struct Leaf {
+    Items items;
+    bool is_touched = false;
+
+    void EraseIf(const auto& is_unwanted) {
+      size_t kept = 0;
+      for (Item& item : items) {
+        if (is_unwanted(item)) continue;
+        if (&item != &items[kept]) items[kept] = std::move(item);
+        ++kept;
+      }
+      if (kept == items.size()) return;
+      items.erase(items.nth(kept), items.end());
+      if (items.capacity() > (2 * kept) + 4) items.shrink_to_fit();
+    }
+  };
+
+  Leaf& LeafAt(size_t leaf) { return leaf == 0 ? first_ : *later_[leaf - 1]; }
+
+  void ForEachLeaf(const auto& visit) {
+    visit(first_);
+    for (const std::unique_ptr<Leaf>& leaf : later_) visit(*leaf);
+  }
+
+  [[gnu::noinline]] void DropEmptyLeaves() {
+    const auto is_empty = [](const std::unique_ptr<Leaf>& leaf) { return leaf->items.empty(); };
+    later_.erase(std::ranges::remove_if(later_, is_empty).begin(), later_.end());
+    if (first_.items.empty() && !later_.empty()) DropLeaf(0);
+  }
+
+  [[gnu::noinline]] void DropLeaf(size_t leaf) {
+    if (leaf == 0) first_ = std::move(*later_.front());
+    later_.erase(later_.nth(std::max<size_t>(leaf, 1) - 1));
   }
 
   // Splits a full leaf, and returns the new position for the insert. An insert at the leaf's end
   // starts an empty leaf instead of halving it, so that a list that only grows has full leaves.
-  Position Split(Position position) {
+  [[gnu::noinline]] Position Split(Position position) {
     const size_t kept = position.index == kLeafSize ? kLeafSize : kLeafSize / 2;
-    Leaf& full = leaves_[position.leaf];
-    Leaf rest(std::make_move_iterator(Nth(full, kept)), std::make_move_iterator(full.end()));
-    full.erase(Nth(full, kept), full.end());
-    leaves_.insert(leaves_.nth(position.leaf + 1), std::move(rest));
+    auto& [full, is_touched] = LeafAt(position.leaf);
+    Items rest(std::make_move_iterator(full.nth(kept)), std::make_move_iterator(full.end()));
+    full.erase(full.nth(kept), full.end());
+    later_.insert(later_.nth(position.leaf), std::make_unique<Leaf>(std::move(rest), is_touched));
     return position.index < kept ? position : Position{position.leaf + 1, position.index - kept};
   }
 
-  /// There is always at least one leaf. A leaf may be empty only if it is the only one.
-  boost::container::small_vector<Leaf, 1> leaves_ = boost::container::small_vector<Leaf, 1>(1);
+  /// It may be empty only if it is the only leaf.
+  Leaf first_;
+  boost::container::vector<std::unique_ptr<Leaf>, void,
+                           boost::container::vector_options_t<SmallSizes>>
+      later_;
 };
 
 }  // namespace tailrace

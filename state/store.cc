@@ -14,6 +14,8 @@
 #include "common/base/units.h"
 #include "state/change_order.h"
 #include "state/store_options.h"
+#include <rocksdb/perf_context.h>
+#include "common/base/waker.h"
 
 namespace tailrace {
 namespace {
@@ -25,8 +27,7 @@ constexpr const char* kIncomingFile = "/incoming.tmp";
 
 // From this many changes on, ingesting an SST file costs less than the memtable and its flush.
 constexpr size_t kMinChangesToIngest = 8192;
-// Bounds one WriteBatch. RocksDB holds a write in memory twice, and cannot flush in the middle of
-// it.
+// Bounds one WriteBatch, since RocksDB holds a write in memory twice. More is always ingested.
 constexpr size_t kMaxWriteBytes = 2 * kMiB;
 
 // Stored after the value of each entry.
@@ -78,6 +79,13 @@ ByteBuffer KeyOf(const StoredPrefix& prefix, std::string_view subkey) {
 // The smallest key after all those of the space that `key` is in.
 std::string EndOfSpace(std::string_view key) { return std::string(key.substr(0, 2)) + '\xFF'; }
 
+// `writer` is a WriteBatch or an SstFileWriter.
+rocksdb::Status AddChange(const Change& change, ByteBuffer& scratch, auto& writer) {
+  const auto& [kind, key, value] = change;
+  if (kind == ChangeKind::kPut) return writer.Put(key, WithChecksum(key, value, scratch));
+  return kind == ChangeKind::kDelete ? writer.Delete(key) : writer.DeleteRange(key, EndOfSpace(key));
+}
+
 }  // namespace
 
 struct StoreCursor::Parts {
@@ -86,21 +94,36 @@ struct StoreCursor::Parts {
   rocksdb::Slice end_slice;
   std::unique_ptr<rocksdb::Iterator> iterator;
   bool met_damage = false;
+  size_t tombstones_passed = 0;
+  ByteBuffer sought;
 };
 
-StoreCursor::StoreCursor(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) { Verify(); }
+StoreCursor::StoreCursor(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 StoreCursor::StoreCursor(StoreCursor&& other) noexcept = default;
 StoreCursor::~StoreCursor() = default;
 
 bool StoreCursor::Valid() const { return parts_->iterator->Valid() && !parts_->met_damage; }
 
 void StoreCursor::Next() {
-  parts_->iterator->Next();
-  Verify();
+  Move([&] { parts_->iterator->Next(); });
 }
 
-void StoreCursor::Verify() {
-  parts_->met_damage =
+void StoreCursor::Seek(const StoredPrefix& prefix, std::string_view from) {
+  ByteBuffer& key = parts_->sought;
+  key.Clear();
+  prefix.AppendTo(key);
+  key.Append(from);
+  Move([&] { parts_->iterator->Seek(key.View()); });
+}
+
+size_t StoreCursor::TombstonesPassed() const { return parts_->tombstones_passed; }
+
+void StoreCursor::Move(FunctionRef<void()> move) {
+  const uint64_t& passed = rocksdb::get_perf_context()->internal_delete_skipped_count;
+  const uint64_t before = passed;
+  move();
+  parts_->tombstones_passed = passed - before;
+  parts_->met_damage |=
       Valid() && !HasValidChecksum(StoredKey(), parts_->iterator->value().ToStringView());
 }
 
@@ -196,8 +219,9 @@ StoreCursor Store::Seek(const StoredPrefix& prefix, std::string_view from) const
   options.prefix_same_as_start = true;
   auto parts = std::make_unique<StoreCursor::Parts>(this);
   parts->iterator.reset(db_->NewIterator(options));
-  parts->iterator->Seek(KeyOf(prefix, from).View());
-  return StoreCursor(std::move(parts));
+  StoreCursor cursor(std::move(parts));
+  cursor.Seek(prefix, from);
+  return cursor;
 }
 
 StoreCursor Store::SeekSpace(SpaceId space) const {
@@ -208,15 +232,21 @@ StoreCursor Store::SeekSpace(SpaceId space) const {
   options.total_order_seek = true;
   options.iterate_upper_bound = &parts->end_slice;
   parts->iterator.reset(db_->NewIterator(options));
-  parts->iterator->Seek(start.View());
-  return StoreCursor(std::move(parts));
+  StoreCursor cursor(std::move(parts));
+  cursor.Seek({.space = space}, {});
+  return cursor;
 }
 
 Status Store::Apply(std::span<const std::string_view> changes, const Stamp& stamp) {
   if (is_damaged_) return MarkDamaged("one of its files is not as it was written");
   TRY(ChooseFilters());
   const std::vector<Change> sorted = SortChanges(changes);
-  return ShouldIngest(sorted) ? Ingest(sorted, stamp) : Write(sorted, stamp);
+  size_t bytes = 0;
+  for (const std::string_view some : changes) bytes += some.size();
+  if (bytes <= kMaxWriteBytes && (sorted.size() < kMinChangesToIngest || IsLevel0Full()))
+    return Write(sorted, stamp);
+  AwaitCompaction();
+  return Ingest(sorted, stamp);
 }
 
 // Chooses between whole and partitioned Bloom filters for new files. A whole filter is several
@@ -233,16 +263,19 @@ Status Store::ChooseFilters() {
       {{"block_based_table_factory", fmt::format("{{partition_filters={}}}", partitions)}}));
 }
 
-bool Store::ShouldIngest(std::span<const Change> sorted) const {
-  if (sorted.size() < kMinChangesToIngest ||
-      std::ranges::contains(sorted, ChangeKind::kDropSpace, &Change::kind)) {
-    return false;
+bool Store::IsLevel0Full() const {
+  std::string files;
+  return db_->GetProperty("rocksdb.num-files-at-level0", &files) &&
+         std::stoi(files) >= db_->GetOptions().level0_slowdown_writes_trigger;
+}
+
+// RocksDB throttles ordinary writes when compaction falls behind, but not ingestion.
+void Store::AwaitCompaction() const {
+  uint64_t running = 0;
+  while (IsLevel0Full() && db_->GetIntProperty("rocksdb.num-running-compactions", &running) &&
+         running > 0) {
+    Sleep(10 * kMillisecond);
   }
-  // RocksDB throttles ordinary writes when compaction falls behind, but not ingestion. So ingest
-  // only while level 0 is below the slowdown trigger.
-  std::string level0_files;
-  return db_->GetProperty("rocksdb.num-files-at-level0", &level0_files) &&
-         std::stoi(level0_files) < db_->GetOptions().level0_slowdown_writes_trigger;
 }
 
 // Batches must reach the disk in order. The file holds the stamp's key, and so does a memtable with
@@ -260,11 +293,8 @@ Status Store::Ingest(std::span<const Change> sorted, const Stamp& stamp) {
       __builtin_prefetch(sorted[i + kLookAhead].key.data());
       __builtin_prefetch(sorted[i + kLookAhead].value.end());
     }
-    const auto& [kind, key, value] = sorted[i];
-    const rocksdb::Status added = kind == ChangeKind::kPut
-                                      ? file.Put(key, WithChecksum(key, value, stored))
-                                      : file.Delete(key);
-    if (!added.ok()) return Check(added);
+    if (const rocksdb::Status added = AddChange(sorted[i], stored, file); !added.ok())
+      return Check(added);
   }
   rocksdb::ExternalSstFileInfo written;
   TRY(Check(file.Finish(&written)));
@@ -281,25 +311,11 @@ Status Store::Ingest(std::span<const Change> sorted, const Stamp& stamp) {
 Status Store::Write(std::span<const Change> sorted, const Stamp& stamp) {
   rocksdb::WriteBatch batch;
   ByteBuffer stored;
-  const auto write = [&](BatchId stamped_batch) -> Status {
-    TRY(Check(PutStamp(stamped_batch, stamp.commit, batch)));
-    rocksdb::WriteOptions options;
-    options.disableWAL = true;
-    TRY(Check(db_->Write(options, &batch)));
-    batch.Clear();
-    return {};
-  };
-  for (const auto& [kind, key, value] : sorted) {
-    if (batch.GetDataSize() >= kMaxWriteBytes) TRY(write(stamp.batch.Previous()));
-    if (kind == ChangeKind::kPut) {
-      TRY(Check(batch.Put(key, WithChecksum(key, value, stored))));
-    } else if (kind == ChangeKind::kDelete) {
-      TRY(Check(batch.Delete(key)));
-    } else {
-      TRY(Check(batch.DeleteRange(key, EndOfSpace(key))));
-    }
-  }
-  return write(stamp.batch);
+  for (const Change& change : sorted) TRY(Check(AddChange(change, stored, batch)));
+  TRY(Check(PutStamp(stamp.batch, stamp.commit, batch)));
+  rocksdb::WriteOptions options;
+  options.disableWAL = true;
+  return Check(db_->Write(options, &batch));
 }
 
 Status Store::SetReplaying(bool is_replaying) {

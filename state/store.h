@@ -43,6 +43,10 @@ class StoreCursor {
   ~StoreCursor();
   bool Valid() const;
   void Next();
+  /// Starts again, as Store::Seek does. Only for a cursor that came from there.
+  void Seek(const StoredPrefix& prefix, std::string_view from);
+  /// How many deleted entries the last move had to pass.
+  size_t TombstonesPassed() const;
   std::string_view StoredKey() const;
   std::string_view Subkey() const;
   std::string_view Value() const;
@@ -55,7 +59,7 @@ class StoreCursor {
 
   explicit StoreCursor(std::unique_ptr<Parts> parts);
 
-  void Verify();
+  void Move(FunctionRef<void()> move);
 
   std::unique_ptr<Parts> parts_;
 };
@@ -78,9 +82,9 @@ struct HeldFiles {
   std::shared_ptr<void> hold;
 };
 
-/// The local RocksDB copy of the state of committed batches. It has no write-ahead log, because the
-/// checkpoint's changelog makes a batch durable. After a crash it holds some earlier batch, and its
-/// stamp says from where to replay.
+/// The local RocksDB copy of the state as of some committed batch. It has no write-ahead log, and
+/// may lag, because the checkpoint's changelog makes a batch durable. Its stamp says from where to
+/// replay.
 ///
 /// Each entry has a checksum, which every read verifies. A store that was once found damaged takes
 /// no more writes and never opens again.
@@ -102,11 +106,8 @@ class Store {
   /// All entries of a space.
   StoreCursor SeekSpace(SpaceId space) const;
 
-  /// Applies one batch. Each element of `changes` is a sequence of encoded changes, and no key may
-  /// occur twice among them.
-  ///
-  /// A large batch may take several writes. All but the last are stamped with this batch's commit
-  /// and the previous batch's number, so that recovery applies a half-written batch again.
+  /// Applies the changes and the stamp in one atomic step. Each element of `changes` is a sequence
+  /// of encoded changes. Their order does not matter: if a key occurs twice, a put wins.
   Status Apply(std::span<const std::string_view> changes, const Stamp& stamp);
   /// Turns compaction off while a changelog is replayed, so that no write stalls on it.
   Status SetReplaying(bool is_replaying);
@@ -131,7 +132,8 @@ class Store {
 
   Status Check(const rocksdb::Status& status) const;
   Status ChooseFilters();
-  bool ShouldIngest(std::span<const Change> sorted) const;
+  bool IsLevel0Full() const;
+  void AwaitCompaction() const;
   Status Ingest(std::span<const Change> sorted, const Stamp& stamp);
   Status Write(std::span<const Change> sorted, const Stamp& stamp);
 

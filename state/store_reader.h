@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "state/store.h"
+#include <optional>
 
 namespace tailrace {
 
@@ -32,12 +33,16 @@ class StoreReader {
     KeepFirstError(store_.GetMany(prefixes, visit));
   }
 
-  /// Pass the cursor to Finish when done with it.
-  StoreCursor Seek(const StoredPrefix& prefix, std::string_view from) {
+  /// Pass the cursor to Finish when done with it. There is only one, since making a cursor costs
+  /// more than most seeks do. It may show the store as it was at the last Refresh.
+  StoreCursor& Seek(const StoredPrefix& prefix, std::string_view from) {
     ++reads_.seeks;
-    return store_.Seek(prefix, from);
+    if (!cursor_) return cursor_.emplace(store_.Seek(prefix, from));
+    cursor_->Seek(prefix, from);
+    return *cursor_;
   }
   void Finish(const StoreCursor& cursor) { KeepFirstError(cursor.Outcome()); }
+  void Refresh() { cursor_.reset(); }
 
   bool IsEmpty(SpaceId space) {
     const StoreCursor cursor = store_.SeekSpace(space);
@@ -55,6 +60,7 @@ class StoreReader {
   }
 
   const Store& store_;
+  std::optional<StoreCursor> cursor_;
   Status outcome_;
   Reads reads_;
 };

@@ -9,14 +9,17 @@ namespace tailrace {
 namespace {
 
 // The items of a key's timer collection:
-//   kIndexed | clock              ->  the time of the key's index entry
+//   kIndexed | clock              ->  the time of the key's index entry in the store
 //   kTag | tag                    ->  clock | time | the time at which it is listed
 //   kTimer | clock | time | tag   ->  nothing
 constexpr char kIndexed = 'i';
 constexpr char kTag = 'n';
 constexpr char kTimer = 't';
 
-std::string IndexedSubkey(TimerClock clock) { return {kIndexed, static_cast<char>(clock)}; }
+std::string_view IndexedSubkey(TimerClock clock) {
+  static constexpr std::array<char, 4> kBoth = {kIndexed, 0, kIndexed, 1};
+  return {&kBoth[2 * static_cast<size_t>(clock)], 2};
+}
 
 StoredTimer DecodeTimer(std::string_view subkey) {
   return {static_cast<TimerClock>(subkey[1]), FromOrdered(&subkey[2]),
@@ -40,7 +43,7 @@ Timers::Tagged Timers::Tagged::Unpack(std::string_view value) {
           LoadBytes<Micros>(&value[1 + sizeof(Micros)])};
 }
 
-Timers::Timers(const StateLayout& layout, KeyCache& cache, DueQueue& processing, DueQueue& event)
+Timers::Timers(const StateLayout& layout, KeyCache& cache, TimerIndex& processing, TimerIndex& event)
     : cache_(cache),
       slot_(cache.AddSlot(layout.TimerSpace(), true)),
       clocks_{{{&processing}, {&event}}} {}
@@ -131,30 +134,64 @@ Micros Timers::IndexedAt(TimerClock clock) {
   return time ? LoadBytes<Micros>(time->begin()) : kNever;
 }
 
-// Moves the current key's index entry. A `from` of kNever creates it, and a `to` of kNever removes
-// it.
-void Timers::MoveIndexEntry(TimerClock clock, Micros from, Micros to) {
-  if (from == to) return;
-  DueQueue::Entry entry{from, cache_.Group(), std::string(cache_.Key())};
-  if (from != kNever) OnClock(clock).index->Erase(entry);
-  if (to == kNever) return cache_.Remove(slot_, IndexedSubkey(clock));
-  entry.time = to;
-  OnClock(clock).index->Insert(entry);
-  std::memcpy(cache_.Put(slot_, IndexedSubkey(clock), sizeof to), &to, sizeof to);
+// Replaces the current key's entry in memory. A `time` of kNever only removes it.
+void Timers::Requeue(TimerClock clock, Micros time) {
+  const auto which = static_cast<size_t>(clock);
+  const Micros before = QueuedAt(clock);
+  if (before == time) return;
+  cache_.SetQueuedAt(slot_, which, time);
+  if (time != kNever) OnClock(clock).index->Add(time, cache_.Key());
+  if (before == kNever) return;
+  OnClock(clock).index->NoteStale([&](const DueKey& due) {
+    return cache_.QueuedAt({due.key.View(), Hash(due.key.View())}, slot_, which) != due.time;
+  });
 }
 
-// Moves the key's index entries earlier where the call set an earlier timer, and removes one whose
-// last timer is gone. It never moves an entry later.
+// Makes sure that the current key has an index entry at or before `time`.
+void Timers::Cover(TimerClock clock, Micros time) {
+  if (time < QueuedAt(clock) && time < IndexedAt(clock)) Requeue(clock, time);
+}
+
+// Removes the current key's entry in the store, which is at `time`.
+void Timers::Unindex(TimerClock clock, Micros time) {
+  OnClock(clock).index->EraseStored({time, cache_.Group(), cache_.Key()});
+  cache_.SetUnlogged(slot_, IndexedSubkey(clock), std::nullopt);
+}
+
+// Adds an index entry where the call set an earlier timer, and removes those of a key whose last
+// timer is gone. It never moves an entry later.
 void Timers::UpdateIndexes() {
   for (const TimerClock clock : {TimerClock::kProcessing, TimerClock::kEvent}) {
     const PerClock& changed = OnClock(clock);
-    if (changed.earliest_set == kNever && !changed.may_be_empty) continue;
+    if (changed.earliest_set != kNever) Cover(clock, changed.earliest_set);
+    if (!changed.may_be_empty) continue;
     const Micros indexed_at = IndexedAt(clock);
-    const Micros bound = std::min(indexed_at, changed.earliest_set);
-    MoveIndexEntry(clock, indexed_at,
-                   changed.may_be_empty && !First(clock, bound) ? kNever : bound);
+    const Micros bound = std::min(indexed_at, QueuedAt(clock));
+    if (bound == kNever || First(clock, bound)) continue;
+    Requeue(clock, kNever);
+    if (indexed_at != kNever) Unindex(clock, indexed_at);
   }
   Rollback();
+}
+
+void Timers::PrepareWriteBack() {
+  for (const TimerClock clock : {TimerClock::kProcessing, TimerClock::kEvent}) {
+    const Micros time = QueuedAt(clock);
+    if (time == kNever) continue;
+    if (const Micros before = IndexedAt(clock); before != kNever) Unindex(clock, before);
+    OnClock(clock).index->Store({time, cache_.Group(), cache_.Key()});
+    cache_.SetUnlogged(slot_, IndexedSubkey(clock),
+                       std::string_view(reinterpret_cast<const char*>(&time), sizeof time));
+    cache_.SetQueuedAt(slot_, static_cast<size_t>(clock), kNever);
+  }
+}
+
+void Timers::AppendIndexEntry(const StateLayout& layout, const StoredPrefix& prefix,
+                              std::string_view subkey, ByteBuffer& changes) {
+  if (!subkey.starts_with(kTimer)) return;
+  const StoredTimer timer = DecodeTimer(subkey);
+  IndexEntry{timer.time, prefix.group, prefix.key}.AppendChangeTo(
+      ChangeKind::kPut, layout.TimerIndexSpace(timer.clock), changes);
 }
 
 void Timers::Rollback() {
@@ -176,17 +213,32 @@ std::optional<StoredTimer> Timers::Take(StoredTimer listed) {
   return listed;
 }
 
-std::optional<StoredTimer> Timers::TakeNext(TimerClock clock, std::string& key) {
-  DueQueue::Entry due = OnClock(clock).index->Front();
-  key = std::move(due.payload);
+void Timers::PrefetchUpcoming(TimerClock clock, Micros now) {
+  KeyCache::OnePerKey<HashedKey> keys;
+  for (const DueKey& due : OnClock(clock).index->TakeUpcoming(now, KeyCache::kMaxPrefetchKeys))
+    keys.push_back({due.key.View(), Hash(due.key.View())});
+  if (keys.size() > 1) cache_.Prefetch(keys);
+}
+
+std::optional<StoredTimer> Timers::TakeNext(TimerClock clock, Micros now, std::string& key) {
+  PrefetchUpcoming(clock, now);
+  TimerIndex& index = *OnClock(clock).index;
+  const auto [due, may_be_stored] = index.Pop();
+  key = due.key.View();
   cache_.Enter(key, Hash(key));
   std::optional<StoredTimer> next = First(clock, due.time);
+  if (QueuedAt(clock) == due.time) cache_.SetQueuedAt(slot_, static_cast<size_t>(clock), kNever);
+  if (IndexedAt(clock) == due.time) {
+    Unindex(clock, due.time);
+  } else if (may_be_stored) {
+    index.EraseStored({due.time, cache_.Group(), key});
+  }
   std::optional<StoredTimer> taken;
   if (next && next->time == due.time) {
     taken = Take(*std::move(next));
     next = First(clock, due.time);
   }
-  MoveIndexEntry(clock, due.time, next ? next->time : kNever);
+  if (next) Cover(clock, next->time);
   cache_.Commit();
   return taken;
 }

@@ -6,9 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "state/due_queue.h"
 #include "state/key_cache.h"
 #include "state/layout.h"
+#include "state/timer_index.h"
 
 namespace tailrace {
 
@@ -29,16 +29,19 @@ struct StoredTimer {
 /// Not thread-safe.
 ///
 /// A key's timers are one collection in the cache, sorted by clock and time. For each clock, a
-/// DueQueue indexes the keys that have timers. Two rules allow these to be early, but never late:
+/// TimerIndex has the keys that have timers. Two rules allow these to be early, but never late:
 ///
-///   - A key's index entry is at or before its first timer.
+///   - A key has an index entry at or before its first timer.
 ///   - A tagged timer is listed in the collection at or before its real time.
 ///
 /// Most handlers move a timer later with every row. Under these rules that is one write, of the
 /// tag's item. TakeNext corrects an early index entry or listing when it comes due.
+///
+/// A key knows the time of its entry in memory, and of its entry in the store. It may have others,
+/// which it has forgotten or which a replay has added. Those are dropped when they come due.
 class Timers {
  public:
-  Timers(const StateLayout& layout, KeyCache& cache, DueQueue& processing, DueQueue& event);
+  Timers(const StateLayout& layout, KeyCache& cache, TimerIndex& processing, TimerIndex& event);
 
   /// A timer with a tag replaces the key's last one with that tag.
   void Set(TimerClock clock, Micros time, std::string_view tag);
@@ -57,8 +60,14 @@ class Timers {
   Micros NextTime(TimerClock clock) { return OnClock(clock).index->NextTime(); }
   /// Processes the first index entry. If a timer is set for that time, removes and returns it, and
   /// sets `key` to its key. If the entry was early, moves it later and returns nothing. Call it
-  /// only between handler calls, and only after NextTime has returned a time.
-  std::optional<StoredTimer> TakeNext(TimerClock clock, std::string& key);
+  /// only between handler calls, and only after NextTime has returned a time. `now` tells which keys are worth prefetching.
+  std::optional<StoredTimer> TakeNext(TimerClock clock, Micros now, std::string& key);
+
+  /// Takes the current key's index entries to the store. Call it for each key of a write-back.
+  void PrepareWriteBack();
+  /// If `subkey` lists a timer of the key of `prefix`, appends an index entry for it.
+  static void AppendIndexEntry(const StateLayout& layout, const StoredPrefix& prefix,
+                               std::string_view subkey, ByteBuffer& changes);
 
   struct Summary {
     uint64_t count = 0;
@@ -72,7 +81,7 @@ class Timers {
  private:
   friend struct StoredTimer;
   struct PerClock {
-    DueQueue* index;
+    TimerIndex* index;
     /// What the current call has done: the earliest timer that it set, and whether it may have
     /// deleted the key's last one.
     Micros earliest_set = kNever;
@@ -94,8 +103,12 @@ class Timers {
   PerClock& OnClock(TimerClock clock) { return clocks_[static_cast<size_t>(clock)]; }
   void Erase(TimerClock clock, Micros time, std::string_view tag);
   std::optional<StoredTimer> First(TimerClock clock, Micros from);
+  Micros QueuedAt(TimerClock clock) { return cache_.QueuedAt(slot_, static_cast<size_t>(clock)); }
   Micros IndexedAt(TimerClock clock);
-  void MoveIndexEntry(TimerClock clock, Micros from, Micros to);
+  void Requeue(TimerClock clock, Micros time);
+  void Cover(TimerClock clock, Micros time);
+  void Unindex(TimerClock clock, Micros time);
+  void PrefetchUpcoming(TimerClock clock, Micros now);
   void UpdateIndexes();
   std::string_view TimerSubkey(TimerClock clock, Micros time, std::string_view tag);
   std::string_view TagSubkey(std::string_view tag);

@@ -89,11 +89,20 @@ void Variables::Clear(size_t variable) {
 }
 
 void Variables::Scan(size_t variable, std::string_view from, KeyCache::ItemVisitor visit) {
-  const Variable& read = variables_[variable];
+  Variable& read = variables_[variable];
+  std::vector<std::pair<std::string, Micros>> expired;
   ScanStored(read, from, [&](std::string_view subkey, std::string_view stored) {
     const StoredValue value = StoredValue::Unpack(stored);
-    return HasExpired(value.expiry) || visit(subkey, value.Current(read, upgraded_));
+    if (!HasExpired(value.expiry)) return visit(subkey, value.Current(read, upgraded_));
+    expired.emplace_back(subkey, value.indexed_at);
+    return true;
   });
+  if (expired.size() < kLeastExpiredToRemove) return;
+  for (const auto& [subkey, indexed_at] : expired) {
+    ChangeIndex(false, indexed_at, read, subkey);
+    Expire(read, subkey);
+  }
+  expired_in_call_ += expired.size();
 }
 
 // A list is scanned from its first element and only up to its count. That skips the tombstones of
@@ -125,6 +134,7 @@ StateRows Variables::TakeRowsGained() {
 void Variables::Rollback() {
   for (const auto& [variable, gained] : counted_) variable->rows_gained -= gained;
   counted_.clear();
+  expired_in_call_ = 0;
   index_changes_.Clear();
 }
 
@@ -136,6 +146,7 @@ void Variables::Rollback() {
 }
 
 void Variables::ApplyIndexChanges() {
+  activity_.expired += std::exchange(expired_in_call_, 0);
   for (std::string_view changes = index_changes_.View(); !changes.empty();) {
     const bool insert = changes.front() != 0;
     changes.remove_prefix(1);

@@ -29,7 +29,12 @@ class Variables {
   struct Activity {
     uint64_t updates = 0;
     uint64_t removals = 0;
+    /// Those that scans have removed.
+    uint64_t expired = 0;
   };
+  /// A scan that passes this many expired items removes them, and does not wait for the sweep.
+  /// Otherwise each scan of a busy key would pass them again.
+  static constexpr size_t kLeastExpiredToRemove = 32;
 
   Variables(const StateLayout& layout, KeyCache& cache, ExpiryIndex& expiries, CallClock& clock);
 
@@ -91,6 +96,7 @@ class Variables {
   CallClock& clock_;
   std::vector<Variable> variables_;
   Activity activity_;
+  size_t expired_in_call_ = 0;
   TupleWriter upgraded_;
   /// The call's changes to the expiry index. That has no undo log, so they wait here until Commit.
   /// Each is a byte, true to add and false to drop, followed by an expiry.

@@ -51,8 +51,8 @@ Result<Header> ScanChecked(Storage& storage, const std::string& path,
 
 Status IgnoreChunk(std::string_view /*chunk*/) { return {}; }
 
-// Returns the file's checksum.
-Result<std::string> ScanAs(Storage& storage, const std::string& path, FileFormat format,
+// The result has no body.
+Result<SealedFile> ScanAs(Storage& storage, const std::string& path, FileFormat format,
                            const Storage::ChunkVisitor& visit) {
   Header header = TRY(ScanChecked(storage, path, visit));
   const std::string start = fmt::format("tailrace {} ", format.kind);
@@ -60,21 +60,22 @@ Result<std::string> ScanAs(Storage& storage, const std::string& path, FileFormat
     return Damaged(path, fmt::format("it is no {} file", format.kind));
   const std::string version =
       header.title.substr(start.size(), header.title.size() - start.size() - 1);
-  if (ParseInteger(version).value_or(INT64_MAX) > format.version) {
+  const int64_t number = ParseInteger(version).value_or(INT64_MAX);
+  if (number > format.version) {
     return Invalid(
         "{} has format version {}, and this release reads up to {}. Run a newer Tailrace", path,
         version, format.version);
   }
-  return std::move(header.checksum);
+  return SealedFile{.checksum = std::move(header.checksum), .version = static_cast<int>(number)};
 }
 
-Status ScanNamed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
+Result<SealedFile> ScanNamed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
                  const Storage::ChunkVisitor& visit) {
   const std::string path = root + "/" + ref.path;
-  const Result<std::string> checksum = ScanAs(storage, path, format, visit);
-  if (FailedWith(checksum, ErrorKind::kNotFound)) return Damaged(path, "it is missing");
-  if (TRY(checksum) != ref.checksum) return Damaged(path, "it is not the file that was committed");
-  return {};
+  Result<SealedFile> file = ScanAs(storage, path, format, visit);
+  if (FailedWith(file, ErrorKind::kNotFound)) return Damaged(path, "it is missing");
+  if (TRY(file).checksum != ref.checksum) return Damaged(path, "it is not the file that was committed");
+  return file;
 }
 
 Storage::ChunkVisitor AppendTo(std::string& bytes) {
@@ -115,7 +116,7 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
     const Status created = CreateWithHeader(storage, location, header, body);
     if (created) return ref;
     if (FailedWith(created, ErrorKind::kAlreadyExists)) {
-      if (TRY(ScanAs(storage, location, format, IgnoreChunk)) == ref.checksum) return ref;
+      if (TRY(ScanAs(storage, location, format, IgnoreChunk)).checksum == ref.checksum) return ref;
     } else if (FailedWith(created, ErrorKind::kOutcomeUnknown) && attempt < kCreateAttempts &&
                SteadyNow() < deadline) {
       continue;
@@ -139,8 +140,9 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
 }
 
 Result<SealedFile> ReadSealed(Storage& storage, const std::string& path, FileFormat format) {
-  SealedFile file;
-  file.checksum = TRY(ScanAs(storage, path, format, AppendTo(file.body)));
+  std::string body;
+  SealedFile file = TRY(ScanAs(storage, path, format, AppendTo(body)));
+  file.body = std::move(body);
   return file;
 }
 
@@ -151,16 +153,23 @@ Status CheckSealed(Storage& storage, const std::string& path) {
 
 Result<std::string> ReadSealed(Storage& storage, const std::string& root, const FileRef& ref,
                                FileFormat format) {
+  return TRY(ReadVersioned(storage, root, ref, format)).body;
+}
+
+Result<SealedFile> ReadVersioned(Storage& storage, const std::string& root, const FileRef& ref,
+                                 FileFormat format) {
   std::string body;
   body.reserve(ref.size);
-  TRY(ScanNamed(storage, root, ref, format, AppendTo(body)));
-  return body;
+  SealedFile file = TRY(ScanNamed(storage, root, ref, format, AppendTo(body)));
+  file.body = std::move(body);
+  return file;
 }
 
 Status ScanSealed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
                   const Storage::ChunkVisitor& visit) {
   TRY(ScanNamed(storage, root, ref, format, IgnoreChunk));
-  return ScanNamed(storage, root, ref, format, visit);
+  TRY(ScanNamed(storage, root, ref, format, visit));
+  return {};
 }
 
 Status ReadVerified(Storage& storage, const std::string& root, const FileRef& ref,

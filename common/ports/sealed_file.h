@@ -32,6 +32,7 @@ struct FileRef {
 struct SealedFile {
   std::string body;
   std::string checksum;
+  int version = 0;
 };
 
 /// Creates `root/path` only if it is absent. A request whose reply was lost is looked up and sent
@@ -55,7 +56,11 @@ Status CheckSealed(Storage& storage, const std::string& path);
 Result<std::string> ReadSealed(Storage& storage, const std::string& root, const FileRef& ref,
                                FileFormat format);
 
-/// The same, a piece at a time. It reads the file twice, so that `visit` gets only checked bytes.
+/// The same, for a format whose versions must be told apart.
+Result<SealedFile> ReadVersioned(Storage& storage, const std::string& root, const FileRef& ref,
+                                 FileFormat format);
+
+/// As ReadSealed, a piece at a time. It reads the file twice, so that `visit` gets only checked bytes.
 Status ScanSealed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
                   const Storage::ChunkVisitor& visit);
 

@@ -7,7 +7,6 @@
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
 #include "common/base/random.h"
-#include "common/ports/read_ahead.h"
 #include "engine/checkpoint/offsets_files.h"
 #include "state/key_codec.h"
 
@@ -228,6 +227,17 @@ Result<Progress> CheckpointLog::ReadProgress(const CommitRecord& record) const {
 Result<Topology> CheckpointLog::ReadTopology(const CommitRecord& record) const {
   if (!record.operators) return {};
   return ReadRecord<Topology>(*storage_, root_, *record.operators);
+}
+
+Result<Changelog> CheckpointLog::ReadChangelog(const FileRef& file) const {
+  SealedFile read = TRY(ReadVersioned(*storage_, root_, file, kChangelogFormat));
+  return Changelog{read.version, std::move(read.body)};
+}
+
+ReadAhead<Changelog> CheckpointLog::ReadChangelogs(std::span<const FileRef> files,
+                                                   size_t memory_bytes) const {
+  return {Traits(), files.size(), [this, files](size_t i) { return ReadChangelog(files[i]); },
+          [files](size_t i) { return files[i].size; }, memory_bytes};
 }
 
 Result<std::vector<Commit>> CheckpointLog::ReadChain(BatchId first, const Commit& head) const {

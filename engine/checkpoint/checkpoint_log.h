@@ -8,6 +8,8 @@
 #include "common/ports/shard.h"
 #include "engine/checkpoint/file_names.h"
 #include "engine/checkpoint/records.h"
+#include "common/ports/read_ahead.h"
+#include "state/changelog.h"
 
 namespace tailrace {
 
@@ -56,6 +58,10 @@ class CheckpointLog {
   /// What a record names. One that names nothing gives an empty value.
   Result<Progress> ReadProgress(const CommitRecord& record) const;
   Result<Topology> ReadTopology(const CommitRecord& record) const;
+  Result<Changelog> ReadChangelog(const FileRef& file) const;
+  /// The same for several, in order. Those that are read ahead stay within `memory_bytes`. `files`
+  /// must outlive the result.
+  ReadAhead<Changelog> ReadChangelogs(std::span<const FileRef> files, size_t memory_bytes) const;
   /// The records from `first` up to `head`, each proved to be the parent of the next.
   Result<std::vector<Commit>> ReadChain(BatchId first, const Commit& head) const;
 

@@ -5,7 +5,7 @@
 
 #include "common/base/crash_points.h"
 #include "common/base/log.h"
-#include "common/ports/read_ahead.h"
+#include "state/changelog_replay.h"
 
 namespace tailrace {
 namespace {
@@ -52,7 +52,7 @@ Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& h
   std::vector<const Commit*> to_replay;
   for (const Commit& commit : chain) {
     if (!commit.changelog) continue;
-    if (commit.batch > snapshot_batch) local.changelog_bytes_ += commit.changelog->size;
+    if (commit.batch > snapshot_batch) local.changelog_bytes_ += commit.ReplayBytes();
     if (commit.batch <= holds.value_or(snapshot_batch)) continue;
     to_replay.push_back(&commit);
     bytes.total += static_cast<int64_t>(commit.changelog->size);
@@ -64,30 +64,26 @@ Result<LocalState> LocalState::Restore(const CheckpointLog& log, const Commit& h
     TRY(local.Rebuild(log, head, memory_bytes, bytes));
   }
   TRY(local.store_->SetReplaying(true));
-  TRY(local.Replay(log, to_replay, memory_bytes, bytes));
-  TRY(local.store_->Apply({}, {head.batch, head.checksum}));
+  TRY(local.Replay(log, to_replay, head, memory_bytes, bytes));
   TRY(local.store_->SetReplaying(false));
   CrashPoint("state-restored");
   return local;
 }
 
 Status LocalState::Replay(const CheckpointLog& log, const std::vector<const Commit*>& commits,
-                          size_t memory_bytes, SharedWorkProgress& bytes) {
-  const auto changelog = [&](size_t i) { return commits[i]->changelog.value_or(FileRef()); };
-  ReadAhead<std::string> changelogs(
-      log.Traits(), commits.size(),
-      [&](size_t i) {
-        return ReadSealed(log.GetStorage(), log.Root(), changelog(i), kChangelogFormat);
-      },
-      [&](size_t i) { return changelog(i).size; }, memory_bytes);
+                          const Commit& head, size_t memory_bytes, SharedWorkProgress& bytes) {
+  std::vector<FileRef> files;
+  files.reserve(commits.size());
+  for (const Commit* commit : commits) files.push_back(commit->changelog.value_or(FileRef()));
+  ReadAhead<Changelog> changelogs = log.ReadChangelogs(files, memory_bytes / 2);
+  // The key caches are still empty, so their memory is free for this.
+  ChangelogReplay replay(*store_, memory_bytes);
   for (size_t i = 0; i < commits.size(); ++i) {
     if (bytes.is_cancelled) return Failed("the restore was called off");
-    const std::string changes = TRY(changelogs.Next());
-    TRY(store_->Apply(std::array<std::string_view, 1>{changes},
-                      {commits[i]->batch, commits[i]->checksum}));
-    bytes.done += static_cast<int64_t>(changelog(i).size);
+    TRY(replay.Add(TRY(changelogs.Next()), {commits[i]->batch, commits[i]->checksum}));
+    bytes.done += static_cast<int64_t>(files[i].size);
   }
-  return {};
+  return replay.Finish({head.batch, head.checksum});
 }
 
 Status LocalState::Lock(Storage& storage, const std::string& parent, int shard) {

@@ -22,14 +22,14 @@ class LocalState {
   /// This run's own, in which it may also put files that it spills.
   const std::string& Folder() const { return folder_; }
 
-  /// Of the changelog since the last snapshot.
+  /// Of the changelog since the last snapshot. The bytes are those before compression.
   uint64_t ChangelogBytes() const { return changelog_bytes_; }
   Micros ChangelogSince() const { return changelog_since_; }
 
  private:
   Status Lock(Storage& storage, const std::string& parent, int shard);
   Status Replay(const CheckpointLog& log, const std::vector<const Commit*>& commits,
-                size_t memory_bytes, SharedWorkProgress& bytes);
+                const Commit& head, size_t memory_bytes, SharedWorkProgress& bytes);
   Status Rebuild(const CheckpointLog& log, const Commit& head, size_t memory_bytes,
                  SharedWorkProgress& bytes);
 

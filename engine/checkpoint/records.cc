@@ -44,6 +44,7 @@ inline constexpr auto kStoredFields<CommitRecord> = std::tuple{
     Required("output", &CommitRecord::output),
     Required("unpublished_from", &CommitRecord::unpublished_from),
     Optional("written_bytes", &CommitRecord::written_bytes),
+    Optional("change_bytes", &CommitRecord::change_bytes),
 };
 
 template <>

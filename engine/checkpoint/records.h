@@ -14,10 +14,11 @@
 #include "engine/spec/progress.h"
 #include "state/changes.h"
 #include "state/snapshot.h"
+#include <algorithm>
 
 namespace tailrace {
 
-constexpr FileFormat kChangelogFormat{"changelog", 1};
+constexpr FileFormat kChangelogFormat{"changelog", 2};
 constexpr FileFormat kOutputFormat{"output", 1};
 constexpr FileFormat kEpochFormat{"epoch", 1};
 constexpr FileFormat kKeptFromFormat{"kept-from", 1};
@@ -63,6 +64,8 @@ struct CommitRecord {
   std::optional<FileRef> operators;
   std::optional<SnapshotRef> snapshot;
   std::optional<FileRef> changelog;
+  /// The changelog's size before compression. Zero for one of version 1.
+  uint64_t change_bytes = 0;
   /// By sink: this batch's rows.
   std::map<std::string, FileRef> output;
   /// By sink: the oldest batch whose rows the destination may not have yet.
@@ -70,6 +73,9 @@ struct CommitRecord {
   /// About how much history has been written up to this batch. The difference between two records
   /// is the size of the history between them.
   uint64_t written_bytes = 0;
+
+  /// A measure of the work in replaying its changelog.
+  uint64_t ReplayBytes() const { return changelog ? std::max(changelog->size, change_bytes) : 0; }
 };
 
 struct Commit : CommitRecord {

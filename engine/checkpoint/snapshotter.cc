@@ -48,13 +48,16 @@ Snapshotter::Snapshotter(const CheckpointLog& log, const LocalState& local,
       last_taken_(local.ChangelogSince()),
       changelog_bytes_(local.ChangelogBytes()) {}
 
-void Snapshotter::AfterCommit(const Commit& head, bool has_changes) {
-  if (head.changelog) changelog_bytes_ += head.changelog->size;
+bool Snapshotter::IsDue(Micros now) const {
   // Records' times never fall, so they stand still after the wall clock was set back. The steady
   // clock covers that case; the records' times cover restarts.
-  const Micros age = std::max(head.time - last_taken_, SteadyNow() - last_taken_steady_);
-  const bool is_due = age >= spec_.snapshot_interval || IsChangelogLong();
-  if (!has_changes || !is_due || in_flight_.IsPending()) return;
+  const Micros age = std::max(now - last_taken_, SteadyNow() - last_taken_steady_);
+  return age >= spec_.snapshot_interval || IsChangelogLong();
+}
+
+void Snapshotter::AfterCommit(const Commit& head, bool may_begin) {
+  changelog_bytes_ += head.ReplayBytes();
+  if (!may_begin || !IsDue(head.time) || in_flight_.IsPending()) return;
   last_taken_ = head.time;
   last_taken_steady_ = SteadyNow();
   changelog_bytes_ = 0;

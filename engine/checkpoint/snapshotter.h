@@ -26,8 +26,12 @@ class Snapshotter {
  public:
   Snapshotter(const CheckpointLog& log, const LocalState& local, const PipelineSpec& spec);
 
-  /// `head` must be what the store holds.
-  void AfterCommit(const Commit& head, bool has_changes);
+  /// Whether a snapshot should follow a commit at `now`. It needs a write-back with that commit.
+  bool IsDue(Micros now) const;
+  /// Whether it is due by size.
+  bool IsChangelogLong() const;
+  /// `may_begin` says that the store holds `head`, and that a snapshot is worth taking.
+  void AfterCommit(const Commit& head, bool may_begin);
   /// A finished snapshot for the next record to name. It waits for one under way with `wait`, or
   /// when the next is due by size, since the changelog could else grow without bound.
   std::optional<TakenSnapshot> TakeFinished(bool wait);
@@ -36,7 +40,6 @@ class Snapshotter {
 
  private:
   Status Begin(const Commit& head);
-  bool IsChangelogLong() const;
 
   const CheckpointLog& log_;
   const LocalState& local_;

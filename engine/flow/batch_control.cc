@@ -6,6 +6,14 @@
 
 namespace tailrace {
 
+std::vector<std::string_view> FrozenBatch::WrittenBack() const {
+  std::vector<std::string_view> changes;
+  for (const StageReport& stage : stages) {
+    if (stage.op) changes.push_back(stage.op->state.written_back.View());
+  }
+  return changes;
+}
+
 BatchControl::BatchControl(size_t workers, size_t stages_per_worker, Waker& commit_thread,
                            ResolveBoundary resolve)
     : stage_count_(workers * stages_per_worker),

@@ -12,6 +12,7 @@
 #include "common/ports/direct_sink.h"
 #include "engine/flow/staged_output.h"
 #include "engine/spec/progress.h"
+#include "state/keyed_state.h"
 
 namespace tailrace {
 
@@ -22,6 +23,10 @@ struct BarrierOrder {
   /// The batch ends before its interval is over, because all remaining input is waiting for a
   /// barrier.
   bool is_early = false;
+  /// The store catches up with this batch.
+  bool writes_back = false;
+  /// Operators fire their due event-time timers before they pass it, within bounds.
+  bool fires_timers_first = false;
   /// In a drain: the time to which each operator's watermark is forced, by operator index.
   std::map<size_t, Micros> drain_to;
 };
@@ -54,13 +59,14 @@ struct Boundary {
 /// What one worker's instance of an operator hands over at a barrier.
 struct OperatorReport {
   size_t node;
-  ByteBuffer changes;
+  FrozenState state;
   StateRows rows_gained;
   OperatorTime time;
   Micros next_event_timer;
   Micros next_processing_timer;
   /// Timers or expiries of a micro-batch are still due, and will run only at the next barrier.
   bool has_work_left;
+  bool wants_write_back;
 };
 
 /// What one stage hands over as the barrier passes it.
@@ -74,6 +80,9 @@ struct StageReport {
 struct FrozenBatch {
   Boundary boundary;
   std::vector<StageReport> stages;
+
+  /// The stored changes of all operators, if the batch writes back.
+  std::vector<std::string_view> WrittenBack() const;
 };
 
 /// Coordinates the workers and the commit thread. It carries one barrier at a time, in these steps:
@@ -108,7 +117,7 @@ class BatchControl {
   /// Sends a barrier into the pipeline. Release must precede the next one.
   void RequestCut(BarrierOrder order);
   Result<FrozenBatch> AwaitCut();
-  /// Tells the workers that the store has applied the frozen batch.
+  /// Tells the workers that the frozen batch is committed, and its write-back applied.
   void Release();
   void PauseInput(bool paused);
   /// While false, timers and the sweep run only after rows and at barriers.

@@ -165,7 +165,7 @@ Result<size_t> KeyedOperator::FireTimers(Micros now, bool stop_when_full) {
 
 // The timer is removed before its callback, so it is consumed even if that fails.
 Status KeyedOperator::FireNext(TimerClock clock, Micros threshold) {
-  const std::optional<StoredTimer> timer = state_.GetTimers().TakeNext(clock, timer_key_);
+  const std::optional<StoredTimer> timer = state_.GetTimers().TakeNext(clock, threshold, timer_key_);
   if (!timer) return state_.StoreOutcome();
   ++timers_fired_;
   if (clock == TimerClock::kProcessing)
@@ -267,11 +267,11 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
                                              {kNoTime, info.partition, info.position, info.source});
 }
 
-ByteBuffer KeyedOperator::Freeze(const OperatorTime& time) {
+FrozenState KeyedOperator::Freeze(const OperatorTime& time, bool writes_back) {
   time_ = time;
   ++info_.batch;
   const Micros started = SteadyNow();
-  ByteBuffer changes = state_.Freeze();
+  FrozenState changes = state_.Freeze(writes_back);
   metrics_.freeze_time.AddTime(SteadyNow() - started);
   metrics_.cache_bytes.Set(static_cast<double>(state_.CachedBytes()));
   return changes;
@@ -284,6 +284,7 @@ void KeyedOperator::ReportMetrics(Micros row_time) {
   metrics_.rows.Add(std::exchange(rows_, 0));
   metrics_.state_updates.Add(variables.updates);
   metrics_.state_removals.Add(variables.removals);
+  metrics_.expired_values.Add(variables.expired);
   metrics_.timers_set.Add(timers.set);
   metrics_.timers_deleted.Add(timers.deleted + timers_fired_);
   metrics_.timers_fired.Add(std::exchange(timers_fired_, 0));

@@ -42,7 +42,7 @@ class KeyedOperator {
   bool HasSlowTimers() const;
 
   /// Ends the batch and returns its state changes. `time` is the event time of the next batch.
-  ByteBuffer Freeze(const OperatorTime& time);
+  FrozenState Freeze(const OperatorTime& time, bool writes_back);
   /// `row_time` includes the timers that fired between the rows.
   void ReportMetrics(Micros row_time);
 

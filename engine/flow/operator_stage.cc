@@ -153,14 +153,31 @@ Result<bool> OperatorStage::ReachBarrier() {
     if (outlets_.AnyBlocked()) return false;
     if (TRY(StepMicroBatch(now))) return true;
     micro_batch_.Clear();
-    closing_steps_ = 0;
+  } else if (TRY(FireBeforeWriteBack())) {
+    return true;
   }
+  closing_steps_ = 0;
   if (!context_.graph.loads_initial_state) {
     TRY(operator_.FireTimers(now, false));
     operator_.Sweep(now);
   }
   TRY(PassBarrier(now));
   return true;
+}
+
+// What a timer removes need not be stored. Returns false once none is due, or they take too long or
+// make the state grow.
+Result<bool> OperatorStage::FireBeforeWriteBack() {
+  if (!is_real_time_ || !context_.control.CurrentBoundary().order.fires_timers_first) return false;
+  const size_t cached_bytes = operator_.State().CachedBytes();
+  if (closing_steps_ == 0) cached_bytes_at_barrier_ = cached_bytes;
+  if (closing_steps_ >= kSpareClosingSteps || cached_bytes > cached_bytes_at_barrier_ + kMiB ||
+      operator_.HasSlowTimers() || outlets_.AnyBlocked()) {
+    return false;
+  }
+  const size_t steps = TRY(operator_.FireTimers(kNoTime, true));
+  closing_steps_ += steps;
+  return steps > 0;
 }
 
 // Handles the micro-batch's next keys. Returns false once none are left.
@@ -215,9 +232,10 @@ Status OperatorStage::PassBarrier(Micros now) {
       is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);
   const OperatorTime time = AdvanceOperator(operator_.Time(), advance);
   StageReport report{
-      .op = OperatorReport{index_, operator_.Freeze(time), state.GetVariables().TakeRowsGained(),
+      .op = OperatorReport{index_, operator_.Freeze(time, boundary.order.writes_back), state.GetVariables().TakeRowsGained(),
                            time, advance.next_timer,
-                           state.GetTimers().NextTime(TimerClock::kProcessing), has_work_left}};
+                           state.GetTimers().NextTime(TimerClock::kProcessing), has_work_left,
+ state.WantsWriteBack()}};
   ++frozen_batches_;
   TRY(EndStep());
   // An output with its own event-time column gets the operator's bounds, and an operator that only

@@ -48,6 +48,7 @@ class OperatorStage {
   Result<bool> DoIdleWork();
   bool MayDoIdleWork() const;
   Result<bool> ReachBarrier();
+  Result<bool> FireBeforeWriteBack();
   Status PassBarrier(Micros now);
   Status EndStep();
 
@@ -65,6 +66,7 @@ class OperatorStage {
   MicroBatch micro_batch_;
   size_t micro_batch_capacity_bytes_;
   size_t closing_steps_ = 0;
+  size_t cached_bytes_at_barrier_ = 0;
 
   size_t first_input_ = 0;
   uint64_t frozen_batches_ = 0;

@@ -1,24 +1,49 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "engine/checkpoint/records.h"
+#include "engine/checkpoint/checkpoint_log.h"
 #include "state/store.h"
 
 namespace tailrace {
 
-/// Reads one key's state from the store of a running pipeline, as of its last committed batch.
-/// Thread-safe.
+/// Reads one key's state in a running pipeline, as of its last committed batch. Thread-safe.
+///
+/// The store may lag, so a lookup also reads the changelogs that the store lacks. That can be slow,
+/// so the store is kept up to date for a while after each lookup.
 class KeyLookup {
  public:
-  /// The store must last until Close.
-  void Open(const Store& store, Topology topology);
+  /// The references must last until Close.
+  struct Parts {
+    const Store& store;
+    const CheckpointLog& log;
+    Topology topology;
+  };
+
+  /// The store must hold `batch`.
+  void Open(Parts parts, BatchId batch);
   void Close();
 
-  /// Hold it while a batch goes into the store, so that no lookup sees half of one.
-  std::unique_lock<std::mutex> Pause() { return std::unique_lock(mutex_); }
+  /// Whether each batch should be written back.
+  bool IsInUse() const { return SteadyNow() < in_use_until_; }
+
+  /// Holds lookups off while a committed batch is recorded, and goes into the store if it does.
+  class Update {
+   public:
+    Update(KeyLookup& lookup, BatchId batch) : lookup_(lookup), lock_(lookup.committed_mutex_) {
+      lookup_.batch_ = batch;
+    }
+    void NoteStoreCurrent() { lookup_.unstored_.clear(); }
+    void NoteUnstored(const FileRef& changelog) { lookup_.unstored_.push_back(changelog); }
+
+   private:
+    KeyLookup& lookup_;
+    std::scoped_lock<std::mutex> lock_;
+  };
 
   struct Found {
     /// The members of a JSON object: the batch, the rows of each variable, and the timers.
@@ -31,12 +56,18 @@ class KeyLookup {
   Result<Found> Find(const std::string& op, const std::vector<std::string>& key);
 
  private:
-  Result<std::string> RowsOf(const std::string& op, const std::string& variable,
-                             const std::vector<std::string>& key, bool& is_truncated) const;
+  Result<Found> FindIn(const Parts& parts, const std::string& op,
+                       const std::vector<std::string>& key);
 
-  std::mutex mutex_;
-  const Store* store_ = nullptr;
-  Topology topology_;
+  /// Held for a whole lookup.
+  std::mutex open_mutex_;
+  std::optional<Parts> parts_;
+  std::atomic<Micros> in_use_until_ = kNoTime;
+
+  std::mutex committed_mutex_;
+  BatchId batch_;
+  /// The changelogs that the store lacks, oldest first.
+  std::vector<FileRef> unstored_;
 };
 
 }  // namespace tailrace

@@ -96,7 +96,7 @@ class ChangeCursor : public RowCursor {
   Result<std::optional<TupleView>> Next() override {
     while (true) {
       if (const auto row =
-              seeded_ ? TRY(seeded_->NextRow(selection_.decoder, batch_, kNoTime)) : NextChange()) {
+              TRY(seeded_ ? seeded_->NextRow(selection_.decoder, batch_, kNoTime) : NextChange())) {
         return row;
       }
       if (batch_ == selection_.commit.batch) return std::nullopt;
@@ -115,20 +115,17 @@ class ChangeCursor : public RowCursor {
     if (selection_.seeded_in == batch) {
       seeded_ = TRY(StoredEntries::Open(log_, commit, selection_, ""));
     } else if (commit.changelog) {
-      changelog_ =
-          TRY(ReadSealed(log_.GetStorage(), log_.Root(), *commit.changelog, kChangelogFormat));
-      unread_ = changelog_;
+      changelog_ = ChangelogReader(TRY(log_.ReadChangelog(*commit.changelog)));
     }
     return {};
   }
 
-  std::optional<TupleView> NextChange() {
-    while (!unread_.empty()) {
-      const Change change = TakeChange(unread_);
-      const StoredPrefix prefix = StoredPrefix::Split(change.key).first;
+  Result<std::optional<TupleView>> NextChange() {
+    while (const Change* change = TRY(changelog_.Next())) {
+      const StoredPrefix prefix = StoredPrefix::Split(change->key).first;
       if (prefix.space != selection_.decoder.Space()) continue;
       if (!selection_.key.empty() && prefix.key != selection_.key) continue;
-      if (const auto row = selection_.decoder.Decode(change, batch_, kNoTime)) return row;
+      if (const auto row = selection_.decoder.Decode(*change, batch_, kNoTime)) return row;
     }
     return std::nullopt;
   }
@@ -138,8 +135,7 @@ class ChangeCursor : public RowCursor {
   BatchId batch_;
   /// A batch that seeded the operator has no changelog, so its changes are read from its snapshot.
   std::unique_ptr<StoredEntries> seeded_;
-  std::string changelog_;
-  std::string_view unread_;
+  ChangelogReader changelog_;
 };
 
 class FlatCursor : public RowCursor {

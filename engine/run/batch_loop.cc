@@ -59,6 +59,9 @@ Status BatchLoop::Run(const RunOptions& options) {
 Micros BatchLoop::BatchLength(bool is_idle) const {
   const Micros interval = parts_.graph.spec->batch_interval;
   if (has_work_left_) return 0;
+  // In a backfill, the timers that are now due will remove most of the state, and a whole batch
+  // would make as much again. A write-back costs least in between.
+  if (has_due_event_timers_ && parts_.committer.IsFarAheadOfStore()) return 0;
   if (!control_.HasWaitingInput()) return interval;
   return std::min(interval, is_idle ? kShortestWait : kLongestWait);
 }
@@ -96,12 +99,10 @@ Status BatchLoop::Drain(std::optional<Micros> until) {
   for (size_t op = 0; op < parts_.graph.operators.size() && !parts_.run.stop_requested; ++op) {
     const OperatorSpec& spec = *parts_.graph.operators[op].spec;
     if (spec.time != TimeMode::kEvent) continue;
-    if (progress_.drained_operators.insert(spec.name).second || until) {
+    if (!progress_.drained_operators.contains(spec.name) || until) {
+      const Micros target = until ? *until : TRY(SummarizeEventTimers(op)).latest;
+      progress_.drained_operators.insert(spec.name);
       progress_.drained = true;
-      const Micros target =
-          until ? *until
-                : TRY(Timers::SummarizeStored(parts_.store, parts_.layouts[op], TimerClock::kEvent))
-                      .latest;
       TRY(EndBatch({.drain_to = {{op, target}}}));
       AwaitBatchEnd();
       TRY(Settle());
@@ -112,10 +113,14 @@ Status BatchLoop::Drain(std::optional<Micros> until) {
   return {};
 }
 
+Result<Timers::Summary> BatchLoop::SummarizeEventTimers(size_t op) {
+  if (!parts_.committer.IsStoreCurrent()) TRY(EndBatch({.writes_back = true}));
+  return Timers::SummarizeStored(parts_.store, parts_.layouts[op], TimerClock::kEvent);
+}
+
 // A timer that renews itself would never let a drain end, so those that timers set are not chased.
-Status BatchLoop::ReportTimersLeft(size_t op) const {
-  const Timers::Summary left =
-      TRY(Timers::SummarizeStored(parts_.store, parts_.layouts[op], TimerClock::kEvent));
+Status BatchLoop::ReportTimersLeft(size_t op) {
+  const Timers::Summary left = TRY(SummarizeEventTimers(op));
   if (left.count == 0) return {};
   log::Warn(
       "{}operator {}: {} event-time timers are left after the drain, from {} to {}. To fire them, "
@@ -128,6 +133,8 @@ Status BatchLoop::ReportTimersLeft(size_t op) const {
 Status BatchLoop::EndBatch(BarrierOrder order) {
   batch_started_ = SteadyNow();
   const bool was_asked_for = parts_.run.batches.BeginCommit();
+  order.writes_back |= order.last || parts_.committer.WantsWriteBack();
+  order.fires_timers_first = !order.last && parts_.committer.IsFarAheadOfStore();
   const FrozenBatch batch = TRY(parts_.dataflow.Cut(std::move(order)));
   for (size_t source = 0; source < parts_.sources.size(); ++source) {
     TRY(At("source " + parts_.graph.sources[source].spec->name,

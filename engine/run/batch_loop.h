@@ -49,7 +49,8 @@ class BatchLoop {
   Micros BatchLength(bool is_idle) const;
   Status Settle();
   Status Drain(std::optional<Micros> until);
-  Status ReportTimersLeft(size_t op) const;
+  Result<Timers::Summary> SummarizeEventTimers(size_t op);
+  Status ReportTimersLeft(size_t op);
   Status CommitRejectedFile(const SinkNode& sink, const std::string& name);
 
   Parts parts_;

@@ -24,31 +24,29 @@ Committer::Committer(const Parts& parts, Start start)
                                            "When the checkpoint was last known to be up to date.")),
       duration_(parts.metrics.GetHistogram("checkpoint_duration", "How long commits took.")) {}
 
+bool Committer::WantsWriteBack() const {
+  return IsFarAheadOfStore() || !dropped_state_.empty() || snapshotter_.IsDue(parts_.clock.Now()) ||
+         parts_.lookup.IsInUse();
+}
+
 Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress) {
   const Micros started = SteadyNow();
-  const std::string dropped = std::exchange(dropped_state_, {});
-  std::vector<std::string_view> changes;
-  if (!dropped.empty()) changes.emplace_back(dropped);
-  for (const StageReport& stage : batch.stages) {
-    if (stage.op && !stage.op->changes.Empty()) changes.push_back(stage.op->changes.View());
-  }
-
   CommitRecord record = parts_.log.Successor(head_, parts_.clock.Now());
   AddSnapshot(false, record);
-  TRY(WriteRows(batch, changes, record));
+  TRY(WriteChangelog(batch, record));
+  TRY(WriteOutput(batch, record));
   TRY(WriteMetadata(progress, record));
   NoteUnpublished(record);
   const bool has_changes = record.changelog || !record.output.empty() ||
                            record.offsets != head_.offsets || record.operators != head_.operators;
-  if (has_changes || record.snapshot != head_.snapshot) {
-    TRY(AppendAndApply(record, changes));
-    if (snapshotter_.TakeAttemptEnded()) cleaner_.Start(head_);
-    snapshotter_.AfterCommit(head_, has_changes && !batch.boundary.order.last);
-    batches_.Add();
-    duration_.Add(SteadyNow() - started);
-  } else {
-    TRY(parts_.log.CheckOwner());
-  }
+  const bool has_record = has_changes || record.snapshot != head_.snapshot;
+  TRY(has_record ? Append(record) : parts_.log.CheckOwner());
+  TRY(UpdateStore(batch, has_record));
+  if (!has_record) return {};
+  if (snapshotter_.TakeAttemptEnded()) cleaner_.Start(head_);
+  snapshotter_.AfterCommit(head_, has_changes && is_store_current_ && !batch.boundary.order.last);
+  batches_.Add();
+  duration_.Add(SteadyNow() - started);
   return {};
 }
 
@@ -65,17 +63,32 @@ void Committer::ReportUpToDate() {
   committed_at_.Set(Seconds(parts_.clock.Now()));
 }
 
-Status Committer::WriteRows(const FrozenBatch& batch, std::span<const std::string_view> changes,
-                            CommitRecord& record) {
-  const CheckpointLog& log = parts_.log;
-  if (!changes.empty()) {
-    record.changelog =
-        TRY(CreateSealed(log.GetStorage(), log.Root(), log.AttemptPath("changelog", record.batch),
-                         kChangelogFormat, changes));
-    record.written_bytes += record.changelog->size;
-    log.GetStorage().EvictFromCache(log.Root() + "/" + record.changelog->path);
-    CrashPoint("changelog-written");
+Status Committer::WriteChangelog(const FrozenBatch& batch, CommitRecord& record) const {
+  const ByteBuffer drops =
+      dropped_state_.empty() ? ByteBuffer() : ChangelogWriter::ForDrops(dropped_state_);
+  std::vector<std::string_view> frames = {drops.View()};
+  for (const StageReport& stage : batch.stages) {
+    if (stage.op) frames.push_back(stage.op->state.logged.View());
   }
+  std::erase(frames, "");
+  if (frames.empty()) return {};
+  std::vector<ByteBuffer> compressed;
+  for (std::string_view& frame : frames) {
+    record.change_bytes += frame.size();
+    frame = compressed.emplace_back(TRY(CompressFrame(frame))).View();
+  }
+  const CheckpointLog& log = parts_.log;
+  record.changelog =
+      TRY(CreateSealed(log.GetStorage(), log.Root(), log.AttemptPath("changelog", record.batch),
+                       kChangelogFormat, frames));
+  record.written_bytes += record.changelog->size;
+  log.GetStorage().EvictFromCache(log.Root() + "/" + record.changelog->path);
+  CrashPoint("changelog-written");
+  return {};
+}
+
+Status Committer::WriteOutput(const FrozenBatch& batch, CommitRecord& record) const {
+  const CheckpointLog& log = parts_.log;
   std::map<size_t, std::vector<const StagedOutput*>> staged;
   for (const StageReport& stage : batch.stages) {
     for (const auto& [sink, rows] : stage.staged) staged[sink].push_back(&rows);
@@ -128,14 +141,40 @@ void Committer::NoteUnpublished(CommitRecord& record) const {
   }
 }
 
-Status Committer::AppendAndApply(const CommitRecord& record,
-                                 std::span<const std::string_view> changes) {
+Status Committer::Append(const CommitRecord& record) {
   Invariant(record.batch == head_.batch.Next() && record.parent == head_.checksum,
             "each commit record follows the one before");
   head_ = TRY(parts_.log.Append(record));
   for (const auto& entry : parts_.publishers) entry.second->Enqueue(head_);
-  const auto no_lookups = parts_.lookup.Pause();
-  TRY(parts_.local.GetStore().Apply(changes, {head_.batch, head_.checksum}));
+  return {};
+}
+
+// A store that is current also gets the stamp of a record that changes no state, so that a snapshot
+// can follow.
+Status Committer::UpdateStore(const FrozenBatch& batch, bool has_record) {
+  const auto has_operator = [](const StageReport& stage) { return stage.op.has_value(); };
+  if (std::ranges::any_of(batch.stages, has_operator)) {
+    is_cache_full_ = std::ranges::any_of(batch.stages, [](const StageReport& stage) {
+      return stage.op && stage.op->wants_write_back;
+    });
+  }
+  std::vector<std::string_view> changes = batch.WrittenBack();
+  const std::string dropped = std::exchange(dropped_state_, {});
+  changes.push_back(dropped);
+  std::erase(changes, "");
+  const bool was_current = is_store_current_;
+  const std::optional<FileRef> changelog = has_record ? head_.changelog : std::nullopt;
+  is_store_current_ = batch.boundary.order.writes_back || (was_current && !changelog);
+  Invariant(is_store_current_ || changes.empty(), "the store changes only in a write-back");
+  if (!has_record && changes.empty() && was_current == is_store_current_) return {};
+
+  KeyLookup::Update lookup(parts_.lookup, head_.batch);
+  if (is_store_current_) {
+    TRY(parts_.local.GetStore().Apply(changes, {head_.batch, head_.checksum}));
+    lookup.NoteStoreCurrent();
+  } else if (changelog) {
+    lookup.NoteUnstored(*changelog);
+  }
   CrashPoint("state-applied");
   return {};
 }
@@ -143,7 +182,10 @@ Status Committer::AppendAndApply(const CommitRecord& record,
 Status Committer::FinishSnapshot() {
   CommitRecord record = parts_.log.Successor(head_, parts_.clock.Now());
   AddSnapshot(true, record);
-  if (record.snapshot != head_.snapshot) TRY(AppendAndApply(record, {}));
+  if (record.snapshot != head_.snapshot) {
+    TRY(Append(record));
+    TRY(UpdateStore({}, true));
+  }
   if (snapshotter_.TakeAttemptEnded()) cleaner_.Start(head_);
   cleaner_.Finish();
   return {};

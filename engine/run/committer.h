@@ -43,6 +43,12 @@ class Committer {
 
   Committer(const Parts& parts, Start start);
 
+  /// Whether the next batch must bring the store up to date.
+  bool WantsWriteBack() const;
+  /// Whether that is because so much has changed.
+  bool IsFarAheadOfStore() const { return is_cache_full_ || snapshotter_.IsChangelogLong(); }
+  /// Whether the store has the state of Head.
+  bool IsStoreCurrent() const { return is_store_current_; }
   /// A batch that changes nothing leaves no record. After an error the run must stop.
   Status CommitBatch(const FrozenBatch& batch, const Progress& progress);
   /// Waits for a snapshot that is under way, records it, and cleans up for a few seconds at most.
@@ -56,11 +62,12 @@ class Committer {
 
  private:
   void AddSnapshot(bool wait, CommitRecord& record);
-  Status WriteRows(const FrozenBatch& batch, std::span<const std::string_view> changes,
-                   CommitRecord& record);
+  Status WriteChangelog(const FrozenBatch& batch, CommitRecord& record) const;
+  Status WriteOutput(const FrozenBatch& batch, CommitRecord& record) const;
   Status WriteMetadata(const Progress& progress, CommitRecord& record);
   void NoteUnpublished(CommitRecord& record) const;
-  Status AppendAndApply(const CommitRecord& record, std::span<const std::string_view> changes);
+  Status Append(const CommitRecord& record);
+  Status UpdateStore(const FrozenBatch& batch, bool has_record);
 
   Parts parts_;
   Commit head_;
@@ -68,6 +75,8 @@ class Committer {
   Topology topology_;
   Topology wanted_topology_;
   std::string dropped_state_;
+  bool is_store_current_ = true;
+  bool is_cache_full_ = false;
   OffsetsWriter offsets_;
   Snapshotter snapshotter_;
   HistoryCleaner cleaner_;

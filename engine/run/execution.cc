@@ -138,7 +138,7 @@ Status Execution::Wire(const CheckpointLog& log, const Commit& head, const Recov
       BatchLoop::Parts{graph, log, parts_.sources, *flow_, *committer_, publishers_,
                        local_.GetStore(), layouts_, control_, parts_.metrics, parts_.clock},
       recovery.wanted.progress);
-  control_.keys.Open(local_.GetStore(), recovery.wanted.topology);
+  control_.keys.Open({local_.GetStore(), log, recovery.wanted.topology}, head.batch);
   return {};
 }
 

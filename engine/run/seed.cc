@@ -30,14 +30,12 @@ Status LoadIntoStore(Dataflow& flow, Store& store, RunControl& run, StateRows& r
       run.commit_thread.Wait(kNever);
       continue;
     }
-    const FrozenBatch batch = TRY(flow.Cut({.last = is_last}));
-    std::vector<std::string_view> changes;
+    const FrozenBatch batch = TRY(flow.Cut({.last = is_last, .writes_back = true}));
     for (const StageReport& stage : batch.stages) {
       if (!stage.op) continue;
-      changes.push_back(stage.op->changes.View());
       for (const auto& [space, gained] : stage.op->rows_gained) rows[space] += gained;
     }
-    TRY(store.Apply(changes, Uncommitted()));
+    TRY(store.Apply(batch.WrittenBack(), Uncommitted()));
     CrashPoint("initial-state-applied");
     control.Release();
   }

@@ -13,29 +13,13 @@
 #include "common/base/hash.h"
 #include "common/base/scratch_folder.h"
 #include "common/base/units.h"
-#include "support/must.h"
+#include "support/state_rig.h"
+#include "state/changelog_replay.h"
 
 namespace tailrace::test {
 namespace {
 
-constexpr Micros kTtl = 300;
 constexpr std::array kClocks = {TimerClock::kProcessing, TimerClock::kEvent};
-
-StateLayout Layout() {
-  StateLayout layout{.base = 1};
-  for (const Micros ttl : {Micros{0}, kTtl}) {
-    for (const VariableKind kind :
-         {VariableKind::kValue, VariableKind::kList, VariableKind::kMap}) {
-      layout.variables.push_back({static_cast<SpaceId>(10 + layout.variables.size()), kind, ttl});
-    }
-  }
-  return layout;
-}
-
-struct ManualClock : WallClock {
-  Micros now = 0;
-  Micros Now() const override { return now; }
-};
 
 struct KeyModel {
   struct Item {
@@ -67,31 +51,41 @@ class Rig {
 
  private:
   using Model = std::map<std::string, KeyModel>;
-  enum class Phase : uint8_t { kReleased, kFrozen, kApplied };
+  enum class Phase : uint8_t { kReleased, kFrozen, kCommitted, kApplied };
 
   unsigned Pick(unsigned count) { return random_() % count; }
 
-  // All that the store lacks is lost.
+  // What was not committed is lost, and the changelog brings the store up to the rest.
   void Restart() {
+    state_.reset();
+    ChangelogReplay replay(*store_, Pick(2) == 0 ? 0 : kMiB);
+    for (Changelog& changelog : std::exchange(unstored_, {}))
+      Must(replay.Add(std::move(changelog), {}));
+    Must(replay.Finish({}));
     state_ = std::make_unique<KeyedState>(*store_, clock_,
                                           KeyedStateOptions{layout_, 0, 1, memory_bytes_});
-    rows_ = applied_rows_;
-    model_ = applied_model_;
+    rows_ = committed_rows_;
+    model_ = committed_model_;
     phase_ = Phase::kReleased;
   }
 
   void MoveBatchOn() {
     if (phase_ == Phase::kReleased) {
-      frozen_ = state_->Freeze();
+      writes_back_ = Pick(3) == 0;
+      frozen_ = state_->Freeze(writes_back_);
       frozen_model_ = model_;
       for (const auto& [space, gained] : state_->GetVariables().TakeRowsGained())
         rows_[space] += gained;
       REQUIRE(rows_ == RowsOfModel());
       phase_ = Phase::kFrozen;
     } else if (phase_ == Phase::kFrozen) {
-      Must(store_->Apply(std::array{frozen_.View()}, {}));
-      applied_model_ = frozen_model_;
-      applied_rows_ = rows_;
+      if (!frozen_.logged.Empty()) unstored_.push_back(ChangelogOf(frozen_));
+      committed_model_ = frozen_model_;
+      committed_rows_ = rows_;
+      phase_ = writes_back_ ? Phase::kCommitted : Phase::kApplied;
+    } else if (phase_ == Phase::kCommitted) {
+      Must(store_->Apply(std::array{frozen_.written_back.View()}, {}));
+      unstored_.clear();
       phase_ = Phase::kApplied;
     } else {
       state_->Release();
@@ -113,10 +107,10 @@ class Rig {
   }
 
   void Call() {
-    const std::string key = "key" + std::to_string(Pick(1 + Pick(20)));
+    const std::string key = KeyNumbered(Pick(1 + Pick(20)));
     KeyModel changed = model_[key];
     if (Pick(2) == 0) {
-      const std::string other = "key" + std::to_string(Pick(20));
+      const std::string other = KeyNumbered(Pick(20));
       state_->Prefetch(
           std::array<HashedKey, 3>{{{other, Hash(other)}, {key, Hash(key)}, {other, Hash(other)}}});
     }
@@ -151,12 +145,17 @@ class Rig {
   void UseVariable(size_t variable, std::map<std::string, KeyModel::Item>& items) {
     Variables& variables = state_->GetVariables();
     const VariableKind kind = layout_.variables[variable].kind;
-    const std::string subkey = kind == VariableKind::kMap ? std::to_string(Pick(12)) : "";
+    const std::string subkey = kind == VariableKind::kMap ? std::to_string(Pick(Pick(4) == 0 ? 600 : 12)) : "";
     const unsigned choice = Pick(200);
     if (choice < 80) return Write(variable, subkey, items);
     if (choice == 80 && kind != VariableKind::kValue) {
       // More than the cache keeps of one collection.
       for (int i = 0; i < 600; ++i) Write(variable, std::to_string(i), items);
+    } else if (choice < 84 && kind == VariableKind::kMap) {
+      // A run of tombstones, as a queue leaves.
+      auto item = items.lower_bound(std::to_string(Pick(600)));
+      for (int i = 0; i < 100 && item != items.end(); ++i, item = items.erase(item))
+        variables.Remove(variable, item->first);
     } else if (choice < 90) {
       variables.Clear(variable);
       items.clear();
@@ -178,6 +177,11 @@ class Rig {
         return true;
       });
       REQUIRE(found == expected);
+      const auto is_passed = [&](const auto& item) {
+        return item.first >= subkey && item.second.expiry <= clock_.now;
+      };
+      if (std::ranges::count_if(items, is_passed) >= int{Variables::kLeastExpiredToRemove})
+        std::erase_if(items, is_passed);
     }
   }
 
@@ -221,7 +225,7 @@ class Rig {
   void FireTimers(TimerClock clock) {
     std::string key;
     while (state_->GetTimers().NextTime(clock) <= clock_.now) {
-      const std::optional<StoredTimer> timer = state_->GetTimers().TakeNext(clock, key);
+      const std::optional<StoredTimer> timer = state_->GetTimers().TakeNext(clock, clock_.now, key);
       if (!timer) continue;
       REQUIRE(timer->time == EarliestTimer(clock));
       REQUIRE(model_[key].timers.erase(*timer) == 1);
@@ -250,13 +254,15 @@ class Rig {
   ManualClock clock_;
   std::unique_ptr<KeyedState> state_;
   StateRows rows_;
-  StateRows applied_rows_;
+  StateRows committed_rows_;
   int writes_ = 0;
   Phase phase_ = Phase::kReleased;
-  ByteBuffer frozen_;
+  bool writes_back_ = false;
+  FrozenState frozen_;
+  std::vector<Changelog> unstored_;
   Model model_;
   Model frozen_model_;
-  Model applied_model_;
+  Model committed_model_;
 };
 
 TEST_CASE("Keyed state agrees with a model through rollbacks, batches, eviction and crashes") {
@@ -267,76 +273,6 @@ TEST_CASE("Keyed state agrees with a model through rollbacks, batches, eviction 
   for (int step = 0; step < 4000; ++step) rig.Step();
   CHECK(rig.fired > 500);
   CHECK(rig.expired > 500);
-}
-
-TEST_CASE("What is set and deleted within a batch never reaches the store") {
-  const ScratchFolder folder;
-  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
-  const ManualClock clock;
-  KeyedState state(*store, clock, {Layout(), 0, 1, kMiB});
-  state.Begin("key", Hash("key"));
-  state.GetTimers().Set(TimerClock::kEvent, 5, "tag");
-  state.GetVariables().Append(4, "expiring");
-  state.Commit();
-  state.Begin("key", Hash("key"));
-  state.GetTimers().DeleteTagged("tag");
-  state.GetVariables().Clear(4);
-  state.Commit();
-  CHECK(state.Freeze().Size() == 0);
-}
-
-size_t CountChanges(const ByteBuffer& changes) {
-  size_t count = 0;
-  for (std::string_view rest = changes.View(); !rest.empty(); TakeChange(rest)) ++count;
-  return count;
-}
-
-TEST_CASE("Moving a tagged timer later is one change") {
-  const ScratchFolder folder;
-  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
-  const ManualClock clock;
-  KeyedState state(*store, clock, {Layout(), 0, 1, kMiB});
-  for (const auto& [time, changes] : {std::pair<Micros, size_t>{5, 4}, {9, 1}, {7, 1}}) {
-    state.Begin("key", Hash("key"));
-    state.GetTimers().Set(TimerClock::kEvent, time, "tag");
-    state.Commit();
-    const ByteBuffer frozen = state.Freeze();
-    CHECK(CountChanges(frozen) == changes);
-    Must(store->Apply(std::array{frozen.View()}, {}));
-    state.Release();
-  }
-  CHECK(Must(Timers::SummarizeStored(*store, Layout(), TimerClock::kEvent)).latest == 7);
-}
-
-TEST_CASE("Many values share entries of the expiry index, and leave nothing once they expire") {
-  constexpr size_t kKeys = 20'000;
-  constexpr size_t kExpiringValue = 3;
-  const ScratchFolder folder;
-  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", 16 * kMiB));
-  ManualClock clock;
-  KeyedState state(*store, clock, {Layout(), 0, 1, GENERATE(100 * kKiB, 64 * kMiB)});
-  const auto end_batch = [&] {
-    const ByteBuffer frozen = state.Freeze();
-    Must(store->Apply(std::array{frozen.View()}, {}));
-    state.Release();
-    return CountChanges(frozen);
-  };
-  for (size_t i = 0; i < kKeys; ++i) {
-    const std::string key = std::to_string(i);
-    clock.now = static_cast<Micros>(i / 100);
-    state.Begin(key, Hash(key));
-    state.GetVariables().Put(kExpiringValue, {}, "value");
-    state.Commit();
-  }
-  CHECK(end_batch() < kKeys + (kKeys / 20));
-  CHECK(state.Sweep(kTtl + 49, SIZE_MAX) == 5000);
-  end_batch();
-  CHECK(state.Sweep(kTtl + 199, SIZE_MAX) == kKeys - 5000);
-  end_batch();
-  CHECK(state.NextExpiry() == kNever);
-  CHECK(state.CachedBytes() == 0);
-  CHECK_FALSE(store->SeekSpace(Layout().ExpiryIndexSpace()).Valid());
-  CHECK_FALSE(store->SeekSpace(Layout().variables[kExpiringValue].space).Valid());
 }
 
 }  // namespace

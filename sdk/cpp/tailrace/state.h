@@ -60,7 +60,10 @@ class Variable {
   }
 
   void Write(TailraceBytes key, const T& value) const {
-    link_->Call(&TailraceHost::put, index_, key, ToAbi(format_.Write(link_->value_scratch, value)));
+    WriteTuple(key, format_.Write(link_->value_scratch, value));
+  }
+  void WriteTuple(TailraceBytes key, TupleView value) const {
+    link_->Call(&TailraceHost::put, index_, key, ToAbi(value));
   }
 
   void Erase(TailraceBytes key) const { link_->Call(&TailraceHost::remove, index_, key); }
