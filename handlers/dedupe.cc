@@ -46,8 +46,8 @@ class Dedupe : public Handler {
   }
 
  private:
-  // A key mostly has one time. In a backfill it may have very many, and each change of a value costs
-  // its whole size.
+  // A key mostly has one time. In a backfill it may have very many, and each change of a value
+  // costs its whole size.
   static constexpr size_t kTimesInValue = 16;
 
   std::vector<Timestamp> PassedTimes() const {

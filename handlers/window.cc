@@ -1,11 +1,11 @@
 // The handler `window`: aggregates over tumbling, sliding or session windows.
 
 #include <algorithm>
+#include <set>
 
 #include "handlers/aggregates.h"
 #include "handlers/open_windows.h"
 #include "handlers/params.h"
-#include <set>
 
 namespace tailrace::builtin {
 namespace {
@@ -151,7 +151,8 @@ class Window : public Handler {
       if (span.end != merged.end) ctx.DeleteTimer(span.end);
     }
     open_.Put(merged, ended_.empty() ? more : aggregates_.Merge(window_.Partial(), more, merged_));
-    if (!std::ranges::any_of(ended_, [&](const Span& span) { return span.end == merged.end; })) ctx.SetTimer(merged.end);
+    if (!std::ranges::any_of(ended_, [&](const Span& span) { return span.end == merged.end; }))
+      ctx.SetTimer(merged.end);
   }
 
   // The windows that a slice was made for keep their size when the params change. Those that were

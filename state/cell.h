@@ -57,15 +57,15 @@ class InlineBytes {
 
 /// The cached copy of one entry of the state.
 struct Cell {
+  /// How far its last change has come.
+  enum class Progress : uint8_t { kDirty, kLogged, kStored };
+
   InlineBytes<32> value;
   /// False until the cell has been read from the store or written. Until then, `present` means
   /// nothing.
-  bool known : 1 = false;
-  bool present : 1 = false;
-  /// Changed in the open batch.
-  bool dirty : 1 = false;
-  /// Changed since the last write-back.
-  bool unstored : 1 = false;
+  bool known = false;
+  bool present = false;
+  Progress progress = Progress::kStored;
   /// Whether the entry may have existed when the open batch began. If not, removing it needs no
   /// delete in the changelog.
   bool maybe_logged : 1 = true;
@@ -78,6 +78,7 @@ struct Cell {
   }
   /// It is absent, and neither the changelog nor the store need be told so.
   bool LeavesNoTrace() const { return !present && !maybe_logged && !maybe_stored; }
+  bool IsUnstored() const { return progress != Progress::kStored; }
   std::string_view View() const { return value.View(); }
   size_t HeapBytes() const { return value.HeapBytes(); }
 };

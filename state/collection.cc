@@ -1,13 +1,20 @@
 #include "state/collection.h"
 
 namespace tailrace {
+namespace {
+
+// Passing fewer tombstones than these costs less than remembering them.
+constexpr size_t kLeastCachedTombstones = 64;
+constexpr size_t kLeastStoredTombstones = 16;
+
+}  // namespace
 
 Collection::Dead& Collection::GetDead() {
   if (!dead_) dead_ = std::make_unique<Dead>();
   return *dead_;
 }
 
-SortedItems::Position Collection::SkipTombstones(SortedItems::Position from) {
+[[gnu::noinline]] SortedItems::Position Collection::SkipTombstones(SortedItems::Position from) {
   SortedItems::Position at = from;
   std::string_view last;
   size_t steps = 0;
@@ -17,7 +24,7 @@ SortedItems::Position Collection::SkipTombstones(SortedItems::Position from) {
     const std::string* end = dead_ ? dead_->cached.EndOf(last) : nullptr;
     at = end != nullptr ? items.LowerBound(*end) : items.After(at);
   }
-  if (steps >= DeadRanges::kLeastTombstones)
+  if (steps >= kLeastCachedTombstones)
     GetDead().cached.Add(std::string(items.At(from)->subkey.View()), std::string(last) + '\0');
   return at;
 }
@@ -39,13 +46,13 @@ void Collection::SkipHidden(StoreCursor& cursor, const StoredPrefix& prefix,
       cursor.Next();
     }
   }
-  if (steps < DeadRanges::kLeastTombstones) return;
+  if (steps < kLeastStoredTombstones) return;
   GetDead().stored.Add(std::string(from),
                        std::string(cursor.Valid() ? cursor.Subkey() : DeadRanges::kEnd));
 }
 
-void Collection::ScanWithStore(StoreReader& store, const StoredPrefix& prefix,
-                               std::string_view from, ItemVisitor visit) {
+[[gnu::noinline]] void Collection::ScanWithStore(StoreReader& store, const StoredPrefix& prefix,
+                                                 std::string_view from, ItemVisitor visit) {
   const std::string* end = EndOfStoredRange(from);
   StoreCursor& cursor = store.Seek(prefix, end != nullptr ? *end : from);
   SkipHidden(cursor, prefix, from);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
-#include <vector>
 #include <utility>
+#include <vector>
 
 namespace tailrace {
 
@@ -15,8 +15,6 @@ class DeadRanges {
  public:
   /// After every subkey: none starts with this byte.
   static constexpr std::string_view kEnd = "\xFF";
-  /// Passing fewer tombstones costs less than remembering them.
-  static constexpr size_t kLeastTombstones = 16;
 
   /// The end of the range that `subkey` is in, or null.
   const std::string* EndOf(std::string_view subkey) const {
@@ -35,7 +33,7 @@ class DeadRanges {
   }
 
   /// `subkey` has come to life.
-  void Split(std::string_view subkey) {
+  [[gnu::noinline]] void Split(std::string_view subkey) {
     const auto range = std::ranges::find_if(ranges_, [&](const Range& r) { return r.Has(subkey); });
     if (range == ranges_.end()) return;
     Range before = std::move(*range);

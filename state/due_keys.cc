@@ -20,7 +20,7 @@ void DueKeys::Tally(Origin origin, const DueKey& key, int sign) {
 }
 
 void DueKeys::Push(Micros time, std::string_view key) {
-  Tally(Origin::kMemory, buffer_.emplace_back(time, InlineBytes<20>(key)), 1);
+  Tally(Origin::kMemory, buffer_.emplace_back(time, key), 1);
   earliest_buffered_ = std::min(earliest_buffered_, time);
   if (buffer_.size() == kKeysInRun) Seal();
 }
@@ -30,7 +30,7 @@ void DueKeys::AddRun(std::vector<DueKey> keys, Origin origin) {
   Insert({std::move(keys), origin});
 }
 
-void DueKeys::Seal() {
+[[gnu::noinline]] void DueKeys::Seal() {
   if (buffer_.empty()) return;
   // The buffer keeps its room, and the run gets no more than it needs.
   Insert({{std::make_move_iterator(buffer_.begin()), std::make_move_iterator(buffer_.end())},
@@ -45,7 +45,7 @@ void DueKeys::Insert(Run run) {
   boost::sort::pdqsort(run.keys.begin(), run.keys.end());
   std::ranges::reverse(run.keys);
   runs_.push_back(std::move(run));
-  std::ranges::push_heap(runs_, IsLater);
+  std::ranges::push_heap(runs_, kIsLater);
 }
 
 DueKeys::Run& DueKeys::FirstRun() {
@@ -53,13 +53,13 @@ DueKeys::Run& DueKeys::FirstRun() {
   return runs_[0];
 }
 
-std::pair<DueKey, DueKeys::Origin> DueKeys::Pop() {
+[[gnu::flatten]] std::pair<DueKey, DueKeys::Origin> DueKeys::Pop() {
   const std::vector<DueKey>& keys = FirstRun().keys;
   const auto overtakes = [&](size_t child) {
     return child < runs_.size() && runs_[child].Front() < keys[keys.size() - 2];
   };
   const bool stays_first = keys.size() > 1 && !overtakes(1) && !overtakes(2);
-  if (!stays_first) std::ranges::pop_heap(runs_, IsLater);
+  if (!stays_first) std::ranges::pop_heap(runs_, kIsLater);
   Run& run = stays_first ? runs_.front() : runs_.back();
   std::pair popped{std::move(run.keys.back()), run.origin};
   run.keys.pop_back();
@@ -68,7 +68,7 @@ std::pair<DueKey, DueKeys::Origin> DueKeys::Pop() {
   if (run.keys.empty()) {
     runs_.pop_back();
   } else if (!stays_first) {
-    std::ranges::push_heap(runs_, IsLater);
+    std::ranges::push_heap(runs_, kIsLater);
   }
   return popped;
 }
@@ -96,7 +96,7 @@ void DueKeys::EraseIf(Origin origin, KeyTest is_unwanted) {
     run.keys.shrink_to_fit();
   }
   std::erase_if(runs_, [](const Run& run) { return run.keys.empty(); });
-  std::ranges::make_heap(runs_, IsLater);
+  std::ranges::make_heap(runs_, kIsLater);
 }
 
 void DueKeys::ChangeOrigin(Origin from, Origin to) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -9,12 +10,13 @@
 #include "common/row/short_bytes.h"
 #include "state/cell.h"
 #include "state/store.h"
-#include <array>
 
 namespace tailrace {
 
 /// No encoded key starts with another, so these sort as the store's index entries do.
 struct DueKey {
+  DueKey(Micros at, std::string_view bytes) : time(at), key(bytes) {}
+
   Micros time;
   InlineBytes<20> key;
 
@@ -72,7 +74,8 @@ class DueKeys {
     size_t bytes = 0;
   };
 
-  static bool IsLater(const Run& a, const Run& b) { return b.Front() < a.Front(); }
+  static constexpr auto kIsLater = [](const Run& a, const Run& b) { return b.Front() < a.Front(); };
+
   Run& FirstRun();
   void Seal();
   void Insert(Run run);

@@ -32,7 +32,8 @@ void DueQueue::Erase(const IndexEntry& entry) {
   TrimHead();
 }
 
-// An insert and an erase of one entry between two write-backs cancel out, and never reach the store.
+// An insert and an erase of one entry between two write-backs cancel out, and never reach the
+// store.
 void DueQueue::Record(const std::string& encoded, bool inserted) {
   const auto [change, is_first] = open_.try_emplace(encoded, inserted);
   if (is_first) {

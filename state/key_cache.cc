@@ -160,17 +160,18 @@ void KeyCache::Fill(CacheEntry& entry, Cell& cell, std::string_view value) {
   cell = Cell::KnownAbsent();
 }
 
-void KeyCache::Remove(Slot slot, std::string_view subkey) {
+[[gnu::noinline, gnu::flatten]] void KeyCache::Remove(Slot slot, std::string_view subkey) {
   Cell& cell = slot.is_collection ? ItemCell(slot, subkey) : entry_->Values()[slot.index];
   SaveForUndo(slot, subkey, cell, false);
   if (slot.is_collection && cell.LeavesNoTrace()) ForgetItem(slot, subkey);
 }
 
-// A tombstone counts too, and so does a timer that only the store has but whose index entry is here.
+// A tombstone counts too, and so does a timer that only the store has but whose index entry is
+// here.
 bool KeyCache::HoldsState(CacheEntry& entry) {
   return std::ranges::any_of(entry.Values(),
                              [](const Cell& cell) {
-                               return cell.present || (cell.unstored && cell.maybe_stored);
+                               return cell.present || (cell.IsUnstored() && cell.maybe_stored);
                              }) ||
          std::ranges::any_of(entry.Collections(), [](const auto& collection) {
            return collection && (!collection->items.IsEmpty() ||

@@ -134,6 +134,9 @@ class KeyCache {
     size_t single_reads = 0;
   };
   struct UndoRecord {
+    UndoRecord(Slot of, std::string_view item, Cell& cell)
+        : slot(of), subkey(item), before(std::move(cell)) {}
+
     Slot slot;
     InlineBytes<20> subkey;
     Cell before;
@@ -167,13 +170,12 @@ class KeyCache {
     Charge(*entry_, 0, cell.HeapBytes());
     // If the caller says that a cell we never loaded has no value, then the store has none either.
     // A removal that the store lacks would have left a known cell here.
-    const bool was_never_stored = !cell.known && is_new;
-    Cell after{.known = true,
-               .dirty = true,
-               .unstored = true,
-               .maybe_logged = cell.maybe_logged && !was_never_stored,
-               .maybe_stored = cell.maybe_stored && !was_never_stored};
-    undo_log_.emplace_back(slot, InlineBytes<20>(subkey), std::exchange(cell, std::move(after)));
+    const bool was_never_stored = is_new && !cell.known;
+    undo_log_.emplace_back(slot, subkey, cell);
+    if (was_never_stored) cell.maybe_logged = cell.maybe_stored = false;
+    cell.known = true;
+    cell.present = false;
+    cell.progress = Cell::Progress::kDirty;
   }
 
   void Charge(CacheEntry& entry, size_t added, size_t freed) {
@@ -202,6 +204,7 @@ class KeyCache {
   void AddCollection(Slot slot);
   std::optional<std::string_view> GetItem(Slot slot, std::string_view subkey);
   Cell& ItemCell(Slot slot, std::string_view subkey);
+  std::optional<std::string_view> LoadItem(Slot slot, std::string_view subkey);
   void LoadItems(Slot slot, Collection& collection);
   void ForgetItem(Slot slot, std::string_view subkey);
 

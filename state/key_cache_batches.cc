@@ -13,24 +13,24 @@ namespace {
 constexpr size_t kLargestShare = 16;
 
 void LogCell(SpaceId space, std::string_view subkey, Cell& cell, ChangelogWriter& log) {
-  if (!cell.dirty) return;
+  if (cell.progress != Cell::Progress::kDirty) return;
   if (cell.present) {
     log.Put(space, subkey, cell.View(), !cell.maybe_logged);
   } else if (cell.maybe_logged) {
     log.Delete(space, subkey);
   }
-  cell.dirty = false;
+  cell.progress = Cell::Progress::kLogged;
   cell.maybe_logged = cell.present;
 }
 
 void WriteBackCell(const StoredPrefix& prefix, std::string_view subkey, Cell& cell,
                    ByteBuffer& changes) {
-  if (!cell.unstored) return;
+  if (!cell.IsUnstored()) return;
   if (cell.present || cell.maybe_stored) {
     AppendChange(cell.present ? ChangeKind::kPut : ChangeKind::kDelete, prefix, subkey, cell.View(),
                  changes);
   }
-  cell.unstored = false;
+  cell.progress = Cell::Progress::kStored;
   // A removed cell stays `maybe_stored`, because the store has the old value until it applies these
   // changes. The cell must stay cached until then, to hide that value.
   cell.maybe_stored = cell.maybe_stored || cell.present;
@@ -58,7 +58,7 @@ void KeyCache::Freeze(ChangelogWriter& log) {
   dirty_bytes_ = 0;
 }
 
-void KeyCache::FreezeEntry(CacheEntry& entry, ChangelogWriter& log) {
+[[gnu::flatten]] void KeyCache::FreezeEntry(CacheEntry& entry, ChangelogWriter& log) {
   entry.dirty = false;
   log.SetKey(entry.Key());
   for (const auto& [space, cell] : std::views::zip(value_spaces_, entry.Values()))
@@ -143,7 +143,7 @@ void KeyCache::Trim(CacheEntry& entry, size_t index) {
   });
   const bool too_many = present > kMaxItemsLoaded && bytes > budget_bytes_ / kLargestShare;
   collection.items.EraseIf([&](const Item& item) {
-    if (item.cell.unstored || (item.cell.present && !too_many)) return false;
+    if (item.cell.IsUnstored() || (item.cell.present && !too_many)) return false;
     Charge(entry, 0, ItemBytes(item));
     return true;
   });

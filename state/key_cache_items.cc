@@ -13,33 +13,40 @@ namespace tailrace {
   Charge(*entry_, sizeof(Collection) - sizeof(Item), 0);
 }
 
-[[gnu::noinline]] Cell& KeyCache::ItemCell(Slot slot, std::string_view subkey) {
+[[gnu::noinline, gnu::flatten]] Cell& KeyCache::ItemCell(Slot slot, std::string_view subkey) {
   Collection& collection = CollectionAt(slot);
-  return collection.items.Touch(subkey, collection.complete ? Cell::KnownAbsent() : Cell(),
-                                [&](const Item& added) { Charge(*entry_, ItemBytes(added), 0); });
+  return collection.items.Touch(subkey, [&](Item& added) {
+    if (collection.complete) added.cell = Cell::KnownAbsent();
+    Charge(*entry_, ItemBytes(added), 0);
+  });
 }
 
-void KeyCache::ForgetItem(Slot slot, std::string_view subkey) {
+[[gnu::noinline]] void KeyCache::ForgetItem(Slot slot, std::string_view subkey) {
   SortedItems& items = CollectionAt(slot).items;
   const SortedItems::Position position = items.LowerBound(subkey);
   Charge(*entry_, 0, ItemBytes(*items.At(position)));
   items.Erase(position);
 }
 
-[[gnu::noinline]] std::optional<std::string_view> KeyCache::GetItem(Slot slot,
-                                                                    std::string_view subkey) {
+[[gnu::noinline, gnu::flatten]] std::optional<std::string_view> KeyCache::GetItem(
+    Slot slot, std::string_view subkey) {
   Collection& collection = CollectionAt(slot);
   if (const Item* item = collection.items.At(collection.items.LowerBound(subkey), subkey))
     return ValueOf(item->cell);
   if (collection.complete) return std::nullopt;
+  return LoadItem(slot, subkey);
+}
+
+[[gnu::noinline]] std::optional<std::string_view> KeyCache::LoadItem(Slot slot,
+                                                                     std::string_view subkey) {
   if (!store_.Get(PrefixOf(*entry_, slot), subkey, loaded_)) return std::nullopt;
   Cell& cell = ItemCell(slot, subkey);
   Fill(*entry_, cell, loaded_);
-  collection.NotePresent(subkey);
+  CollectionAt(slot).NotePresent(subkey);
   return cell.View();
 }
 
-void KeyCache::LoadItems(Slot slot, Collection& collection) {
+[[gnu::noinline]] void KeyCache::LoadItems(Slot slot, Collection& collection) {
   StoreCursor& cursor = store_.Seek(PrefixOf(*entry_, slot), {});
   for (size_t count = 0; cursor.Valid() && count < kMaxItemsLoaded; cursor.Next(), ++count) {
     Cell& cell = ItemCell(slot, cursor.Subkey());
@@ -52,7 +59,7 @@ void KeyCache::LoadItems(Slot slot, Collection& collection) {
   collection.complete = !collection.large;
 }
 
-void KeyCache::Scan(Slot slot, std::string_view from, ItemVisitor visit) {
+[[gnu::flatten]] void KeyCache::Scan(Slot slot, std::string_view from, ItemVisitor visit) {
   LoadIfSmall(slot);
   Collection& collection = CollectionAt(slot);
   if (collection.complete) return collection.ScanCached(from, visit);
@@ -67,7 +74,7 @@ void KeyCache::SetUnlogged(Slot slot, std::string_view subkey,
   cell = {.value = InlineBytes<32>(value.value_or("")),
           .known = true,
           .present = value.has_value(),
-          .unstored = true,
+          .progress = Cell::Progress::kLogged,
           .maybe_logged = false,
           .maybe_stored = cell.maybe_stored};
   Charge(*entry_, cell.HeapBytes(), 0);

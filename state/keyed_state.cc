@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "state/key_codec.h"
 #include "common/base/units.h"
+#include "state/key_codec.h"
 
 namespace tailrace {
 namespace {

@@ -14,6 +14,8 @@
 namespace tailrace {
 
 struct Item {
+  explicit Item(std::string_view bytes) : subkey(bytes) {}
+
   InlineBytes<20> subkey;
   Cell cell;
 };
@@ -29,20 +31,17 @@ class SortedItems {
     size_t index;
   };
 
-  [[gnu::flatten]] Position LowerBound(std::string_view subkey) const {
-    const auto is_before = [&](const Item& item) {
-      return CompareBytes(item.subkey.View(), subkey) < 0;
-    };
-    size_t leaf = 0;
-    if (!later_.empty() && is_before(first_.items.back())) [[unlikely]] {
-      const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {
-        return is_before(one->items.back());
-      });
-      leaf = 1 + (found - later_.begin());
-    }
-    const Items& items = leaf == 0 ? first_.items : later_[leaf - 1]->items;
-    const Item* found = std::partition_point(items.data(), items.data() + items.size(), is_before);
-    return {leaf, static_cast<size_t>(found - items.data())};
+  // Most calls are for the item of the call before, or for a new last one.
+  [[gnu::always_inline]] Position LowerBound(std::string_view subkey) {
+    if (!later_.empty()) [[unlikely]]
+      return Search(subkey);
+    const Items& items = first_.items;
+    if (items.empty()) return {0, 0};
+    const size_t hint = std::min<size_t>(first_.last_found, items.size() - 1);
+    const std::strong_ordering order = CompareBytes(items[hint].subkey.View(), subkey);
+    if (std::is_eq(order) || (std::is_gt(order) && hint == 0)) return {0, hint};
+    if (std::is_lt(order) && hint + 1 == items.size()) return {0, hint + 1};
+    return Search(subkey);
   }
 
   /// Null at the end.
@@ -61,15 +60,13 @@ class SortedItems {
     return ends_leaf ? Position{position.leaf + 1, 0} : Position{position.leaf, position.index + 1};
   }
 
-  /// The cell of `subkey`, which is added as `absent` if there is none. `added` is then called.
-  Cell& Touch(std::string_view subkey, Cell absent, const auto& added) {
+  /// The cell of `subkey`. If there is none, it adds an unknown one and calls `added`.
+  Cell& Touch(std::string_view subkey, const auto& added) {
     Position position = LowerBound(subkey);
     Item* item = At(position, subkey);
     if (item == nullptr) {
       if (LeafAt(position.leaf).items.size() == kLeafSize) position = Split(position);
-      Items& items = LeafAt(position.leaf).items;
-      item = &*items.insert(items.nth(position.index),
-                            Item{InlineBytes<20>(subkey), std::move(absent)});
+      item = &LeafAt(position.leaf).Insert(position.index, subkey);
       added(*item);
     }
     LeafAt(position.leaf).is_touched = true;
@@ -104,21 +101,35 @@ class SortedItems {
   bool IsEmpty() const { return first_.items.empty(); }
 
   [[gnu::always_inline]] void Prefetch() const {
-    constexpr size_t kMaxItems = 8;
+    constexpr size_t kMaxItems = 12;
     const Items& items = first_.items;
-    if (items.capacity() > 1)
-      PrefetchBytes(items.data(), std::min<size_t>(items.size() + 1, kMaxItems) * sizeof(Item));
+    if (items.capacity() == 1) return;
+    // With the place for one more.
+    const size_t count = items.size() + 1;
+    if (count <= kMaxItems) return PrefetchBytes(items.data(), count * sizeof(Item));
+    PrefetchBytes(items.data(), sizeof(Item));
+    PrefetchBytes(items.data() + std::min<size_t>(first_.last_found, count - 2), 2 * sizeof(Item));
   }
 
  private:
   static constexpr size_t kLeafSize = 64;
   using SmallSizes = boost::container::stored_size<uint32_t>;
-  using Items = boost::container::small_vector<Item, 1, void,
-                                               boost::container::small_vector_options_t<SmallSizes>>;
+  using Items =
+      boost::container::small_vector<Item, 1, void,
+                                     boost::container::small_vector_options_t<SmallSizes>>;
 
   struct Leaf {
     Items items;
     bool is_touched = false;
+    /// Only a hint: it may be out of range.
+    uint8_t last_found = 0;
+
+    Item& Insert(size_t index, std::string_view subkey) {
+      last_found = index;
+      if (items.size() == items.capacity()) items.reserve(2 * items.size());
+      return index == items.size() ? items.emplace_back(subkey)
+                                   : *items.emplace(items.nth(index), subkey);
+    }
 
     void EraseIf(const auto& is_unwanted) {
       size_t kept = 0;
@@ -134,6 +145,24 @@ class SortedItems {
   };
 
   Leaf& LeafAt(size_t leaf) { return leaf == 0 ? first_ : *later_[leaf - 1]; }
+
+  [[gnu::noinline, gnu::flatten]] Position Search(std::string_view subkey) {
+    const auto is_before = [&](const Item& item) {
+      return CompareBytes(item.subkey.View(), subkey) < 0;
+    };
+    size_t leaf = 0;
+    if (!later_.empty() && is_before(first_.items.back())) {
+      const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {
+        return is_before(one->items.back());
+      });
+      leaf = 1 + (found - later_.begin());
+    }
+    Leaf& searched = LeafAt(leaf);
+    const Item* items = searched.items.data();
+    searched.last_found =
+        std::partition_point(items, items + searched.items.size(), is_before) - items;
+    return {leaf, searched.last_found};
+  }
 
   void ForEachLeaf(const auto& visit) {
     visit(first_);
@@ -155,7 +184,7 @@ class SortedItems {
   // starts an empty leaf instead of halving it, so that a list that only grows has full leaves.
   [[gnu::noinline]] Position Split(Position position) {
     const size_t kept = position.index == kLeafSize ? kLeafSize : kLeafSize / 2;
-    auto& [full, is_touched] = LeafAt(position.leaf);
+    auto& [full, is_touched, last_found] = LeafAt(position.leaf);
     Items rest(std::make_move_iterator(full.nth(kept)), std::make_move_iterator(full.end()));
     full.erase(full.nth(kept), full.end());
     later_.insert(later_.nth(position.leaf), std::make_unique<Leaf>(std::move(rest), is_touched));

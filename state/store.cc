@@ -6,16 +6,16 @@
 #include <fstream>
 
 #include <rocksdb/db.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/write_batch.h>
 
 #include "common/base/env.h"
 #include "common/base/hash.h"
 #include "common/base/units.h"
+#include "common/base/waker.h"
 #include "state/change_order.h"
 #include "state/store_options.h"
-#include <rocksdb/perf_context.h>
-#include "common/base/waker.h"
 
 namespace tailrace {
 namespace {
@@ -83,7 +83,8 @@ std::string EndOfSpace(std::string_view key) { return std::string(key.substr(0, 
 rocksdb::Status AddChange(const Change& change, ByteBuffer& scratch, auto& writer) {
   const auto& [kind, key, value] = change;
   if (kind == ChangeKind::kPut) return writer.Put(key, WithChecksum(key, value, scratch));
-  return kind == ChangeKind::kDelete ? writer.Delete(key) : writer.DeleteRange(key, EndOfSpace(key));
+  return kind == ChangeKind::kDelete ? writer.Delete(key)
+                                     : writer.DeleteRange(key, EndOfSpace(key));
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "state/store.h"
-#include <optional>
 
 namespace tailrace {
 

@@ -36,7 +36,7 @@ void TimerIndex::Refill() {
     keys.reserve(read.entries.size());
     for (const std::string& encoded : read.entries) {
       const IndexEntry entry = IndexEntry::Decode(encoded);
-      keys.emplace_back(entry.time, InlineBytes<20>(entry.payload));
+      keys.emplace_back(entry.time, entry.payload);
     }
     keys_.AddRun(std::move(keys), Origin::kStore);
   }

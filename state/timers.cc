@@ -43,17 +43,21 @@ Timers::Tagged Timers::Tagged::Unpack(std::string_view value) {
           LoadBytes<Micros>(&value[1 + sizeof(Micros)])};
 }
 
-Timers::Timers(const StateLayout& layout, KeyCache& cache, TimerIndex& processing, TimerIndex& event)
+Timers::Timers(const StateLayout& layout, KeyCache& cache, TimerIndex& processing,
+               TimerIndex& event)
     : cache_(cache),
       slot_(cache.AddSlot(layout.TimerSpace(), true)),
       clocks_{{{&processing}, {&event}}} {}
 
 std::string_view Timers::TimerSubkey(TimerClock clock, Micros time, std::string_view tag) {
+  // The first word is written whole, since a load waits for several stores that it spans.
+  const uint64_t ordered = ToOrdered(time);
+  const uint64_t head = kTimer | (static_cast<uint64_t>(clock) << 8) | (ordered << 16);
   subkey_.Clear();
-  subkey_.Append(kTimer);
-  subkey_.AppendRaw(clock);
-  subkey_.AppendRaw(ToOrdered(time));
-  subkey_.Append(tag);
+  char* start = subkey_.Extend(2 + sizeof ordered);
+  std::memcpy(start + 2, &ordered, sizeof ordered);
+  std::memcpy(start, &head, sizeof head);
+  if (!tag.empty()) subkey_.Append(tag);
   return subkey_.View();
 }
 

@@ -60,7 +60,8 @@ class Timers {
   Micros NextTime(TimerClock clock) { return OnClock(clock).index->NextTime(); }
   /// Processes the first index entry. If a timer is set for that time, removes and returns it, and
   /// sets `key` to its key. If the entry was early, moves it later and returns nothing. Call it
-  /// only between handler calls, and only after NextTime has returned a time. `now` tells which keys are worth prefetching.
+  /// only between handler calls, and only after NextTime has returned a time. `now` tells which
+  /// keys are worth prefetching.
   std::optional<StoredTimer> TakeNext(TimerClock clock, Micros now, std::string& key);
 
   /// Takes the current key's index entries to the store. Call it for each key of a write-back.

@@ -53,7 +53,7 @@ Status IgnoreChunk(std::string_view /*chunk*/) { return {}; }
 
 // The result has no body.
 Result<SealedFile> ScanAs(Storage& storage, const std::string& path, FileFormat format,
-                           const Storage::ChunkVisitor& visit) {
+                          const Storage::ChunkVisitor& visit) {
   Header header = TRY(ScanChecked(storage, path, visit));
   const std::string start = fmt::format("tailrace {} ", format.kind);
   if (!header.title.starts_with(start))
@@ -69,12 +69,13 @@ Result<SealedFile> ScanAs(Storage& storage, const std::string& path, FileFormat 
   return SealedFile{.checksum = std::move(header.checksum), .version = static_cast<int>(number)};
 }
 
-Result<SealedFile> ScanNamed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
-                 const Storage::ChunkVisitor& visit) {
+Result<SealedFile> ScanNamed(Storage& storage, const std::string& root, const FileRef& ref,
+                             FileFormat format, const Storage::ChunkVisitor& visit) {
   const std::string path = root + "/" + ref.path;
   Result<SealedFile> file = ScanAs(storage, path, format, visit);
   if (FailedWith(file, ErrorKind::kNotFound)) return Damaged(path, "it is missing");
-  if (TRY(file).checksum != ref.checksum) return Damaged(path, "it is not the file that was committed");
+  if (TRY(file).checksum != ref.checksum)
+    return Damaged(path, "it is not the file that was committed");
   return file;
 }
 

@@ -60,7 +60,8 @@ Result<std::string> ReadSealed(Storage& storage, const std::string& root, const 
 Result<SealedFile> ReadVersioned(Storage& storage, const std::string& root, const FileRef& ref,
                                  FileFormat format);
 
-/// As ReadSealed, a piece at a time. It reads the file twice, so that `visit` gets only checked bytes.
+/// As ReadSealed, a piece at a time. It reads the file twice, so that `visit` gets only checked
+/// bytes.
 Status ScanSealed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
                   const Storage::ChunkVisitor& visit);
 

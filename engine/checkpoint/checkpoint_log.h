@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "common/ports/read_ahead.h"
 #include "common/ports/shard.h"
 #include "engine/checkpoint/file_names.h"
 #include "engine/checkpoint/records.h"
-#include "common/ports/read_ahead.h"
 #include "state/changelog.h"
 
 namespace tailrace {

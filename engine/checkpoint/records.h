@@ -2,6 +2,7 @@
 
 // What a checkpoint's files hold. records.cc has their stored form.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -14,7 +15,6 @@
 #include "engine/spec/progress.h"
 #include "state/changes.h"
 #include "state/snapshot.h"
-#include <algorithm>
 
 namespace tailrace {
 

@@ -165,7 +165,8 @@ Result<size_t> KeyedOperator::FireTimers(Micros now, bool stop_when_full) {
 
 // The timer is removed before its callback, so it is consumed even if that fails.
 Status KeyedOperator::FireNext(TimerClock clock, Micros threshold) {
-  const std::optional<StoredTimer> timer = state_.GetTimers().TakeNext(clock, threshold, timer_key_);
+  const std::optional<StoredTimer> timer =
+      state_.GetTimers().TakeNext(clock, threshold, timer_key_);
   if (!timer) return state_.StoreOutcome();
   ++timers_fired_;
   if (clock == TimerClock::kProcessing)

@@ -232,10 +232,10 @@ Status OperatorStage::PassBarrier(Micros now) {
       is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);
   const OperatorTime time = AdvanceOperator(operator_.Time(), advance);
   StageReport report{
-      .op = OperatorReport{index_, operator_.Freeze(time, boundary.order.writes_back), state.GetVariables().TakeRowsGained(),
-                           time, advance.next_timer,
+      .op = OperatorReport{index_, operator_.Freeze(time, boundary.order.writes_back),
+                           state.GetVariables().TakeRowsGained(), time, advance.next_timer,
                            state.GetTimers().NextTime(TimerClock::kProcessing), has_work_left,
- state.WantsWriteBack()}};
+                           state.WantsWriteBack()}};
   ++frozen_batches_;
   TRY(EndStep());
   // An output with its own event-time column gets the operator's bounds, and an operator that only

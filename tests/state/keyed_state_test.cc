@@ -13,8 +13,8 @@
 #include "common/base/hash.h"
 #include "common/base/scratch_folder.h"
 #include "common/base/units.h"
-#include "support/state_rig.h"
 #include "state/changelog_replay.h"
+#include "support/state_rig.h"
 
 namespace tailrace::test {
 namespace {
@@ -145,7 +145,8 @@ class Rig {
   void UseVariable(size_t variable, std::map<std::string, KeyModel::Item>& items) {
     Variables& variables = state_->GetVariables();
     const VariableKind kind = layout_.variables[variable].kind;
-    const std::string subkey = kind == VariableKind::kMap ? std::to_string(Pick(Pick(4) == 0 ? 600 : 12)) : "";
+    const std::string subkey =
+        kind == VariableKind::kMap ? std::to_string(Pick(Pick(4) == 0 ? 600 : 12)) : "";
     const unsigned choice = Pick(200);
     if (choice < 80) return Write(variable, subkey, items);
     if (choice == 80 && kind != VariableKind::kValue) {

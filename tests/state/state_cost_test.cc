@@ -106,7 +106,8 @@ TEST_CASE("What is set and deleted between two write-backs reaches no store, eve
 
 TEST_CASE("Moving a tagged timer later is one change") {
   Counted run;
-  for (const auto& [time, costs] : {std::pair<Micros, Costs>{5, {2, 4}}, {9, {1, 1}}, {7, {1, 1}}}) {
+  for (const auto& [time, costs] :
+       {std::pair<Micros, Costs>{5, {2, 4}}, {9, {1, 1}}, {7, {1, 1}}}) {
     run.Call("key", [&] { run.timers.Set(TimerClock::kEvent, time, "tag"); });
     CHECK(run.EndBatch(true) == costs);
   }
