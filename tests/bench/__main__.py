@@ -8,7 +8,17 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tests.bench import large_state, shards, sync_backlog, tables, throughput, timers, wide_rows
+from tests.bench import (
+    hot_key,
+    large_state,
+    recovery,
+    shards,
+    sync_backlog,
+    tables,
+    throughput,
+    timers,
+    wide_rows,
+)
 from tests.bench.tools import BUILD
 from tests.bench.versus import parts as versus
 from tests.bench.versus import state_latency, windows
@@ -23,6 +33,8 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "throughput": throughput.measure,
     "timers": timers.measure,
     "state": large_state.measure,
+    "recovery": recovery.measure,
+    "hot-key": hot_key.measure,
     "tables": tables.measure,
     "backlog": sync_backlog.measure,
     "columns": wide_rows.measure,

@@ -132,8 +132,38 @@ class FirstSeen : public tailrace::Handler {
   tailrace::Output<int64_t> out_;
 };
 
+/// Keeps each key's last `length` rows in a map, and the last tenth of a second in a list. It looks
+/// at the head of both for each row, and emits the id that leaves the map.
+class Queues : public tailrace::Handler {
+ public:
+  explicit Queues(Setup& setup)
+      : length_(setup.Param<int64_t>("length")),
+        id_(setup.Column<int64_t>("id")),
+        last_(setup.Map<int64_t, bool>("last")),
+        recent_(setup.List<int64_t>("recent", std::chrono::milliseconds(100))),
+        out_(setup.Output<int64_t>()) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    const int64_t id = row[id_].value_or(0);
+    last_.Set(id, true);
+    recent_.Append(id);
+    const int64_t oldest = last_.Entries(1)[0].first;
+    if (!recent_.Exists() || id - oldest < length_) return;
+    last_.Remove(oldest);
+    out_.Emit(oldest);
+  }
+
+ private:
+  int64_t length_;
+  tailrace::Column<int64_t> id_;
+  tailrace::MapState<int64_t, bool> last_;
+  tailrace::ListState<int64_t> recent_;
+  tailrace::Output<int64_t> out_;
+};
+
 }  // namespace
 
+TAILRACE_HANDLER("queues", Queues);
 TAILRACE_HANDLER("lateness", Lateness);
 TAILRACE_HANDLER("hoard", Hoard);
 TAILRACE_HANDLER("heavy_totals", HeavyTotals);

@@ -37,9 +37,11 @@ def run_process(command: Command) -> Finished:
 
 
 @contextmanager
-def daemon(pipeline: Path, output: Path) -> Iterator[subprocess.Popen[str]]:
+def daemon(
+    pipeline: Path, output: Path, program: Path = TAILRACE
+) -> Iterator[subprocess.Popen[str]]:
     """Yields once its state is restored, and kills it after."""
-    command: Command = [TAILRACE, "run", pipeline]
+    command: Command = [program, "run", pipeline]
     with (
         output.open("w") as stdout,
         subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, text=True) as process,

@@ -60,6 +60,24 @@ def test_one_keys_state_and_timers_are_what_the_checkpoint_has(project):
     assert "give `operator` once" in state_of(daemon, status=400)["error"]
 
 
+def test_a_lookup_shows_the_changes_that_the_store_lacks(project):
+    project.with_scripts()
+    project.add_file(scripts("set 1 put a 1 put c 1 put e 1 append 1"))
+    project.run()
+    daemon = project.start().await_ready()
+    for count, script in enumerate(["put b 2 put c 2 put d 2 append 2", "remove a remove d set 3"]):
+        project.add_file(scripts(script))
+        daemon.await_rows(count + 1)
+        daemon.await_commit()
+
+    # The first lookup reads the changelog. After it, each batch goes into the store.
+    for _ in range(2):
+        found = state_of(daemon, "k")["variables"]
+        assert {row["map_key"]: row["value"] for row in found["map"]} == {"b": 2, "c": 2, "e": 1}
+        assert [row["value"] for row in found["list"] + found["value"]] == [1, 2, 3]
+        daemon.await_commit()
+
+
 def test_status_errors_and_history(project):
     project.with_scripts()
     project.collect("op.failed")
