@@ -53,8 +53,10 @@ class Window : public Handler {
     const Timestamp time = time_of_(row, ctx);
     const TupleView more = aggregates_.OfRow(row, time, of_row_);
     std::optional<Sliding> sliced_for = sliced_for_.Get();
-    if (sliced_for && *sliced_for != Sliding{size_.count(), slide_.count()})
-      TurnSlicesIntoWindows(*std::exchange(sliced_for, std::nullopt), ctx);
+    if (sliced_for && *sliced_for != Sliding{size_.count(), slide_.count()}) {
+      TurnSlicesIntoWindows(*sliced_for, ctx);
+      sliced_for.reset();
+    }
     if (gap_.count() > 0) return AddToSession(time, more, ctx);
 
     const Duration rest = (time.time_since_epoch() - offset_) % slide_;

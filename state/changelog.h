@@ -111,7 +111,7 @@ class ChangelogReader {
   std::vector<SpaceId> dropped_;
   StoredPrefix prefix_{};
   ByteBuffer stored_key_;
-  LoggedChange change_{};
+  LoggedChange change_{{ChangeKind::kPut}};
 };
 
 }  // namespace tailrace

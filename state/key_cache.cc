@@ -47,7 +47,9 @@ void KeyCache::Prefetch(std::span<const HashedKey> keys) {
 
 // Prefetches one level of pointers for all entries before it follows any, so that the cache misses
 // of a level overlap.
-[[gnu::noipa]] void KeyCache::PrefetchEntries(std::span<CacheEntry* const> entries) const {
+void KeyCache::PrefetchEntries(std::span<CacheEntry* const> entries) const {
+  // Or the compiler drops a call of this function as having no effect.
+  asm volatile("");
   constexpr size_t kUsualKeySize = 16;
   const size_t size =
       CacheEntry::SizeWith(collection_spaces_.size(), value_spaces_.size(), kUsualKeySize);

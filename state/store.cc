@@ -351,6 +351,11 @@ size_t Store::DiskBytes() const {
   return db_->GetIntProperty("rocksdb.total-sst-files-size", &bytes) ? bytes : 0;
 }
 
+uint64_t Store::BackgroundErrors() const {
+  uint64_t errors = 0;
+  return db_->GetIntProperty("rocksdb.background-errors", &errors) ? errors : 0;
+}
+
 size_t Store::MemoryBytes() const {
   size_t total = 0;
   for (const char* property : {"rocksdb.block-cache-usage", "rocksdb.estimate-table-readers-mem"}) {

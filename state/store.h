@@ -120,6 +120,8 @@ class Store {
   const std::string& Folder() const { return folder_; }
   size_t MemoryBytes() const;
   size_t DiskBytes() const;
+  /// How many flushes and compactions have failed. After one, Apply may fail too.
+  uint64_t BackgroundErrors() const;
 
   /// Records the damage on disk, so that the next run rebuilds the store. Returns the error to
   /// report.

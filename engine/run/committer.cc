@@ -24,9 +24,10 @@ Committer::Committer(const Parts& parts, Start start)
                                            "When the checkpoint was last known to be up to date.")),
       duration_(parts.metrics.GetHistogram("checkpoint_duration", "How long commits took.")) {}
 
+// If the store has failed, a write-back stops the run now, and not at some later moment.
 bool Committer::WantsWriteBack() const {
   return IsFarAheadOfStore() || !dropped_state_.empty() || snapshotter_.IsDue(parts_.clock.Now()) ||
-         parts_.lookup.IsInUse();
+         parts_.lookup.IsInUse() || parts_.local.GetStore().BackgroundErrors() > store_errors_;
 }
 
 Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress) {
@@ -170,6 +171,7 @@ Status Committer::UpdateStore(const FrozenBatch& batch, bool has_record) {
 
   KeyLookup::Update lookup(parts_.lookup, head_.batch);
   if (is_store_current_) {
+    store_errors_ = parts_.local.GetStore().BackgroundErrors();
     TRY(parts_.local.GetStore().Apply(changes, {head_.batch, head_.checksum}));
     lookup.NoteStoreCurrent();
   } else if (changelog) {

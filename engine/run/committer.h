@@ -77,6 +77,8 @@ class Committer {
   std::string dropped_state_;
   bool is_store_current_ = true;
   bool is_cache_full_ = false;
+  /// The store's count of background errors before the last write to it.
+  uint64_t store_errors_ = 0;
   OffsetsWriter offsets_;
   Snapshotter snapshotter_;
   HistoryCleaner cleaner_;

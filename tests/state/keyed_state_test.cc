@@ -168,22 +168,27 @@ class Rig {
       REQUIRE(variables.Get(variable, subkey).value_or("absent") ==
               (is_live ? items[subkey].value : "absent"));
     } else {
-      std::vector<std::string> expected;
-      for (auto item = items.lower_bound(subkey); item != items.end(); ++item) {
-        if (item->second.expiry > clock_.now) expected.push_back(item->second.value);
-      }
-      std::vector<std::string> found;
-      variables.Scan(variable, subkey, [&](std::string_view, std::string_view value) {
-        found.emplace_back(value);
-        return true;
-      });
-      REQUIRE(found == expected);
-      const auto is_passed = [&](const auto& item) {
-        return item.first >= subkey && item.second.expiry <= clock_.now;
-      };
-      if (std::ranges::count_if(items, is_passed) >= int{Variables::kLeastExpiredToRemove})
-        std::erase_if(items, is_passed);
+      Scan(variable, subkey, items);
     }
+  }
+
+  void Scan(size_t variable, const std::string& subkey,
+            std::map<std::string, KeyModel::Item>& items) {
+    std::vector<std::string> expected;
+    for (auto item = items.lower_bound(subkey); item != items.end(); ++item) {
+      if (item->second.expiry > clock_.now) expected.push_back(item->second.value);
+    }
+    std::vector<std::string> found;
+    state_->GetVariables().Scan(variable, subkey, [&](std::string_view, std::string_view value) {
+      found.emplace_back(value);
+      return true;
+    });
+    REQUIRE(found == expected);
+    const auto is_passed = [&](const auto& item) {
+      return item.first >= subkey && item.second.expiry <= clock_.now;
+    };
+    if (std::ranges::count_if(items, is_passed) >= int{Variables::kLeastExpiredToRemove})
+      std::erase_if(items, is_passed);
   }
 
   void UseTimers(std::set<StoredTimer>& timers) {

@@ -106,10 +106,9 @@ TEST_CASE("What is set and deleted between two write-backs reaches no store, eve
 
 TEST_CASE("Moving a tagged timer later is one change") {
   Counted run;
-  for (const auto& [time, costs] :
-       {std::pair<Micros, Costs>{5, {2, 4}}, {9, {1, 1}}, {7, {1, 1}}}) {
-    run.Call("key", [&] { run.timers.Set(TimerClock::kEvent, time, "tag"); });
-    CHECK(run.EndBatch(true) == costs);
+  for (const auto& step : {std::pair<Micros, Costs>{5, {2, 4}}, {9, {1, 1}}, {7, {1, 1}}}) {
+    run.Call("key", [&] { run.timers.Set(TimerClock::kEvent, step.first, "tag"); });
+    CHECK(run.EndBatch(true) == step.second);
   }
   CHECK(Must(Timers::SummarizeStored(*run.store, Layout(), TimerClock::kEvent)).latest == 7);
 }
@@ -129,7 +128,9 @@ TEST_CASE("Timers fire in the order of their times and keys, wherever they wait"
   Counted run(GENERATE(100 * kKiB, 64 * kMiB));
   std::vector<std::pair<Micros, std::string>> expected;
   for (size_t i = 0; i < kKeys; ++i) {
-    const auto& [time, key] = expected.emplace_back(i * 7919 % 50, KeyNumbered(i));
+    const auto time = static_cast<Micros>(i * 7919 % 50);
+    const std::string key = KeyNumbered(i);
+    expected.emplace_back(time, key);
     run.Call(key, [&] { run.timers.Set(TimerClock::kEvent, time, ""); });
     if (i == kKeys / 4 || i == kKeys / 2) run.EndBatch(true);
   }
