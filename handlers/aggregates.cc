@@ -140,6 +140,20 @@ bool Aggregates::LaterWins(const Aggregate& aggregate, TupleView earlier, TupleV
   return out.View();
 }
 
+bool Aggregates::HasHeadroom(TupleView partial) const {
+  // About an eight-thousandth of what int64 holds, and of 38 digits.
+  constexpr Int128 kLargestInteger = Int128{1} << 50;
+  constexpr Int128 kLargestUnscaled = Int128{1} << 113;
+  return std::ranges::all_of(all_, [&](const Aggregate& sum) {
+    if (sum.function != Function::kSum || sum.kind == sql::Kind::kReal || partial.IsNull(sum.slot))
+      return true;
+    const bool is_integer = sum.kind == sql::Kind::kInteger;
+    const Int128 value = is_integer ? partial.Int(sum.slot) : partial.Unscaled(sum.slot);
+    const Int128 largest = is_integer ? kLargestInteger : kLargestUnscaled;
+    return value < largest && value > -largest;
+  });
+}
+
 void Aggregates::AppendResults(TupleView partial, Values& results) const {
   for (const auto& [function, argument, slot, kind] : all_) {
     Any& result = results.emplace_back(partial_[slot].type.Read(partial, slot));

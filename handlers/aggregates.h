@@ -20,6 +20,8 @@ class Aggregates {
   /// Where rows have the same time, those of `later` count as the later ones.
   TupleView Merge(TupleView earlier, TupleView later, TupleWriter& out) const;
   TupleView Copy(TupleView partial, TupleWriter& out) const;
+  /// Whether its sums are so small that several thousand like it add up without an overflow.
+  bool HasHeadroom(TupleView partial) const;
   void AppendResults(TupleView partial, Values& results) const;
 
  private:

@@ -17,10 +17,11 @@ constexpr int64_t kMaxWindowsPerRow = 1440;
 struct Sliding {
   int64_t size = 0;
   int64_t slide = 0;
-
-  bool operator==(const Sliding&) const = default;
+  /// The key has no slices, because its sums are large. An overflow must fail the row that causes
+  /// it, and merging slices would show it only when a window ends.
+  bool is_unsliced = false;
 };
-TAILRACE_FIELDS(Sliding, size, slide);
+TAILRACE_FIELDS(Sliding, size, slide, is_unsliced);
 
 /// A row of sliding windows goes into one slice, and a window's result is merged from its slices.
 /// Each open window has a timer at its end.
@@ -53,8 +54,9 @@ class Window : public Handler {
     const Timestamp time = time_of_(row, ctx);
     const TupleView more = aggregates_.OfRow(row, time, of_row_);
     std::optional<Sliding> sliced_for = sliced_for_.Get();
-    if (sliced_for && *sliced_for != Sliding{size_.count(), slide_.count()}) {
+    if (sliced_for && (sliced_for->size != size_.count() || sliced_for->slide != slide_.count())) {
       TurnSlicesIntoWindows(*sliced_for, ctx);
+      sliced_for_.Clear();
       sliced_for.reset();
     }
     if (gap_.count() > 0) return AddToSession(time, more, ctx);
@@ -63,8 +65,8 @@ class Window : public Handler {
     const Timestamp start = time - (rest.count() < 0 ? rest + slide_ : rest);
     if (slide_ == size_) {
       if (AddTo({start + size_, start}, more)) ctx.SetTimer(start + size_);
-    } else if (AddToSliding(time, start + size_, more, ctx) && !sliced_for) {
-      sliced_for_.Set({size_.count(), slide_.count()});
+    } else {
+      AddToSliding(time, start + size_, more, sliced_for, ctx);
     }
   }
 
@@ -113,27 +115,37 @@ class Window : public Handler {
     return layout;
   }
 
-  // Returns whether the span is new.
+  // Returns whether the span is new, and leaves its partial result in `stored_`.
   bool AddTo(const Span& span, TupleView more) {
     const std::optional<TupleView> before = open_.Find(span);
-    open_.Put(span, before ? aggregates_.Merge(*before, more, merged_) : more);
+    stored_ = before ? aggregates_.Merge(*before, more, merged_) : more;
+    open_.Put(span, stored_);
     return !before;
   }
 
-  // Returns whether it has made a slice.
-  bool AddToSliding(Timestamp time, Timestamp last_end, TupleView more, Context& ctx) {
+  void AddToSliding(Timestamp time, Timestamp last_end, TupleView more,
+                    const std::optional<Sliding>& sliced_for, Context& ctx) {
     Timestamp end = last_end - ((last_end - time - Duration(1)) / slide_ * slide_);
+    if (sliced_for && sliced_for->is_unsliced) {
+      for (; end <= last_end; end += slide_) {
+        if (AddTo({end, end - size_}, more)) ctx.SetTimer(end);
+      }
+      return;
+    }
     // A window that may have been emitted is emitted again, with only the rows that came since.
     const Timestamp emitted_to = time_of_.IsEvent() ? ctx.Watermark() : Timestamp::min();
     for (; end <= std::min(emitted_to, last_end); end += slide_) {
       if (AddTo({end, end - size_}, more))
         ctx.SetTimer(end, Clock::kEvent, std::format("late {}", end.time_since_epoch().count()));
     }
-    if (end > last_end || !AddTo(Span::Slice(end, last_end), more)) return false;
-    // The slice before has set all timers but the last.
-    if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
-    for (; end <= last_end; end += slide_) ctx.SetTimer(end);
-    return true;
+    if (end <= last_end && AddTo(Span::Slice(end, last_end), more)) {
+      // The slice before has set all timers but the last.
+      if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
+      for (; end <= last_end; end += slide_) ctx.SetTimer(end);
+    }
+    const Sliding sliding{size_.count(), slide_.count(), !aggregates_.HasHeadroom(stored_)};
+    if (sliding.is_unsliced) TurnSlicesIntoWindows(sliding, ctx);
+    if (sliding.is_unsliced || !sliced_for) sliced_for_.Set(sliding);
   }
 
   // Sessions do not overlap, so a row joins two at most.
@@ -175,7 +187,6 @@ class Window : public Handler {
         if (open_ends.contains(end)) AddTo({end, end - Duration(sliding.size)}, TupleView(partial));
       }
     }
-    sliced_for_.Clear();
   }
 
   // If the slices are for the same window, it takes them in, and resets `of_slices`.
@@ -203,13 +214,14 @@ class Window : public Handler {
   Duration gap_;
   Aggregates aggregates_;
   OpenWindows open_;
-  /// Set while the key has slices.
+  /// Set while the key has sliding windows.
   ValueState<Sliding> sliced_for_;
   Output<Values> out_;
 
   // These only keep their memory between calls.
   TupleWriter of_row_;
   TupleWriter merged_;
+  TupleView stored_;
   Accumulator window_{aggregates_};
   Accumulator slices_{aggregates_};
   std::vector<Span> ended_;

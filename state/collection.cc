@@ -23,6 +23,8 @@ Collection::Dead& Collection::GetDead() {
     last = item->subkey.View();
     const std::string* end = dead_ ? dead_->cached.EndOf(last) : nullptr;
     at = end != nullptr ? items.LowerBound(*end) : items.After(at);
+    // Two jumps are enough to join their ranges, so that splits do not crowd the large ones out.
+    if (end != nullptr) steps += kLeastCachedTombstones / 2;
   }
   if (steps >= kLeastCachedTombstones)
     GetDead().cached.Add(std::string(items.At(from)->subkey.View()), std::string(last) + '\0');
@@ -42,6 +44,8 @@ void Collection::SkipHidden(StoreCursor& cursor, const StoredPrefix& prefix,
     if (items.At(items.LowerBound(subkey), subkey) == nullptr) break;
     if (const std::string* end = EndOfStoredRange(subkey)) {
       cursor.Seek(prefix, *end);
+      // So that the range grows back to `from`.
+      steps += kLeastStoredTombstones;
     } else {
       cursor.Next();
     }

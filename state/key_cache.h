@@ -118,6 +118,8 @@ class KeyCache {
   /// Unpins the entries of a write-back. Call it once the store has applied that.
   void Release();
 
+  /// Whether work that can wait may pin more entries.
+  bool HasRoom() const { return unstored_bytes_ < budget_bytes_ / 2; }
   size_t Bytes() const { return bytes_; }
   /// The size of the entries that the open batch has changed.
   size_t DirtyBytes() const { return dirty_bytes_; }

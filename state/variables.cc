@@ -8,6 +8,11 @@
 namespace tailrace {
 namespace {
 
+// A scan that passes many expired items removes them, and does not wait for the sweep. Otherwise
+// each scan of a busy key would pass them again. Each removal takes memory until a write-back.
+constexpr size_t kLeastExpiredToRemove = 32;
+constexpr size_t kMostExpiredToRemove = 8192;
+
 std::string PositionSubkey(int64_t position) {
   const uint64_t ordered = ToOrdered(position);
   return {reinterpret_cast<const char*>(&ordered), sizeof ordered};
@@ -88,21 +93,23 @@ void Variables::Clear(size_t variable) {
   CountRows(cleared, cleared.kind == VariableKind::kList ? -1 : -std::ssize(subkeys));
 }
 
-void Variables::Scan(size_t variable, std::string_view from, KeyCache::ItemVisitor visit) {
+size_t Variables::Scan(size_t variable, std::string_view from, KeyCache::ItemVisitor visit) {
   Variable& read = variables_[variable];
+  const size_t most = cache_.HasRoom() ? kMostExpiredToRemove : 0;
   std::vector<std::pair<std::string, Micros>> expired;
   ScanStored(read, from, [&](std::string_view subkey, std::string_view stored) {
     const StoredValue value = StoredValue::Unpack(stored);
     if (!HasExpired(value.expiry)) return visit(subkey, value.Current(read, upgraded_));
-    expired.emplace_back(subkey, value.indexed_at);
+    if (expired.size() < most) expired.emplace_back(subkey, value.indexed_at);
     return true;
   });
-  if (expired.size() < kLeastExpiredToRemove) return;
+  if (expired.size() < kLeastExpiredToRemove) return 0;
   for (const auto& [subkey, indexed_at] : expired) {
     ChangeIndex(false, indexed_at, read, subkey);
     Expire(read, subkey);
   }
   expired_in_call_ += expired.size();
+  return expired.size();
 }
 
 // A list is scanned from its first element and only up to its count. That skips the tombstones of

@@ -32,9 +32,6 @@ class Variables {
     /// Those that scans have removed.
     uint64_t expired = 0;
   };
-  /// A scan that passes this many expired items removes them, and does not wait for the sweep.
-  /// Otherwise each scan of a busy key would pass them again.
-  static constexpr size_t kLeastExpiredToRemove = 32;
 
   Variables(const StateLayout& layout, KeyCache& cache, ExpiryIndex& expiries, CallClock& clock);
 
@@ -51,8 +48,8 @@ class Variables {
   void Remove(size_t variable, std::string_view subkey);
   void Clear(size_t variable);
   /// Visits a map's entries from the subkey `from` on. For a list it ignores `from`, and visits all
-  /// elements.
-  void Scan(size_t variable, std::string_view from, KeyCache::ItemVisitor visit);
+  /// elements. It may remove the first expired items that it passes, and returns how many.
+  size_t Scan(size_t variable, std::string_view from, KeyCache::ItemVisitor visit);
 
   /// End each handler call with one of these, before the cache's own Commit or Rollback.
   void Commit() {

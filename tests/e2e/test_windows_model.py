@@ -78,6 +78,24 @@ def test_a_row_of_sliding_windows_is_stored_once(project):
     assert len(project.tool("state", "--operator", "op", "--variable", "open").rows) == 2
 
 
+def test_an_overflow_of_a_sliding_window_fails_its_row_alone(project):
+    read_timed(project)
+    windowed(project, 3, 1)
+    project.collect("op.failed")
+    amounts = {9: -5, 10: 2**63 - 1, 11: 1, 12: -2, 20: 7}
+    rows = [{"key": "a", "time": time, "amount": amount} for time, amount in amounts.items()]
+    project.add_file(rows)
+    found = project.run("--drain").rows
+
+    (failed,) = project.collected("op.failed")
+    assert '"amount":1}' in failed["raw"]
+    expected = Counter()
+    for row in rows[:2] + rows[3:]:
+        expected.update(dict.fromkeys(windows_of(row, 3, 1), row["amount"]))
+    assert len(found) == len(expected)
+    assert {window_in(result): result["sum"] for result in found} == expected
+
+
 def test_a_row_in_its_grace_is_counted_once_in_each_of_its_windows(project):
     read_timed(project, late="batch")
     windowed(project, 30, 10)

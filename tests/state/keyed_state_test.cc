@@ -179,16 +179,19 @@ class Rig {
       if (item->second.expiry > clock_.now) expected.push_back(item->second.value);
     }
     std::vector<std::string> found;
-    state_->GetVariables().Scan(variable, subkey, [&](std::string_view, std::string_view value) {
-      found.emplace_back(value);
-      return true;
-    });
+    size_t removed = state_->GetVariables().Scan(variable, subkey,
+                                                 [&](std::string_view, std::string_view value) {
+                                                   found.emplace_back(value);
+                                                   return true;
+                                                 });
     REQUIRE(found == expected);
-    const auto is_passed = [&](const auto& item) {
-      return item.first >= subkey && item.second.expiry <= clock_.now;
-    };
-    if (std::ranges::count_if(items, is_passed) >= int{Variables::kLeastExpiredToRemove})
-      std::erase_if(items, is_passed);
+    std::erase_if(items, [&](const auto& item) {
+      const bool is_removed =
+          removed > 0 && item.first >= subkey && item.second.expiry <= clock_.now;
+      removed -= is_removed ? 1 : 0;
+      return is_removed;
+    });
+    REQUIRE(removed == 0);
   }
 
   void UseTimers(std::set<StoredTimer>& timers) {

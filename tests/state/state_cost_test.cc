@@ -212,5 +212,21 @@ TEST_CASE("A scan removes the expired items that it had to pass") {
   CHECK(run.EndBatch(true) == Costs{0, 0});
 }
 
+TEST_CASE("Scans of very many expired items stay within the cache's memory") {
+  constexpr size_t kMemory = 4 * kMiB;
+  Counted run(kMemory);
+  run.Call("key", [&] {
+    for (int i = 0; i < 50'000; ++i) run.variables.Append(kExpiringList, "old");
+  });
+  run.EndBatch(true);
+  run.clock.now = kTtl;
+  for (int scan = 0; scan < 8; ++scan) {
+    run.Call("key",
+             [&] { run.variables.Scan(kExpiringList, {}, [](auto, auto) { return false; }); });
+  }
+  CHECK(run.variables.TakeActivity().expired > 0);
+  CHECK(run.state.CachedBytes() < kMemory / 3 * 2);
+}
+
 }  // namespace
 }  // namespace tailrace::test
