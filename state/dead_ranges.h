@@ -10,16 +10,18 @@ namespace tailrace {
 
 /// Ranges of subkeys in which a scan has found nothing but tombstones. A later scan jumps over
 /// them. Otherwise a collection that is used as a queue would cost the square of its length. Only
-/// the latest few ranges are kept.
+/// the few ranges that were used last are kept.
 class DeadRanges {
  public:
   /// After every subkey: none starts with this byte.
   static constexpr std::string_view kEnd = "\xFF";
 
-  /// The end of the range that `subkey` is in, or null.
-  const std::string* EndOf(std::string_view subkey) const {
+  /// The end of the range that `subkey` is in, or null. It lasts until the next call.
+  const std::string* EndOf(std::string_view subkey) {
     const auto range = std::ranges::find_if(ranges_, [&](const Range& r) { return r.Has(subkey); });
-    return range == ranges_.end() ? nullptr : &range->end;
+    if (range == ranges_.end()) return nullptr;
+    std::rotate(range, range + 1, ranges_.end());
+    return &ranges_.back().end;
   }
 
   void Add(std::string start, std::string end) {
@@ -43,7 +45,6 @@ class DeadRanges {
   }
 
   void Clear() { ranges_.clear(); }
-  bool IsEmpty() const { return ranges_.empty(); }
 
  private:
   static constexpr size_t kMaxRanges = 16;
@@ -62,7 +63,7 @@ class DeadRanges {
     ranges_.push_back(std::move(range));
   }
 
-  /// Oldest first.
+  /// The one that was used last is at the end.
   std::vector<Range> ranges_;
 };
 
