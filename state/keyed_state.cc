@@ -8,10 +8,10 @@
 namespace tailrace {
 namespace {
 
-// The cache gets two thirds of the memory. Within that, what the store lacks may pin a quarter of
-// the total, and a write-back that is under way as much again. A write-back takes up to another
-// quarter as its encoded changes.
-constexpr size_t CacheShare(size_t memory_bytes) { return memory_bytes / 3 * 2; }
+// The cache gets half of the memory. Within that, what the store lacks may pin a quarter of the
+// total, and the batch after a write-back a sixth. The rest is for the encoded changes of a
+// write-back, and for a batch's changelog before and after its compression.
+constexpr size_t CacheShare(size_t memory_bytes) { return memory_bytes / 2; }
 // Rows wait while a write-back is encoded, so its size is bounded however much memory there is.
 constexpr size_t UnstoredShare(size_t memory_bytes) {
   return std::min(memory_bytes / 4, 256 * kMiB);
