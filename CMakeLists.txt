@@ -49,6 +49,21 @@ find_package(zstd REQUIRED CONFIG)
 find_library(ICONV_LIBRARY iconv REQUIRED)
 find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 
+# A package is built twice: first to count what a training run executes, and then with those counts.
+# Only the folders on a row's way take part, which also link as one unit.
+set(TAILRACE_PROFILE "" CACHE STRING "generate or use, for a profile-guided unity build")
+set(profiled_folders
+  common/base common/row connectors/file connectors/formats engine/flow engine/handler handlers
+  state)
+set(profile_options.generate -fprofile-generate)
+# Code that the training never ran is optimised as usual. Threads make the counts inexact.
+set(profile_options.use -fprofile-use -fprofile-partial-training -fprofile-correction -flto -w)
+if(TAILRACE_PROFILE STREQUAL generate)
+  add_link_options(-fprofile-generate)
+elseif(TAILRACE_PROFILE STREQUAL use)
+  add_link_options(-flto=auto -w)
+endif()
+
 # With CMAKE_UNITY_BUILD, the files of one folder compile as one unit, in a third of the time. So
 # their private names must differ.
 function(tailrace_group_by_folder target)
@@ -57,6 +72,15 @@ function(tailrace_group_by_folder target)
     cmake_path(GET source PARENT_PATH folder)
     string(MAKE_C_IDENTIFIER "in/${folder}" group)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    if(TAILRACE_PROFILE AND folder IN_LIST profiled_folders)
+      # Options on a source would take it out of its unit, so they go on the unit's own file.
+      set_source_files_properties(
+        ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx
+        PROPERTIES COMPILE_OPTIONS "${profile_options.${TAILRACE_PROFILE}}")
+    endif()
   endforeach()
 endfunction()
 

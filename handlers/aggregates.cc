@@ -1,6 +1,7 @@
 #include "handlers/aggregates.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tailrace::builtin {
 namespace {
@@ -13,17 +14,40 @@ bool IsHeldAsInteger(sql::Kind kind) {
          kind == sql::Kind::kBool;
 }
 
+double AsReal(int64_t slot) { return std::bit_cast<double>(slot); }
+
+// The bits that a tuple's slot holds for a value that fills one.
+int64_t AsSlot(const Any& value) {
+  if (const auto* real = std::get_if<double>(&value)) return std::bit_cast<int64_t>(*real);
+  if (const auto* time = std::get_if<Timestamp>(&value)) return time->time_since_epoch().count();
+  if (const auto* date = std::get_if<Date>(&value)) return date->time_since_epoch().count();
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
+  return std::get<int64_t>(value);
+}
+
+// An overflow goes through the general rules, which report it.
+int64_t Sum(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum)) [[unlikely]]
+    return std::get<int64_t>(sql::Calculate('+', a, b));
+  return sum;
+}
+
 }  // namespace
 
-Aggregates Aggregates::Read(sql::Parser& parser) {
+bool Aggregates::Aggregate::IsFlat() const {
+  return IsHeldAsInteger(kind) || kind == sql::Kind::kReal;
+}
+
+Aggregates Aggregates::Read(sql::Parser& parser, const Setup& setup) {
   Aggregates aggregates;
   do {
-    aggregates.ReadOne(parser);
+    aggregates.ReadOne(parser, setup);
   } while (parser.GetTokens().Take(","));
   return aggregates;
 }
 
-void Aggregates::ReadOne(sql::Parser& parser) {
+void Aggregates::ReadOne(sql::Parser& parser, const Setup& setup) {
   sql::Tokens& tokens = parser.GetTokens();
   const std::string word = sql::Lowercase(tokens.Peek().text);
   const auto* const found = std::ranges::find(kFunctionNames, word == "avg" ? "mean" : word);
@@ -41,10 +65,12 @@ void Aggregates::ReadOne(sql::Parser& parser) {
   } else if (!counts_rows && argument.name.empty()) {
     tokens.Wanted("AS and a name for the column");
   }
-  Add(function, std::move(argument), name);
+  Add(function, std::move(argument), name, setup);
 }
 
-void Aggregates::Add(Function function, sql::Expression argument, const std::string& name) {
+void Aggregates::Add(Function function, sql::Expression argument, const std::string& name,
+                     const Setup& setup) {
+  const std::string column = argument.name;
   const std::string word(kFunctionNames.at(static_cast<size_t>(function)));
   const bool is_ordered = function == Function::kMin || function == Function::kMax;
   const sql::Kind kind = argument.type.GetKind();
@@ -57,26 +83,86 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
     argument = sql::CastTo(std::move(argument), sum);
   }
   const ColumnType type = function == Function::kCount ? ColumnType("int64") : argument.type;
-  all_.push_back({function, std::move(argument), partial_.size(), type.GetKind()});
+  Aggregate& added =
+      all_.emplace_back(function, std::move(argument), partial_.size(), type.GetKind());
+  is_flat_ &= added.IsFlat();
+  const bool is_number = kind == sql::Kind::kInteger || kind == sql::Kind::kReal;
+  if (!column.empty() && is_number && function != Function::kCount) {
+    if (added.kind == sql::Kind::kInteger) added.integers = setup.Column<int64_t>(column);
+    if (added.kind == sql::Kind::kReal) added.reals = setup.Column<double>(column);
+  }
   results_.push_back({name, type});
   partial_.push_back({word + "_" + name, type});
   if (function == Function::kMean) partial_.push_back({"rows_" + name, ColumnType("int64")});
   if (function >= Function::kFirst) partial_.push_back({"time_" + name, ColumnType("timestamp")});
 }
 
+std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate, const Row& row,
+                                                     Timestamp time) {
+  const int64_t second =
+      aggregate.function == Function::kMean ? 1 : time.time_since_epoch().count();
+  const auto of_number = [&](auto number) { return Slots{std::bit_cast<int64_t>(number), second}; };
+  if (aggregate.integers) return row[*aggregate.integers].transform(of_number);
+  if (aggregate.reals) return row[*aggregate.reals].transform(of_number);
+  const sql::Expression& argument = aggregate.argument;
+  const bool counts = aggregate.function == Function::kCount;
+  if (counts && argument.literal && !IsNull(*argument.literal)) return Slots{1, second};
+  const Any value = argument.evaluate(row);
+  if (IsNull(value)) return std::nullopt;
+  return Slots{counts ? 1 : AsSlot(value), second};
+}
+
+std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate,
+                                                     TupleView partial) {
+  const size_t slot = aggregate.slot;
+  if (partial.IsNull(slot)) return std::nullopt;
+  return Slots{partial.Int(slot), aggregate.HasSecondSlot() ? partial.Int(slot + 1) : 0};
+}
+
+Aggregates::Slots Aggregates::Combine(const Aggregate& aggregate, Slots earlier, Slots later) {
+  const bool is_real = aggregate.kind == sql::Kind::kReal;
+  if (aggregate.AddsUp()) {
+    return {is_real ? std::bit_cast<int64_t>(AsReal(earlier.value) + AsReal(later.value))
+                    : Sum(earlier.value, later.value),
+            aggregate.HasSecondSlot() ? earlier.second + later.second : 0};
+  }
+  if (aggregate.HasSecondSlot())
+    return (later.second < earlier.second) == (aggregate.function == Function::kFirst) ? later
+                                                                                       : earlier;
+  const bool is_less = is_real
+                           ? std::is_lt(sql::Compare(AsReal(later.value), AsReal(earlier.value)))
+                           : later.value < earlier.value;
+  return is_less == (aggregate.function == Function::kMin) ? later : earlier;
+}
+
+// `earlier` is a TupleWriter or a SlotEditor.
+void Aggregates::MergeSlots(const Aggregate& aggregate, auto& earlier, std::optional<Slots> later) {
+  if (!later) return;
+  const std::optional<Slots> before = SlotsOf(aggregate, earlier.View());
+  const Slots merged = before ? Combine(aggregate, *before, *later) : *later;
+  earlier.SetInt(aggregate.slot, merged.value);
+  if (aggregate.HasSecondSlot()) earlier.SetInt(aggregate.slot + 1, merged.second);
+}
+
+[[gnu::flatten]] void Aggregates::AddRow(SlotEditor earlier, const Row& row, Timestamp time) const {
+  for (const Aggregate& aggregate : all_)
+    MergeSlots(aggregate, earlier, SlotsOf(aggregate, row, time));
+}
+
+[[gnu::flatten]] void Aggregates::MergeInto(TupleWriter& earlier, TupleView later) const {
+  for (const Aggregate& aggregate : all_) MergeSlots(aggregate, earlier, SlotsOf(aggregate, later));
+}
+
 TupleView Aggregates::OfRow(const Row& row, Timestamp time, TupleWriter& out) const {
   out.Reset(partial_.size());
-  for (const auto& [function, argument, slot, kind] : all_) {
-    if (function == Function::kCount) {
-      if (!(argument.literal ? IsNull(*argument.literal) : IsNull(argument.evaluate(row))))
-        out.SetInt(slot, 1);
-      continue;
+  for (const Aggregate& aggregate : all_) {
+    const size_t slot = aggregate.slot;
+    if (aggregate.IsFlat()) {
+      MergeSlots(aggregate, out, SlotsOf(aggregate, row, time));
+    } else if (const Any value = aggregate.argument.evaluate(row); !IsNull(value)) {
+      partial_[slot].type.Write(out, slot, value);
+      if (aggregate.HasSecondSlot()) out.SetInt(slot + 1, time.time_since_epoch().count());
     }
-    const Any value = argument.evaluate(row);
-    if (IsNull(value)) continue;
-    partial_[slot].type.Write(out, slot, value);
-    if (function == Function::kMean) out.SetInt(slot + 1, 1);
-    if (function >= Function::kFirst) out.SetInt(slot + 1, time.time_since_epoch().count());
   }
   return out.View();
 }
@@ -84,7 +170,7 @@ TupleView Aggregates::OfRow(const Row& row, Timestamp time, TupleWriter& out) co
 void Aggregates::CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out) {
   const size_t slot = aggregate.slot;
   if (from.IsNull(slot)) return;
-  if (IsHeldAsInteger(aggregate.kind) || aggregate.kind == sql::Kind::kReal) {
+  if (aggregate.IsFlat()) {
     out.SetInt(slot, from.Int(slot));
   } else {
     out.SetText(slot, from.Text(slot));
@@ -98,43 +184,34 @@ TupleView Aggregates::Copy(TupleView partial, TupleWriter& out) const {
   return out.View();
 }
 
-// Decimals and overflows go through the general rules, which also report what does not fit.
-void Aggregates::AddUp(const Aggregate& aggregate, TupleView earlier, TupleView later,
-                       TupleWriter& out) const {
+// For an aggregate that is not flat. A mean always is.
+void Aggregates::MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
+                          TupleWriter& out) const {
   const size_t slot = aggregate.slot;
-  if (int64_t sum = 0; aggregate.kind == sql::Kind::kInteger &&
-                       !__builtin_add_overflow(earlier.Int(slot), later.Int(slot), &sum)) {
-    out.SetInt(slot, sum);
-  } else if (aggregate.kind == sql::Kind::kReal) {
-    out.SetReal(slot, earlier.Real(slot) + later.Real(slot));
-  } else {
-    const ColumnType& type = partial_[slot].type;
-    type.Write(out, slot, sql::Calculate('+', type.Read(earlier, slot), type.Read(later, slot)));
-  }
-  if (aggregate.HasSecondSlot()) out.SetInt(slot + 1, earlier.Int(slot + 1) + later.Int(slot + 1));
-}
-
-bool Aggregates::LaterWins(const Aggregate& aggregate, TupleView earlier, TupleView later) const {
-  const size_t slot = aggregate.slot + (aggregate.HasSecondSlot() ? 1 : 0);
+  if (earlier.IsNull(slot) || later.IsNull(slot))
+    return CopyOne(aggregate, later.IsNull(slot) ? earlier : later, out);
   const ColumnType& type = partial_[slot].type;
+  if (aggregate.AddsUp()) {
+    return type.Write(out, slot,
+                      sql::Calculate('+', type.Read(earlier, slot), type.Read(later, slot)));
+  }
   const bool is_less =
-      IsHeldAsInteger(type.GetKind())
-          ? later.Int(slot) < earlier.Int(slot)
+      aggregate.HasSecondSlot()
+          ? later.Int(slot + 1) < earlier.Int(slot + 1)
           : std::is_lt(sql::Compare(type.Read(later, slot), type.Read(earlier, slot)));
-  return is_less ==
-         (aggregate.function == Function::kMin || aggregate.function == Function::kFirst);
+  const bool wants_least =
+      aggregate.function == Function::kMin || aggregate.function == Function::kFirst;
+  CopyOne(aggregate, is_less == wants_least ? later : earlier, out);
 }
 
-[[gnu::flatten]] TupleView Aggregates::Merge(TupleView earlier, TupleView later,
-                                             TupleWriter& out) const {
+TupleView Aggregates::Merge(TupleView earlier, TupleView later, TupleWriter& out) const {
   out.Reset(partial_.size());
   for (const Aggregate& aggregate : all_) {
-    if (earlier.IsNull(aggregate.slot) || later.IsNull(aggregate.slot)) {
-      CopyOne(aggregate, later.IsNull(aggregate.slot) ? earlier : later, out);
-    } else if (aggregate.function <= Function::kSum || aggregate.function == Function::kMean) {
-      AddUp(aggregate, earlier, later, out);
+    if (aggregate.IsFlat()) {
+      CopyOne(aggregate, earlier, out);
+      MergeSlots(aggregate, out, SlotsOf(aggregate, later));
     } else {
-      CopyOne(aggregate, LaterWins(aggregate, earlier, later) ? later : earlier, out);
+      MergeOne(aggregate, earlier, later, out);
     }
   }
   return out.View();
@@ -155,7 +232,9 @@ bool Aggregates::HasHeadroom(TupleView partial) const {
 }
 
 void Aggregates::AppendResults(TupleView partial, Values& results) const {
-  for (const auto& [function, argument, slot, kind] : all_) {
+  for (const Aggregate& aggregate : all_) {
+    const Function function = aggregate.function;
+    const size_t slot = aggregate.slot;
     Any& result = results.emplace_back(partial_[slot].type.Read(partial, slot));
     if (function == Function::kCount && IsNull(result)) result = int64_t{0};
     if (function == Function::kMean && !IsNull(result))

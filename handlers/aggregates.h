@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
+#include "handlers/slot_editor.h"
 #include "handlers/sql/parser.h"
 
 namespace tailrace::builtin {
@@ -10,7 +12,7 @@ namespace tailrace::builtin {
 /// merged. Its columns are named after the results, so the list may change between runs.
 class Aggregates {
  public:
-  static Aggregates Read(sql::Parser& parser);
+  static Aggregates Read(sql::Parser& parser, const Setup& setup);
 
   const Layout& PartialLayout() const { return partial_; }
   const Layout& ResultLayout() const { return results_; }
@@ -20,6 +22,11 @@ class Aggregates {
   /// Where rows have the same time, those of `later` count as the later ones.
   TupleView Merge(TupleView earlier, TupleView later, TupleWriter& out) const;
   TupleView Copy(TupleView partial, TupleWriter& out) const;
+  /// Whether each partial result fills a slot. Only then may the next two be used, which merge into
+  /// `earlier` in place.
+  bool IsFlat() const { return is_flat_; }
+  void AddRow(SlotEditor earlier, const Row& row, Timestamp time) const;
+  void MergeInto(TupleWriter& earlier, TupleView later) const;
   /// Whether its sums are so small that several thousand like it add up without an overflow.
   bool HasHeadroom(TupleView partial) const;
   void AppendResults(TupleView partial, Values& results) const;
@@ -33,20 +40,35 @@ class Aggregates {
     /// or the time of a first or last.
     size_t slot;
     sql::Kind kind;
+    /// Set if the argument is nothing but a column of this type, which is then read without an Any.
+    std::optional<Column<int64_t>> integers;
+    std::optional<Column<double>> reals;
 
     bool HasSecondSlot() const { return function >= Function::kMean; }
+    bool AddsUp() const { return function <= Function::kSum || function == Function::kMean; }
+    bool IsFlat() const;
+  };
+  /// The partial result of a flat aggregate, as its slots hold it.
+  struct Slots {
+    int64_t value;
+    int64_t second;
   };
 
-  void ReadOne(sql::Parser& parser);
-  void Add(Function function, sql::Expression argument, const std::string& name);
+  void ReadOne(sql::Parser& parser, const Setup& setup);
+  void Add(Function function, sql::Expression argument, const std::string& name,
+           const Setup& setup);
+  static std::optional<Slots> SlotsOf(const Aggregate& aggregate, const Row& row, Timestamp time);
+  static std::optional<Slots> SlotsOf(const Aggregate& aggregate, TupleView partial);
+  static Slots Combine(const Aggregate& aggregate, Slots earlier, Slots later);
+  static void MergeSlots(const Aggregate& aggregate, auto& earlier, std::optional<Slots> later);
+  void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
+                TupleWriter& out) const;
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);
-  void AddUp(const Aggregate& aggregate, TupleView earlier, TupleView later,
-             TupleWriter& out) const;
-  bool LaterWins(const Aggregate& aggregate, TupleView earlier, TupleView later) const;
 
   std::vector<Aggregate> all_;
   Layout partial_;
   Layout results_;
+  bool is_flat_ = true;
 };
 
 /// Merges partial results, the earliest first.
@@ -57,6 +79,8 @@ class Accumulator {
 
   void Clear() { merged_ = 0; }
   void Add(TupleView later) {
+    if (!IsEmpty() && aggregates_.IsFlat())
+      return aggregates_.MergeInto(buffers_[merged_ % 2], later);
     TupleWriter& out = buffers_[(merged_ + 1) % 2];
     IsEmpty() ? aggregates_.Copy(later, out) : aggregates_.Merge(Partial(), later, out);
     ++merged_;

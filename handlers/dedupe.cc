@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "handlers/params.h"
+#include "handlers/passed_times.h"
 
 namespace tailrace::builtin {
 namespace {
@@ -20,7 +21,7 @@ class Dedupe : public Handler {
 
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) {
-      if (PassedTimes().size() >= kTimesInValue) more_passed_.Clear();
+      if (passed_.Get().size() >= kTimesInValue) more_passed_.Clear();
       return passed_.Clear();
     }
     (is_by_event_time_ ? NoteTime(RequireEventTime(row), ctx) : NoteKey()).Emit(row);
@@ -28,7 +29,7 @@ class Dedupe : public Handler {
 
   void OnTimer(const Timer& timer, Context& ctx) override {
     if (!is_by_event_time_) return;
-    std::vector<Timestamp> times = PassedTimes();
+    std::vector<Timestamp>& times = passed_.Get();
     const auto has_ended = [&](Timestamp time) { return time + within_ <= timer.time; };
     bool has_more = times.size() >= kTimesInValue;
     std::erase_if(times, has_ended);
@@ -50,10 +51,6 @@ class Dedupe : public Handler {
   // costs its whole size.
   static constexpr size_t kTimesInValue = 16;
 
-  std::vector<Timestamp> PassedTimes() const {
-    return passed_.Get().value_or(std::vector<Timestamp>());
-  }
-
   const RowOutput& NoteKey() {
     if (passed_.Exists()) return duplicates_;
     passed_.Set({});
@@ -62,7 +59,7 @@ class Dedupe : public Handler {
 
   // Compares the rows' event times, so that the result does not depend on when the timers fire.
   const RowOutput& NoteTime(Timestamp time, Context& ctx) {
-    std::vector<Timestamp> times = PassedTimes();
+    std::vector<Timestamp>& times = passed_.Get();
     const auto is_near = [&](Timestamp at) { return abs(at - time) < within_; };
     if (std::ranges::any_of(times, is_near)) return duplicates_;
     if (times.size() < kTimesInValue) {
@@ -80,7 +77,7 @@ class Dedupe : public Handler {
   Duration within_;
   bool is_by_event_time_;
   /// The event times of the rows that were passed, if those count.
-  ValueState<std::vector<Timestamp>> passed_;
+  PassedTimes passed_;
   /// The others, while `passed_` is full.
   MapState<Timestamp, bool> more_passed_;
   RowOutput out_;

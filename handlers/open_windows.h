@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include <tailrace/tailrace.h>
 
@@ -37,6 +38,8 @@ class OpenWindows : private MapState<Span, tailrace::Values> {
     return TupleView(detail::FromAbi(value));
   }
   void Put(const Span& span, TupleView partial) const { WriteTuple(KeyOf(span), partial); }
+  /// The bytes of its partial result, to be changed in place. Empty if there is none.
+  std::span<char> Edit(const Span& span) const { return MapState::Edit(KeyOf(span)); }
 
   /// Visits them in order, from the first or from just after `after`, until `visit` returns false.
   /// It may not use any state.
@@ -49,8 +52,13 @@ class OpenWindows : private MapState<Span, tailrace::Values> {
 
  private:
   TailraceBytes KeyOf(const Span& span) const {
-    return detail::ToAbi(detail::Whole<Span>::Write(KeyScratch(), span));
+    if (span != written_span_) detail::Whole<Span>::Write(key_, written_span_.emplace(span));
+    return detail::ToAbi(key_.View());
   }
+
+  /// Most rows are for the span of the row before.
+  mutable std::optional<Span> written_span_;
+  mutable TupleWriter key_;
 };
 
 }  // namespace tailrace::builtin

@@ -52,21 +52,21 @@ class Window : public Handler {
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) return;
     const Timestamp time = time_of_(row, ctx);
-    const TupleView more = aggregates_.OfRow(row, time, of_row_);
+    const Timestamp start = gap_.count() > 0 ? time : LastStartUpTo(time);
+    const bool is_tumbling = gap_.count() == 0 && slide_ == size_;
+    if (is_tumbling && AddInPlace({start + size_, start}, row, time)) return;
     std::optional<Sliding> sliced_for = sliced_for_.Get();
     if (sliced_for && (sliced_for->size != size_.count() || sliced_for->slide != slide_.count())) {
       TurnSlicesIntoWindows(*sliced_for, ctx);
       sliced_for_.Clear();
       sliced_for.reset();
     }
-    if (gap_.count() > 0) return AddToSession(time, more, ctx);
-
-    const Duration rest = (time.time_since_epoch() - offset_) % slide_;
-    const Timestamp start = time - (rest.count() < 0 ? rest + slide_ : rest);
-    if (slide_ == size_) {
-      if (AddTo({start + size_, start}, more)) ctx.SetTimer(start + size_);
-    } else {
-      AddToSliding(time, start + size_, more, sliced_for, ctx);
+    if (gap_.count() > 0) {
+      AddToSession(time, aggregates_.OfRow(row, time, of_row_), ctx);
+    } else if (!is_tumbling) {
+      AddToSliding(row, time, start + size_, sliced_for, ctx);
+    } else if (AddTo({start + size_, start}, aggregates_.OfRow(row, time, of_row_))) {
+      ctx.SetTimer(start + size_);
     }
   }
 
@@ -105,7 +105,8 @@ class Window : public Handler {
   static Aggregates ParseAggregates(const Setup& setup) {
     const std::string text = sql::JoinedParam(setup, "aggregate");
     return sql::ParseParam("aggregate", text.empty() ? "count(*)" : text,
-                           setup.Columns(setup.Input()), Aggregates::Read);
+                           setup.Columns(setup.Input()),
+                           [&](sql::Parser& parser) { return Aggregates::Read(parser, setup); });
   }
 
   Layout OutputLayout() const {
@@ -115,7 +116,27 @@ class Window : public Handler {
     return layout;
   }
 
-  // Returns whether the span is new, and leaves its partial result in `stored_`.
+  Timestamp LastStartUpTo(Timestamp time) {
+    if (time < last_start_ || time >= last_start_ + slide_) {
+      const Duration rest = (time.time_since_epoch() - offset_) % slide_;
+      last_start_ = time - (rest.count() < 0 ? rest + slide_ : rest);
+    }
+    return last_start_;
+  }
+
+  // The quick way, for a span that is there already. Returns false if it has done nothing.
+  bool AddInPlace(const Span& span, const Row& row, Timestamp time) {
+    const std::span<char> bytes = aggregates_.IsFlat() ? open_.Edit(span) : std::span<char>();
+    if (bytes.empty()) return false;
+    aggregates_.AddRow(SlotEditor(bytes), row, time);
+    stored_ = SlotEditor(bytes).View();
+    return true;
+  }
+
+  // These two return whether the span is new, and leave its partial result in `stored_`.
+  bool AddRowTo(const Span& span, const Row& row, Timestamp time) {
+    return !AddInPlace(span, row, time) && AddTo(span, aggregates_.OfRow(row, time, of_row_));
+  }
   bool AddTo(const Span& span, TupleView more) {
     const std::optional<TupleView> before = open_.Find(span);
     stored_ = before ? aggregates_.Merge(*before, more, merged_) : more;
@@ -123,22 +144,22 @@ class Window : public Handler {
     return !before;
   }
 
-  void AddToSliding(Timestamp time, Timestamp last_end, TupleView more,
+  void AddToSliding(const Row& row, Timestamp time, Timestamp last_end,
                     const std::optional<Sliding>& sliced_for, Context& ctx) {
     Timestamp end = last_end - ((last_end - time - Duration(1)) / slide_ * slide_);
     if (sliced_for && sliced_for->is_unsliced) {
       for (; end <= last_end; end += slide_) {
-        if (AddTo({end, end - size_}, more)) ctx.SetTimer(end);
+        if (AddRowTo({end, end - size_}, row, time)) ctx.SetTimer(end);
       }
       return;
     }
     // A window that may have been emitted is emitted again, with only the rows that came since.
     const Timestamp emitted_to = time_of_.IsEvent() ? ctx.Watermark() : Timestamp::min();
     for (; end <= std::min(emitted_to, last_end); end += slide_) {
-      if (AddTo({end, end - size_}, more))
+      if (AddRowTo({end, end - size_}, row, time))
         ctx.SetTimer(end, Clock::kEvent, std::format("late {}", end.time_since_epoch().count()));
     }
-    if (end <= last_end && AddTo(Span::Slice(end, last_end), more)) {
+    if (end <= last_end && AddRowTo(Span::Slice(end, last_end), row, time)) {
       // The slice before has set all timers but the last.
       if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
       for (; end <= last_end; end += slide_) ctx.SetTimer(end);
@@ -217,6 +238,9 @@ class Window : public Handler {
   /// Set while the key has sliding windows.
   ValueState<Sliding> sliced_for_;
   Output<Values> out_;
+
+  /// What LastStartUpTo returned last, which spares most rows a division.
+  Timestamp last_start_ = Timestamp::max();
 
   // These only keep their memory between calls.
   TupleWriter of_row_;

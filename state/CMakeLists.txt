@@ -4,4 +4,4 @@ tailrace_library(state
     expiry_index.cc key_cache.cc key_cache_batches.cc key_cache_items.cc key_codec.cc keyed_state.cc
     snapshot.cc store.cc store_options.cc stored_index.cc timer_index.cc timers.cc variables.cc
   PUBLIC tailrace_common Boost::headers
-  PRIVATE RocksDB::rocksdb-shared zstd::libzstd_shared)
+  PRIVATE RocksDB::rocksdb-shared)

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -17,6 +18,10 @@ class InlineBytes {
  public:
   InlineBytes() = default;
   explicit InlineBytes(std::string_view bytes) { CopyBytes(bytes, Replace(bytes.size())); }
+  explicit InlineBytes(const InlineBytes& other) : bytes_(other.bytes_) {
+    if (other.size_ > kInlineSize) CopyBytes(other.View(), Replace(other.size_));
+    size_ = other.size_;
+  }
   InlineBytes(InlineBytes&& other) noexcept
       : size_(std::exchange(other.size_, 0)), bytes_(other.bytes_) {}
   InlineBytes& operator=(InlineBytes&& other) noexcept {
@@ -38,6 +43,7 @@ class InlineBytes {
   }
 
   std::string_view View() const { return {size_ <= kInlineSize ? bytes_.data() : Heap(), size_}; }
+  std::span<char> Bytes() { return {size_ <= kInlineSize ? bytes_.data() : Heap(), size_}; }
   size_t HeapBytes() const { return size_ <= kInlineSize ? 0 : size_; }
 
  private:

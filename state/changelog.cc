@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include <zstd.h>
-
 #include "common/base/hash.h"
+#include "common/ports/frames.h"
 #include "state/key_codec.h"
 
 namespace tailrace {
@@ -44,12 +43,7 @@ void ChangelogWriter::AppendSpaces(std::span<const SpaceId> spaces) {
 
 Result<ByteBuffer> CompressFrame(std::string_view frame) {
   ByteBuffer body;
-  const size_t room = ZSTD_compressBound(frame.size());
-  const size_t size =
-      ZSTD_compress(body.Extend(room), room, frame.data(), frame.size(), kCompressionLevel);
-  if (ZSTD_isError(size) != 0)
-    return Failed("cannot compress the changelog: {}", ZSTD_getErrorName(size));
-  body.Truncate(size);
+  TRY(AppendFrame(frame, kCompressionLevel, body));
   return body;
 }
 
@@ -76,15 +70,9 @@ std::vector<SpaceId> ChangelogReader::TakeSpaces() {
 }
 
 Status ChangelogReader::OpenFrame() {
-  const std::string_view rest = std::string_view(changelog_.body).substr(read_bytes_);
-  const size_t stored_size = ZSTD_findFrameCompressedSize(rest.data(), rest.size());
-  const uint64_t size = ZSTD_getFrameContentSize(rest.data(), rest.size());
-  frame_.Clear();
-  if (ZSTD_isError(stored_size) != 0 || size >= ZSTD_CONTENTSIZE_ERROR ||
-      ZSTD_decompress(frame_.Extend(size), size, rest.data(), stored_size) != size) {
-    return Fail(ErrorKind::kCorrupt, "a changelog holds something that is no zstd frame");
-  }
-  read_bytes_ += stored_size;
+  std::string_view rest = std::string_view(changelog_.body).substr(read_bytes_);
+  if (!TRY(TakeFrame(rest, frame_))) return Fail(ErrorKind::kCorrupt, "a changelog is cut short");
+  read_bytes_ = changelog_.body.size() - rest.size();
   unread_ = frame_.View();
   change_.base = TakeNumber();
   lists_ = TakeSpaces();

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <string>
+#include <array>
+#include <optional>
 
-#include <boost/unordered/unordered_flat_map.hpp>
-
-#include "common/base/hash.h"
 #include "state/changelog.h"
+#include "state/key_codec.h"
 #include "state/store.h"
 
 namespace tailrace {
@@ -26,26 +25,16 @@ class ChangelogReplay {
   Status Finish(const Stamp& stamp);
 
  private:
-  struct Net {
-    std::string value;
-    SpaceId base = 0;
-    bool is_put = false;
-    /// The store does not have the entry.
-    bool is_new = false;
-    bool is_list_header = false;
-  };
-  struct KeyHash {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming): the container's name
-    size_t operator()(std::string_view key) const { return Hash(key); }
-  };
-
-  void Merge(const LoggedChange& change);
+  void Net(std::optional<SpaceId> dropped = std::nullopt);
 
   Store& store_;
   size_t memory_bytes_;
-  /// By stored key.
-  boost::unordered_flat_map<std::string, Net, KeyHash, std::equal_to<>> net_;
+  /// The changes in their order, by key group. One group at a time is netted within the CPU's
+  /// cache.
+  std::array<ByteBuffer, kKeyGroups> groups_;
+  /// Of all groups: now, and just after they were last netted.
   size_t bytes_ = 0;
+  size_t netted_bytes_ = 0;
   ByteBuffer drops_;
 };
 

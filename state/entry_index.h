@@ -40,8 +40,11 @@ class EntryIndex {
     return nullptr;
   }
 
+  size_t Size() const { return size_; }
+
   void Insert(CacheEntry& entry) {
-    if (++size_ > slots_.size() / 8 * 5) Grow();
+    // A small table is kept sparse, since a second probe costs a mispredicted branch.
+    if (++size_ > slots_.size() / 8 * (slots_.size() < kSparseSlots ? 1 : 5)) Grow();
     PutInFreeSlot({entry.hash, &entry});
   }
 
@@ -64,6 +67,7 @@ class EntryIndex {
     CacheEntry* entry = nullptr;
   };
   static constexpr size_t kInitialSlots = 16;
+  static constexpr size_t kSparseSlots = 8192;
 
   // Uses the high bits. The low bits choose the worker, so they vary little within one table.
   size_t HomeSlot(uint64_t hash) const { return hash >> shift_; }

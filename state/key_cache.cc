@@ -10,6 +10,8 @@ namespace {
 
 // The most entries that one Commit examines for eviction, which bounds a row's delay.
 constexpr size_t kEvictionSteps = 16;
+// What calls use of this many keys stays in the CPU's second cache, and needs no prefetch.
+constexpr size_t kKeysInCpuCache = 1024;
 // What the allocator and the containers add to an entry.
 constexpr size_t kEntryOverhead = EntryIndex::kBytesPerEntry + 16;
 
@@ -31,6 +33,7 @@ StoredPrefix KeyCache::PrefixOf(const CacheEntry& entry, Slot slot) const {
 }
 
 void KeyCache::Prefetch(std::span<const HashedKey> keys) {
+  if (!std::exchange(has_admitted_, false) && index_.Size() <= kKeysInCpuCache) return;
   for (const HashedKey& key : keys) index_.Prefetch(key.hash);
   OnePerKey<CacheEntry*> cached;
   OnePerKey<HashedKey> cold;
@@ -105,6 +108,7 @@ void KeyCache::Admit(std::string_view key, uint64_t hash) {
     if (space.all_cached) cell = Cell::KnownAbsent();
   }
   index_.Insert(*entry_);
+  has_admitted_ = true;
   Charge(*entry_, kEntryOverhead + CacheEntry::SizeWith(collections, values, key.size()), 0);
 }
 
@@ -134,7 +138,7 @@ void KeyCache::MarkUnstored() {
 
 void KeyCache::Rollback() {
   for (auto& [slot, subkey, before] : std::views::reverse(undo_log_)) {
-    Cell& cell = slot.is_collection ? ItemCell(slot, subkey.View()) : entry_->Values()[slot.index];
+    Cell& cell = CellAt(slot, subkey.View());
     Charge(*entry_, before.HeapBytes(), cell.HeapBytes());
     cell = std::move(before);
     if (!slot.is_collection) continue;
@@ -163,7 +167,7 @@ void KeyCache::Fill(CacheEntry& entry, Cell& cell, std::string_view value) {
 }
 
 [[gnu::noinline, gnu::flatten]] void KeyCache::Remove(Slot slot, std::string_view subkey) {
-  Cell& cell = slot.is_collection ? ItemCell(slot, subkey) : entry_->Values()[slot.index];
+  Cell& cell = CellAt(slot, subkey);
   SaveForUndo(slot, subkey, cell, false);
   if (slot.is_collection && cell.LeavesNoTrace()) ForgetItem(slot, subkey);
 }

@@ -82,13 +82,23 @@ class KeyCache {
   /// Returns `size` bytes for the caller to fill. Pass `is_new` only if the subkey has no value
   /// now: a removal then needs no delete in the store.
   char* Put(Slot slot, std::string_view subkey, size_t size, bool is_new = false) {
-    Cell& cell = slot.is_collection ? ItemCell(slot, subkey) : entry_->Values()[slot.index];
+    Cell& cell = CellAt(slot, subkey);
     SaveForUndo(slot, subkey, cell, is_new);
     cell.present = true;
     if (slot.is_collection) CollectionAt(slot).NotePresent(subkey);
     char* bytes = cell.value.Replace(size);
     Charge(*entry_, cell.HeapBytes(), 0);
     return bytes;
+  }
+  /// Like Put, but the bytes hold the present value. Empty if there is none.
+  std::span<char> Edit(Slot slot, std::string_view subkey) {
+    Cell* cell = slot.is_collection ? CollectionAt(slot).items.TouchIfThere(subkey) : nullptr;
+    if (cell == nullptr && Get(slot, subkey)) cell = &CellAt(slot, subkey);
+    if (cell == nullptr || !cell->present) return {};
+    if (!entry_->dirty) MarkDirty();
+    undo_log_.emplace_back(slot, subkey, std::as_const(*cell));
+    cell->progress = Cell::Progress::kDirty;
+    return cell->value.Bytes();
   }
   void Remove(Slot slot, std::string_view subkey);
   /// Loads a small collection whole, with one seek. That saves a read for each item used later.
@@ -136,8 +146,10 @@ class KeyCache {
     size_t single_reads = 0;
   };
   struct UndoRecord {
-    UndoRecord(Slot of, std::string_view item, Cell& cell)
-        : slot(of), subkey(item), before(std::move(cell)) {}
+    UndoRecord(Slot of, std::string_view item, Cell& moved)
+        : slot(of), subkey(item), before(std::move(moved)) {}
+    UndoRecord(Slot of, std::string_view item, const Cell& copied)
+        : slot(of), subkey(item), before(copied) {}
 
     Slot slot;
     InlineBytes<20> subkey;
@@ -164,6 +176,10 @@ class KeyCache {
     const CacheEntry::CollectionOwner& collection = entry_->Collections()[slot.index];
     if (!collection) AddCollection(slot);
     return *collection;
+  }
+
+  Cell& CellAt(Slot slot, std::string_view subkey) {
+    return slot.is_collection ? ItemCell(slot, subkey) : entry_->Values()[slot.index];
   }
 
   /// Moves the cell's content to the undo log, and leaves the cell dirty and absent.
@@ -238,6 +254,8 @@ class KeyCache {
   size_t unstored_bytes_ = 0;
 
   bool has_collections_ = false;
+  /// Since the last Prefetch.
+  bool has_admitted_ = true;
   uint64_t preloads_ = 0;
   size_t sampled_keys_ = 0;
 

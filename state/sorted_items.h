@@ -73,6 +73,15 @@ class SortedItems {
     return item->cell;
   }
 
+  /// Null if there is no such item.
+  Cell* TouchIfThere(std::string_view subkey) {
+    const Position position = LowerBound(subkey);
+    Item* item = At(position, subkey);
+    if (item == nullptr) return nullptr;
+    LeafAt(position.leaf).is_touched = true;
+    return &item->cell;
+  }
+
   void Erase(Position position) {
     Items& items = LeafAt(position.leaf).items;
     items.erase(items.nth(position.index));
@@ -121,8 +130,9 @@ class SortedItems {
   struct Leaf {
     Items items;
     bool is_touched = false;
-    /// Only a hint: it may be out of range.
+    /// Only hints: they may be out of range.
     uint8_t last_found = 0;
+    uint8_t found_before = 0;
 
     Item& Insert(size_t index, std::string_view subkey) {
       last_found = index;
@@ -159,6 +169,9 @@ class SortedItems {
     }
     Leaf& searched = LeafAt(leaf);
     const Item* items = searched.items.data();
+    // Rows of two partitions that are apart in time take turns between two items.
+    std::swap(searched.last_found, searched.found_before);
+    if (At({leaf, searched.last_found}, subkey) != nullptr) return {leaf, searched.last_found};
     searched.last_found =
         std::partition_point(items, items + searched.items.size(), is_before) - items;
     return {leaf, searched.last_found};
@@ -184,7 +197,8 @@ class SortedItems {
   // starts an empty leaf instead of halving it, so that a list that only grows has full leaves.
   [[gnu::noinline]] Position Split(Position position) {
     const size_t kept = position.index == kLeafSize ? kLeafSize : kLeafSize / 2;
-    auto& [full, is_touched, last_found] = LeafAt(position.leaf);
+    Items& full = LeafAt(position.leaf).items;
+    const bool is_touched = LeafAt(position.leaf).is_touched;
     Items rest(std::make_move_iterator(full.nth(kept)), std::make_move_iterator(full.end()));
     full.erase(full.nth(kept), full.end());
     later_.insert(later_.nth(position.leaf), std::make_unique<Leaf>(std::move(rest), is_touched));

@@ -37,6 +37,15 @@ Variables::Variables(const StateLayout& layout, KeyCache& cache, ExpiryIndex& ex
   Write(written, subkey, value, before);
 }
 
+// For a value whose expiry or schema changes with a write.
+[[gnu::noinline]] std::span<char> Variables::RewriteForEdit(size_t variable,
+                                                            std::string_view subkey) {
+  const std::string tuple(Get(variable, subkey).value_or(""));
+  if (tuple.empty()) return {};
+  Put(variable, subkey, tuple);
+  return cache_.Edit(variables_[variable].slot, subkey).last(tuple.size());
+}
+
 void Variables::Append(size_t variable, std::string_view value) {
   Variable& list = variables_[variable];
   ListHeader header = HeaderOf(list);

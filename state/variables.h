@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -44,6 +45,18 @@ class Variables {
     return value.Current(read, upgraded_);
   }
   void Put(size_t variable, std::string_view subkey, std::string_view value);
+  /// Writes a value anew as it is, and returns its tuple for the caller to change until the next
+  /// call. Empty if there is no such value.
+  std::span<char> Edit(size_t variable, std::string_view subkey) {
+    const Variable& edited = variables_[variable];
+    const std::span<char> stored = cache_.Edit(edited.slot, subkey);
+    if (stored.empty()) return {};
+    const StoredValue value = StoredValue::Unpack({stored.data(), stored.size()});
+    if (edited.ttl != 0 || value.expiry != kNever || value.version != edited.upgrades.size())
+      return RewriteForEdit(variable, subkey);
+    ++activity_.updates;
+    return stored.last(value.tuple.size());
+  }
   void Append(size_t variable, std::string_view value);
   void Remove(size_t variable, std::string_view subkey);
   void Clear(size_t variable);
@@ -79,6 +92,7 @@ class Variables {
   bool HasExpired(Micros expiry) { return expiry != kNever && clock_.Now() >= expiry; }
   void Write(const Variable& variable, std::string_view subkey, std::string_view tuple,
              std::optional<std::string_view> before);
+  std::span<char> RewriteForEdit(size_t variable, std::string_view subkey);
   void ScanStored(const Variable& variable, std::string_view from, KeyCache::ItemVisitor visit);
   ListHeader HeaderOf(const Variable& list);
   void SetHeader(const Variable& list, const ListHeader& header);

@@ -167,9 +167,9 @@ Result<SealedFile> ReadVersioned(Storage& storage, const std::string& root, cons
 }
 
 Status ScanSealed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
-                  const Storage::ChunkVisitor& visit) {
-  TRY(ScanNamed(storage, root, ref, format, IgnoreChunk));
-  TRY(ScanNamed(storage, root, ref, format, visit));
+                  const std::function<Status(int version, std::string_view piece)>& visit) {
+  const int version = TRY(ScanNamed(storage, root, ref, format, IgnoreChunk)).version;
+  TRY(ScanNamed(storage, root, ref, format, std::bind_front(visit, version)));
   return {};
 }
 

@@ -60,10 +60,10 @@ Result<std::string> ReadSealed(Storage& storage, const std::string& root, const 
 Result<SealedFile> ReadVersioned(Storage& storage, const std::string& root, const FileRef& ref,
                                  FileFormat format);
 
-/// As ReadSealed, a piece at a time. It reads the file twice, so that `visit` gets only checked
+/// As ReadVersioned, a piece at a time. It reads the file twice, so that `visit` gets only checked
 /// bytes.
 Status ScanSealed(Storage& storage, const std::string& root, const FileRef& ref, FileFormat format,
-                  const Storage::ChunkVisitor& visit);
+                  const std::function<Status(int version, std::string_view piece)>& visit);
 
 /// Reads a file that has no header line, and fails at its end if it is not the one of `ref`.
 Status ReadVerified(Storage& storage, const std::string& root, const FileRef& ref,

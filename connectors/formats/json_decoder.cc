@@ -37,12 +37,24 @@ bool SetInteger(int64_t integer, const Member& member, TupleWriter& tuple, size_
   return true;
 }
 
-// The value of a JSON integer that has too few digits to overflow.
+// The value of the first `count` of eight readable bytes, which are digits. Each step joins
+// neighbours: into pairs, fours, and all eight.
+uint64_t ValueOfUpToEight(const char* digits, size_t count) {
+  uint64_t word = (LoadBytes<uint64_t>(digits) & 0x0F0F0F0F0F0F0F0FU) << (8 * (8 - count));
+  word = ((word * 10) + (word >> 8)) & 0x00FF00FF00FF00FFU;
+  word = ((word * 100) + (word >> 16)) & 0x0000FFFF0000FFFFU;
+  return ((word * 10'000) + (word >> 32)) & 0xFFFFFFFFU;
+}
+
+// The value of a JSON integer that has too few digits to overflow. The record's padding follows it.
 int64_t ValueOfDigits(std::string_view text) {
   const bool is_negative = text.starts_with('-');
-  int64_t value = 0;
-  for (const char digit : text.substr(is_negative ? 1 : 0)) value = (10 * value) + (digit - '0');
-  return is_negative ? -value : value;
+  if (is_negative) text.remove_prefix(1);
+  const size_t first = ((text.size() - 1) % 8) + 1;
+  uint64_t value = ValueOfUpToEight(&text.front(), first);
+  for (size_t at = first; at < text.size(); at += 8)
+    value = (value * 100'000'000) + ValueOfUpToEight(&text[at], 8);
+  return is_negative ? -static_cast<int64_t>(value) : static_cast<int64_t>(value);
 }
 
 [[gnu::noinline]] bool ConvertFlatValue(const FlatJson::Value& value, const Member& member,

@@ -19,7 +19,7 @@
 namespace tailrace {
 
 constexpr FileFormat kChangelogFormat{"changelog", 2};
-constexpr FileFormat kOutputFormat{"output", 1};
+constexpr FileFormat kOutputFormat{"output", 2};
 constexpr FileFormat kEpochFormat{"epoch", 1};
 constexpr FileFormat kKeptFromFormat{"kept-from", 1};
 constexpr FileFormat kPlanDoneFormat{"plan-done", 1};

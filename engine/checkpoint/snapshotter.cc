@@ -13,6 +13,9 @@ namespace {
 constexpr uint64_t kReplayCost = 4;
 // Below this, replaying the changelog is quick whatever the size of the state.
 constexpr uint64_t kLeastChangelogBytes = 128 * kMiB;
+// While the changes fit in memory, they cancel out in a replay, which is quick. And the write-back
+// that a snapshot needs would store state that is about to go. So it waits for this much.
+constexpr uint64_t kLeastBytesForWriteBack = 512 * kMiB;
 
 void ReportFailure(const Error& error) {
   if (error.kind == ErrorKind::kFenced) return;
@@ -48,16 +51,15 @@ Snapshotter::Snapshotter(const CheckpointLog& log, const LocalState& local,
       last_taken_(local.ChangelogSince()),
       changelog_bytes_(local.ChangelogBytes()) {}
 
-bool Snapshotter::IsDue(Micros now) const {
+bool Snapshotter::IsOld(Micros now) const {
   // Records' times never fall, so they stand still after the wall clock was set back. The steady
   // clock covers that case; the records' times cover restarts.
-  const Micros age = std::max(now - last_taken_, SteadyNow() - last_taken_steady_);
-  return age >= spec_.snapshot_interval || IsChangelogLong();
+  return std::max(now - last_taken_, SteadyNow() - last_taken_steady_) >= spec_.snapshot_interval;
 }
 
 void Snapshotter::AfterCommit(const Commit& head, bool may_begin) {
   changelog_bytes_ += head.ReplayBytes();
-  if (!may_begin || !IsDue(head.time) || in_flight_.IsPending()) return;
+  if (!may_begin || (!IsOld(head.time) && !IsChangelogLong()) || in_flight_.IsPending()) return;
   last_taken_ = head.time;
   last_taken_steady_ = SteadyNow();
   changelog_bytes_ = 0;
@@ -66,6 +68,10 @@ void Snapshotter::AfterCommit(const Commit& head, bool may_begin) {
 
 bool Snapshotter::IsChangelogLong() const {
   return changelog_bytes_ >= std::max(kLeastChangelogBytes, snapshot_bytes_ / kReplayCost);
+}
+
+bool Snapshotter::IsChangelogTooLong() const {
+  return changelog_bytes_ >= kLeastBytesForWriteBack && IsChangelogLong();
 }
 
 Status Snapshotter::Begin(const Commit& head) {

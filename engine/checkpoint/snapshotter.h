@@ -26,10 +26,10 @@ class Snapshotter {
  public:
   Snapshotter(const CheckpointLog& log, const LocalState& local, const PipelineSpec& spec);
 
-  /// Whether a snapshot should follow a commit at `now`. It needs a write-back with that commit.
-  bool IsDue(Micros now) const;
+  /// Whether a snapshot must follow a commit at `now`. It needs a write-back with that commit.
+  bool IsDue(Micros now) const { return IsOld(now) || IsChangelogTooLong(); }
   /// Whether it is due by size.
-  bool IsChangelogLong() const;
+  bool IsChangelogTooLong() const;
   /// `may_begin` says that the store holds `head`, and that a snapshot is worth taking.
   void AfterCommit(const Commit& head, bool may_begin);
   /// A finished snapshot for the next record to name. It waits for one under way with `wait`, or
@@ -39,6 +39,9 @@ class Snapshotter {
   bool TakeAttemptEnded() { return std::exchange(has_attempt_ended_, false); }
 
  private:
+  bool IsOld(Micros now) const;
+  /// Whether a snapshot should follow a write-back that happens anyway.
+  bool IsChangelogLong() const;
   Status Begin(const Commit& head);
 
   const CheckpointLog& log_;

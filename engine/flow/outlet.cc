@@ -142,7 +142,8 @@ Status Outlet::PassBarrier(TimeBounds bounds, StageReport& report) {
       if (auto wait = edge.writer->Seal()) report.acknowledgements.push_back(std::move(wait));
       continue;
     }
-    if (edge.staged->rows.Size() > 0) report.staged.emplace(edge.sink, edge.staged->rows.Take());
+    if (edge.staged->rows.Size() > 0)
+      report.staged.emplace(edge.sink, TRY(edge.staged->rows.Take()));
     edge.staged->pressure.Set(false);
   }
   return {};

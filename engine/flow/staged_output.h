@@ -21,13 +21,19 @@ class StagedOutput {
 
   Status Add(TupleView row) {
     AppendStagedRow(row, rows_);
-    return rows_.Size() > memory_bytes_ ? Spill() : Status();
+    return rows_.Size() >= kFrameBytes ? Compress() : Status();
   }
 
-  uint64_t Size() const { return spilled_.Size() + rows_.Size(); }
+  /// Before compression.
+  uint64_t Size() const { return compressed_bytes_ + rows_.Size(); }
 
-  /// Leaves this one empty.
-  StagedOutput Take() { return std::exchange(*this, {memory_bytes_, spilled_.Folder()}); }
+  /// Leaves this one empty. Only the result may be scanned.
+  Result<StagedOutput> Take() {
+    if (!rows_.Empty()) TRY(Compress());
+    StagedOutput taken = std::exchange(*this, {memory_bytes_, spilled_.Folder()});
+    taken.rows_ = {};
+    return taken;
+  }
 
   /// The pieces need not end where rows do.
   Status Scan(const Storage::ChunkVisitor& visit) const {
@@ -37,19 +43,30 @@ class StagedOutput {
       TRY(spilled_.ReadAt(offset, piece));
       TRY(visit(piece));
     }
-    return visit(rows_.View());
+    return visit(frames_.View());
   }
 
  private:
-  [[gnu::noinline]] Status Spill() {
-    TRY(spilled_.Append(rows_.View()));
+  /// This much is still in the CPU's cache, and holds up the next row only briefly.
+  static constexpr size_t kFrameBytes = 128 * kKiB;
+
+  [[gnu::noinline]] Status Compress() {
+    TRY(AppendStagedFrame(rows_.View(), frames_));
+    compressed_bytes_ += rows_.Size();
     rows_.Clear();
+    if (frames_.Size() <= memory_bytes_) return {};
+    TRY(spilled_.Append(frames_.View()));
+    frames_.Clear();
     return {};
   }
 
   size_t memory_bytes_;
+  /// Rows pass through these three from the last to the first.
   SpillFile spilled_;
+  ByteBuffer frames_;
   ByteBuffer rows_;
+  /// The size that the rows of the first two had.
+  uint64_t compressed_bytes_ = 0;
 };
 
 }  // namespace tailrace

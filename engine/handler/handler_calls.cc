@@ -4,6 +4,7 @@
 
 #include "common/base/limits.h"
 #include "common/base/utf8.h"
+#include "common/row/short_bytes.h"
 #include "common/row/text_values.h"
 #include "engine/handler/abi_bytes.h"
 
@@ -59,9 +60,18 @@ HandlerCalls::HandlerCalls(const Parts& parts)
 }
 
 std::string_view HandlerCalls::Subkey(int32_t variable, TailraceBytes key) {
-  subkey_.Clear();
-  if (key.size > 0) map_keys_[variable].Encode(TupleView(ViewOf(key)), subkey_);
+  if (key.size == 0) return {};
+  if (variable != subkey_variable_ || !SameBytes(ViewOf(key), map_key_.View()))
+    EncodeSubkey(variable, ViewOf(key));
   return subkey_.View();
+}
+
+[[gnu::noinline]] void HandlerCalls::EncodeSubkey(int32_t variable, std::string_view key) {
+  subkey_.Clear();
+  map_keys_[variable].Encode(TupleView(key), subkey_);
+  subkey_variable_ = variable;
+  map_key_.Clear();
+  map_key_.Append(key);
 }
 
 Result<int32_t> HandlerCalls::ReadInfo(const TailraceInfo** info) const {
@@ -161,6 +171,17 @@ Result<int32_t> HandlerCalls::Put(int32_t variable, TailraceBytes key, TailraceB
   return 0;
 }
 
+Result<int32_t> HandlerCalls::Edit(int32_t variable, TailraceBytes key, char** tuple,
+                                   size_t* size) {
+  if (declared_.variables[variable].kind == VariableKind::kList) [[unlikely]]
+    return Invalid("a list cannot be edited in place");
+  const std::span<char> found = state_.GetVariables().Edit(variable, Subkey(variable, key));
+  if (found.empty()) return 0;
+  *tuple = found.data();
+  *size = found.size();
+  return 1;
+}
+
 Result<int32_t> HandlerCalls::Remove(int32_t variable, TailraceBytes key) {
   state_.GetVariables().Remove(variable, Subkey(variable, key));
   return 0;
@@ -174,11 +195,14 @@ Result<int32_t> HandlerCalls::Clear(int32_t variable) {
 Result<int32_t> HandlerCalls::Scan(int32_t variable, TailraceBytes after, TailraceItemVisitor visit,
                                    void* user) {
   const bool is_map = declared_.variables[variable].kind == VariableKind::kMap;
-  Subkey(variable, after);
-  // Appending a zero byte gives the smallest subkey after `after`.
-  if (after.size > 0) subkey_.Append('\0');
+  scan_from_.Clear();
+  if (after.size > 0) {
+    map_keys_[variable].Encode(TupleView(ViewOf(after)), scan_from_);
+    // Appending a zero byte gives the smallest subkey after `after`.
+    scan_from_.Append('\0');
+  }
   state_.GetVariables().Scan(
-      variable, subkey_.View(), [&](std::string_view subkey, std::string_view value) {
+      variable, scan_from_.View(), [&](std::string_view subkey, std::string_view value) {
         const TupleView key =
             is_map ? map_keys_[variable].Decode(subkey, map_key_tuple_) : TupleView();
         return visit(user, BytesOf(key.Encoded()), BytesOf(value)) != 0;

@@ -58,6 +58,7 @@ class HandlerCalls {
   Result<int32_t> Emit(int32_t output, TailraceBytes tuple);
   Result<int32_t> Get(int32_t variable, TailraceBytes key, TailraceBytes* value);
   Result<int32_t> Put(int32_t variable, TailraceBytes key, TailraceBytes value);
+  Result<int32_t> Edit(int32_t variable, TailraceBytes key, char** tuple, size_t* size);
   Result<int32_t> Remove(int32_t variable, TailraceBytes key);
   Result<int32_t> Clear(int32_t variable);
   Result<int32_t> Scan(int32_t variable, TailraceBytes after, TailraceItemVisitor visit,
@@ -76,6 +77,7 @@ class HandlerCalls {
   }
   TupleView KeyTuple();
   std::string_view Subkey(int32_t variable, TailraceBytes key);
+  void EncodeSubkey(int32_t variable, std::string_view key);
   static Status CheckOutputValues(const OutputDeclaration& output, TupleView values);
   Status CheckOutputTime(const OutputDeclaration& output, EmittedRow& emitted) const;
 
@@ -101,7 +103,11 @@ class HandlerCalls {
   size_t emitted_count_ = 0;
   TupleWriter key_tuple_;
   TupleWriter map_key_tuple_;
+  /// The map's key that was encoded last. A call often names it again, and so do the next calls.
+  int32_t subkey_variable_ = -1;
+  ByteBuffer map_key_;
   ByteBuffer subkey_;
+  ByteBuffer scan_from_;
 };
 
 }  // namespace tailrace

@@ -82,6 +82,7 @@ struct HostFunctions {
       .set_timer = InCall<&HandlerCalls::SetTimer>,
       .delete_timer = InCall<&HandlerCalls::DeleteTimer>,
       .list_timers = InCall<&HandlerCalls::ListTimers>,
+      .edit = InCall<&HandlerCalls::Edit>,
   };
 };
 

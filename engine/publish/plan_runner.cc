@@ -20,13 +20,10 @@ Delivery MarkersOf(const Delivery& delivery) {
 // For a file that is too large to be read whole.
 Status ScanStagedRows(const CheckpointLog& log, const FileRef& file,
                       const Destination::RowVisitor& visit) {
-  std::string unread;
+  StagedRowReader reader;
   return ScanSealed(log.GetStorage(), log.Root(), file, kOutputFormat,
-                    [&](std::string_view chunk) -> Status {
-                      std::string_view rows = unread.append(chunk);
-                      while (HasWholeStagedRow(rows)) TRY(visit(TakeStagedRow(rows)));
-                      unread.erase(0, unread.size() - rows.size());
-                      return {};
+                    [&](int version, std::string_view piece) {
+                      return reader.Read(version, std::string(piece), visit);
                     });
 }
 
@@ -225,12 +222,12 @@ Result<std::optional<Plan>> PlanRunner::DraftMaintenance() {
 Status PlanRunner::ScanOutputs(const std::vector<QueuedOutput>& outputs, RejectedFiles& rejected,
                                const Destination::RowVisitor& visit) const {
   const auto fits = [&](size_t i) { return outputs[i].output.rows.size <= staging_.memory_bytes; };
-  const auto read = [&](size_t i) -> Result<std::string> {
-    if (!fits(i)) return "";
-    return ReadSealed(log_.GetStorage(), outputs[i].queue->Log().Root(), outputs[i].output.rows,
-                      kOutputFormat);
+  const auto read = [&](size_t i) -> Result<SealedFile> {
+    if (!fits(i)) return SealedFile();
+    return ReadVersioned(log_.GetStorage(), outputs[i].queue->Log().Root(), outputs[i].output.rows,
+                         kOutputFormat);
   };
-  ReadAhead<std::string> contents(
+  ReadAhead<SealedFile> contents(
       log_.Traits(), outputs.size(), read, [&](size_t i) { return outputs[i].output.rows.size; },
       staging_.memory_bytes / 4);
   for (size_t i = 0; i < outputs.size(); ++i) {
@@ -238,8 +235,8 @@ Status PlanRunner::ScanOutputs(const std::vector<QueuedOutput>& outputs, Rejecte
       const std::optional<Rejection> rejection = destination_.Judge(row);
       return rejection ? rejected.Add(outputs[i].output.batch, row, *rejection) : visit(row);
     };
-    const std::string bytes = TRY(contents.Next());
-    for (std::string_view rows = bytes; !rows.empty();) TRY(judge(TakeStagedRow(rows)));
+    SealedFile file = TRY(contents.Next());
+    TRY(StagedRowReader().Read(file.version, std::move(file.body), judge));
     if (!fits(i)) TRY(ScanStagedRows(outputs[i].queue->Log(), outputs[i].output.rows, judge));
   }
   return {};

@@ -30,8 +30,10 @@ Status RejectedFiles::Add(BatchId batch, TupleView row, const Rejection& rejecti
 
 Status RejectedFiles::WriteFile() {
   const std::string path = fmt::format("{}rejected-{}", staging_.prefix, files_.size());
+  ByteBuffer frame;
+  TRY(AppendStagedFrame(rows_.View(), frame));
   files_.push_back(
-      TRY(CreateSealed(*staging_.storage, staging_.root, path, kOutputFormat, rows_.View())));
+      TRY(CreateSealed(*staging_.storage, staging_.root, path, kOutputFormat, frame.View())));
   rows_.Clear();
   return {};
 }

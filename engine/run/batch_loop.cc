@@ -166,13 +166,15 @@ Status BatchLoop::CommitRejectedRows() {
 
 Status BatchLoop::CommitRejectedFile(const SinkNode& sink, const std::string& name) {
   const CheckpointLog& log = parts_.log;
-  const SealedFile file = TRY(ReadSealed(
+  SealedFile file = TRY(ReadSealed(
       log.GetStorage(),
       fmt::format("{}/{}/{}", log.Root(), RejectedFolderOf(sink.spec->name), name), kOutputFormat));
   Outlet outlet = parts_.dataflow.MakeOutletToSinks(sink.rejected);
   uint64_t count = 0;
-  for (std::string_view rows = file.body; !rows.empty(); ++count)
-    TRY(outlet.Send(TakeStagedRow(rows), {}));
+  TRY(StagedRowReader().Read(file.version, std::move(file.body), [&](TupleView row) {
+    ++count;
+    return outlet.Send(row, {});
+  }));
   // As after the last batch, no snapshot is begun.
   FrozenBatch batch{.boundary = {.order = {.last = true}}};
   TRY(outlet.PassBarrier(kUnbounded, batch.stages.emplace_back()));

@@ -46,7 +46,7 @@ class Committer {
   /// Whether the next batch must bring the store up to date.
   bool WantsWriteBack() const;
   /// Whether that is because so much has changed.
-  bool IsFarAheadOfStore() const { return is_cache_full_ || snapshotter_.IsChangelogLong(); }
+  bool IsFarAheadOfStore() const { return is_cache_full_ || snapshotter_.IsChangelogTooLong(); }
   /// Whether the store has the state of Head.
   bool IsStoreCurrent() const { return is_store_current_; }
   /// A batch that changes nothing leaves no record. After an error the run must stop.

@@ -1,12 +1,14 @@
 #pragma once
 
-// The encoding of output that waits in the checkpoint for its destination: a sequence of `u32 size
-// | tuple`.
+// The encoding of output that waits in the checkpoint for its destination. A row is `u32 size |
+// tuple`. Version 1 is a sequence of rows. Version 2 is a sequence of zstd frames of whole rows.
 
 #include <cstdint>
+#include <functional>
+#include <string>
 #include <string_view>
 
-#include "common/row/tuple.h"
+#include "common/ports/frames.h"
 
 namespace tailrace {
 
@@ -15,16 +17,43 @@ inline void AppendStagedRow(TupleView row, ByteBuffer& out) {
   out.Append(row.Encoded());
 }
 
-inline TupleView TakeStagedRow(std::string_view& rows) {
-  const TupleView row(rows.substr(sizeof(uint32_t), LoadBytes<uint32_t>(rows.begin())));
-  rows.remove_prefix(sizeof(uint32_t) + row.Encoded().size());
-  return row;
+inline Status AppendStagedFrame(std::string_view rows, ByteBuffer& out) {
+  // Workers compress, so speed counts most. This level leaves out the entropy coding of literals.
+  constexpr int kLevel = -1;
+  return AppendFrame(rows, kLevel, out);
 }
 
-/// Whether `rows` start with all of a row.
-inline bool HasWholeStagedRow(std::string_view rows) {
-  return rows.size() >= sizeof(uint32_t) &&
-         rows.size() - sizeof(uint32_t) >= LoadBytes<uint32_t>(rows.begin());
-}
+/// Reads the rows of one file, whose checksum has been verified.
+class StagedRowReader {
+ public:
+  using RowVisitor = std::function<Status(TupleView)>;
+
+  /// Visits the rows that `piece` completes. The pieces may end anywhere.
+  Status Read(int version, std::string piece, const RowVisitor& visit) {
+    unread_ = unread_.empty() ? std::move(piece) : std::move(unread_) + piece;
+    std::string_view rest = unread_;
+    if (version == 1) TRY(TakeRows(rest, visit));
+    while (version > 1 && !rest.empty() && TRY(TakeFrame(rest, frame_))) {
+      std::string_view rows = frame_.View();
+      TRY(TakeRows(rows, visit));
+    }
+    unread_.erase(0, unread_.size() - rest.size());
+    return {};
+  }
+
+ private:
+  static Status TakeRows(std::string_view& rows, const RowVisitor& visit) {
+    while (rows.size() >= sizeof(uint32_t)) {
+      const size_t size = LoadBytes<uint32_t>(rows.begin());
+      if (rows.size() - sizeof(uint32_t) < size) break;
+      TRY(visit(TupleView(rows.substr(sizeof(uint32_t), size))));
+      rows.remove_prefix(sizeof(uint32_t) + size);
+    }
+    return {};
+  }
+
+  std::string unread_;
+  ByteBuffer frame_;
+};
 
 }  // namespace tailrace

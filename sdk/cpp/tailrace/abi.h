@@ -129,6 +129,9 @@ typedef struct TailraceHost {
   /* With a tag, the time and the clock are ignored. */
   int32_t (*delete_timer)(TailraceSession*, const TailraceTimer* timer);
   int32_t (*list_timers)(TailraceSession*, TailraceTimerVisitor visit, void* user);
+  /* As `get`, but it counts as a `put` too: until its next call to the host, the handler may change
+   * the tuple's bytes where they are. Not for a list. */
+  int32_t (*edit)(TailraceSession*, int32_t state, TailraceBytes key, char** tuple, size_t* size);
 } TailraceHost;
 
 /* A callback that fails calls the host's `fail`, then returns null or a negative number. */

@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -64,6 +65,14 @@ class Variable {
   }
   void WriteTuple(TailraceBytes key, TupleView value) const {
     link_->Call(&TailraceHost::put, index_, key, ToAbi(value));
+  }
+
+  /// The stored tuple, which may be changed until the next call. Empty if it is absent.
+  std::span<char> Edit(TailraceBytes key) const {
+    char* tuple = nullptr;
+    size_t size = 0;
+    link_->Call(&TailraceHost::edit, index_, key, &tuple, &size);
+    return {tuple, size};
   }
 
   void Erase(TailraceBytes key) const { link_->Call(&TailraceHost::remove, index_, key); }

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstring>
+#include <span>
+
+#include <tailrace/tailrace.h>
+
+namespace tailrace::builtin {
+
+/// Changes those fields of someone else's tuple that fill a slot, which leaves its size as it is.
+class SlotEditor {
+ public:
+  explicit SlotEditor(std::span<char> tuple) : tuple_(tuple) {}
+
+  TupleView View() const { return TupleView({tuple_.data(), tuple_.size()}); }
+
+  void SetInt(size_t field, int64_t value) {
+    std::memcpy(Slot(field), &value, sizeof value);
+    if (!View().IsNull(field)) return;
+    char& presence = Slot(View().Count())[field / 8];
+    presence = static_cast<char>(presence | (1 << (field % 8)));
+  }
+
+ private:
+  char* Slot(size_t field) { return tuple_.data() + sizeof(uint32_t) + (sizeof(int64_t) * field); }
+
+  std::span<char> tuple_;
+};
+
+}  // namespace tailrace::builtin
