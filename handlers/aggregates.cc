@@ -26,11 +26,13 @@ int64_t AsSlot(const Any& value) {
 }
 
 // An overflow goes through the general rules, which report it.
+[[gnu::cold, gnu::noinline]] int64_t CheckedSum(int64_t a, int64_t b) {
+  return std::get<int64_t>(sql::Calculate('+', a, b));
+}
+
 int64_t Sum(int64_t a, int64_t b) {
   int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum)) [[unlikely]]
-    return std::get<int64_t>(sql::Calculate('+', a, b));
-  return sum;
+  return __builtin_add_overflow(a, b, &sum) ? CheckedSum(a, b) : sum;
 }
 
 }  // namespace
@@ -91,6 +93,9 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
     if (added.kind == sql::Kind::kInteger) added.integers = setup.Column<int64_t>(column);
     if (added.kind == sql::Kind::kReal) added.reals = setup.Column<double>(column);
   }
+  const std::optional<Any>& literal = added.argument.literal;
+  added.is_quick = function == Function::kCount ? literal && !IsNull(*literal)
+                                                : added.integers && !added.HasSecondSlot();
   results_.push_back({name, type});
   partial_.push_back({word + "_" + name, type});
   if (function == Function::kMean) partial_.push_back({"rows_" + name, ColumnType("int64")});
@@ -106,7 +111,7 @@ std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate,
   if (aggregate.reals) return row[*aggregate.reals].transform(of_number);
   const sql::Expression& argument = aggregate.argument;
   const bool counts = aggregate.function == Function::kCount;
-  if (counts && argument.literal && !IsNull(*argument.literal)) return Slots{1, second};
+  if (counts && aggregate.is_quick) return Slots{1, second};
   const Any value = argument.evaluate(row);
   if (IsNull(value)) return std::nullopt;
   return Slots{counts ? 1 : AsSlot(value), second};
@@ -144,9 +149,27 @@ void Aggregates::MergeSlots(const Aggregate& aggregate, auto& earlier, std::opti
   if (aggregate.HasSecondSlot()) earlier.SetInt(aggregate.slot + 1, merged.second);
 }
 
+// Counts of rows, and sums and extremes of integer columns, are most of all aggregates.
 [[gnu::flatten]] void Aggregates::AddRow(SlotEditor earlier, const Row& row, Timestamp time) const {
-  for (const Aggregate& aggregate : all_)
-    MergeSlots(aggregate, earlier, SlotsOf(aggregate, row, time));
+  for (const Aggregate& aggregate : all_) {
+    const size_t slot = aggregate.slot;
+    const int64_t before = earlier.View().Int(slot);
+    if (!aggregate.is_quick || earlier.View().IsNull(slot)) {
+      AddRowSlowly(aggregate, earlier, row, time);
+    } else if (!aggregate.integers) {
+      earlier.Replace(slot, before + 1);
+    } else if (const std::optional<int64_t> value = row[*aggregate.integers]) {
+      const int64_t extreme = aggregate.function == Function::kMin ? std::min(before, *value)
+                                                                   : std::max(before, *value);
+      earlier.Replace(slot, aggregate.function == Function::kSum ? Sum(before, *value) : extreme);
+    }
+  }
+}
+
+[[gnu::noinline, gnu::flatten]] void Aggregates::AddRowSlowly(const Aggregate& aggregate,
+                                                              SlotEditor earlier, const Row& row,
+                                                              Timestamp time) {
+  MergeSlots(aggregate, earlier, SlotsOf(aggregate, row, time));
 }
 
 [[gnu::flatten]] void Aggregates::MergeInto(TupleWriter& earlier, TupleView later) const {

@@ -43,6 +43,8 @@ class Aggregates {
     /// Set if the argument is nothing but a column of this type, which is then read without an Any.
     std::optional<Column<int64_t>> integers;
     std::optional<Column<double>> reals;
+    /// It counts all rows, or is the sum or an extreme of `integers`.
+    bool is_quick = false;
 
     bool HasSecondSlot() const { return function >= Function::kMean; }
     bool AddsUp() const { return function <= Function::kSum || function == Function::kMean; }
@@ -61,6 +63,8 @@ class Aggregates {
   static std::optional<Slots> SlotsOf(const Aggregate& aggregate, TupleView partial);
   static Slots Combine(const Aggregate& aggregate, Slots earlier, Slots later);
   static void MergeSlots(const Aggregate& aggregate, auto& earlier, std::optional<Slots> later);
+  static void AddRowSlowly(const Aggregate& aggregate, SlotEditor earlier, const Row& row,
+                           Timestamp time);
   void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
                 TupleWriter& out) const;
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);

@@ -14,8 +14,10 @@ class SlotEditor {
 
   TupleView View() const { return TupleView({tuple_.data(), tuple_.size()}); }
 
+  /// For a field that is not null.
+  void Replace(size_t field, int64_t value) { std::memcpy(Slot(field), &value, sizeof value); }
   void SetInt(size_t field, int64_t value) {
-    std::memcpy(Slot(field), &value, sizeof value);
+    Replace(field, value);
     if (!View().IsNull(field)) return;
     char& presence = Slot(View().Count())[field / 8];
     presence = static_cast<char>(presence | (1 << (field % 8)));

@@ -79,8 +79,10 @@ struct Cell {
   /// the store.
   bool maybe_stored : 1 = true;
 
-  static Cell KnownAbsent() {
-    return {.known = true, .maybe_logged = false, .maybe_stored = false};
+  /// For a cell that is not known yet.
+  void NoteAbsent() {
+    known = true;
+    maybe_logged = maybe_stored = false;
   }
   /// It is absent, and neither the changelog nor the store need be told so.
   bool LeavesNoTrace() const { return !present && !maybe_logged && !maybe_stored; }

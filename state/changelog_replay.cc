@@ -100,7 +100,7 @@ void ChangelogReplay::Net(std::optional<SpaceId> dropped) {
       if ((waiting.is_new && !waiting.is_put) || StoredPrefix::Split(key).first.space == dropped)
         continue;
       netted.AppendRaw(waiting);
-      netted.Append({key.begin(), waiting.ValueAt(last.start).end()});
+      netted.Append({waiting.KeyAt(last.start).begin(), waiting.ValueAt(last.start).end()});
     }
     group.Clear();
     group.Append(netted.View());

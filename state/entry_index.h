@@ -40,8 +40,6 @@ class EntryIndex {
     return nullptr;
   }
 
-  size_t Size() const { return size_; }
-
   void Insert(CacheEntry& entry) {
     // A small table is kept sparse, since a second probe costs a mispredicted branch.
     if (++size_ > slots_.size() / 8 * (slots_.size() < kSparseSlots ? 1 : 5)) Grow();

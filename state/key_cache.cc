@@ -10,8 +10,6 @@ namespace {
 
 // The most entries that one Commit examines for eviction, which bounds a row's delay.
 constexpr size_t kEvictionSteps = 16;
-// What calls use of this many keys stays in the CPU's second cache, and needs no prefetch.
-constexpr size_t kKeysInCpuCache = 1024;
 // What the allocator and the containers add to an entry.
 constexpr size_t kEntryOverhead = EntryIndex::kBytesPerEntry + 16;
 
@@ -33,7 +31,6 @@ StoredPrefix KeyCache::PrefixOf(const CacheEntry& entry, Slot slot) const {
 }
 
 void KeyCache::Prefetch(std::span<const HashedKey> keys) {
-  if (!std::exchange(has_admitted_, false) && index_.Size() <= kKeysInCpuCache) return;
   for (const HashedKey& key : keys) index_.Prefetch(key.hash);
   OnePerKey<CacheEntry*> cached;
   OnePerKey<HashedKey> cold;
@@ -44,8 +41,17 @@ void KeyCache::Prefetch(std::span<const HashedKey> keys) {
       cold.push_back(key);
     }
   }
-  PrefetchEntries(cached);
+  if (2 * std::exchange(last_edit_.repeats, 0) > keys.size()) {
+    PrefetchForEdits(cached);
+  } else {
+    PrefetchEntries(cached);
+  }
   if (cold.size() > 1) Preload(cold);
+}
+
+size_t KeyCache::UsualEntrySize() const {
+  constexpr size_t kUsualKeySize = 16;
+  return CacheEntry::SizeWith(collection_spaces_.size(), value_spaces_.size(), kUsualKeySize);
 }
 
 // Prefetches one level of pointers for all entries before it follows any, so that the cache misses
@@ -53,9 +59,7 @@ void KeyCache::Prefetch(std::span<const HashedKey> keys) {
 void KeyCache::PrefetchEntries(std::span<CacheEntry* const> entries) const {
   // Or the compiler drops a call of this function as having no effect.
   asm volatile("");
-  constexpr size_t kUsualKeySize = 16;
-  const size_t size =
-      CacheEntry::SizeWith(collection_spaces_.size(), value_spaces_.size(), kUsualKeySize);
+  const size_t size = UsualEntrySize();
   for (const CacheEntry* entry : entries) PrefetchBytes(entry, size);
   if (!has_collections_) return;
   for (CacheEntry* entry : entries) {
@@ -67,6 +71,21 @@ void KeyCache::PrefetchEntries(std::span<CacheEntry* const> entries) const {
     for (const auto& collection : entry->Collections()) {
       if (collection) collection->items.Prefetch();
     }
+  }
+}
+
+// The same, but only the way to the item that most calls will edit.
+void KeyCache::PrefetchForEdits(std::span<CacheEntry* const> entries) const {
+  asm volatile("");
+  const size_t size = UsualEntrySize();
+  for (const CacheEntry* entry : entries) PrefetchBytes(entry, size);
+  for (CacheEntry* entry : entries) {
+    if (const auto& collection = entry->Collections()[last_edit_.collection])
+      PrefetchBytes(&collection->items, sizeof(SortedItems));
+  }
+  for (CacheEntry* entry : entries) {
+    if (const auto& collection = entry->Collections()[last_edit_.collection])
+      collection->items.Prefetch(last_edit_.position);
   }
 }
 
@@ -94,7 +113,7 @@ void KeyCache::Preload(std::span<const HashedKey> cold_keys) {
     store_.GetMany(prefixes, [&](size_t i, std::optional<std::string_view> value) {
       Cell& cell = entries[i]->Values()[index];
       if (value) return Fill(*entries[i], cell, *value);
-      cell = Cell::KnownAbsent();
+      cell.NoteAbsent();
     });
   }
 }
@@ -105,10 +124,9 @@ void KeyCache::Admit(std::string_view key, uint64_t hash) {
   entry_ = stored_.emplace_back(CacheEntry::Make(key, hash, collections, values)).get();
   entry_->index = stored_.size() - 1;
   for (const auto& [space, cell] : std::views::zip(value_spaces_, entry_->Values())) {
-    if (space.all_cached) cell = Cell::KnownAbsent();
+    if (space.all_cached) cell.NoteAbsent();
   }
   index_.Insert(*entry_);
-  has_admitted_ = true;
   Charge(*entry_, kEntryOverhead + CacheEntry::SizeWith(collections, values, key.size()), 0);
 }
 
@@ -163,7 +181,7 @@ void KeyCache::Fill(CacheEntry& entry, Cell& cell, std::string_view value) {
 [[gnu::noinline]] void KeyCache::Load(Slot slot, std::string_view subkey, Cell& cell) {
   if (!slot.is_collection) ++value_spaces_[slot.index].single_reads;
   if (store_.Get(PrefixOf(*entry_, slot), subkey, loaded_)) return Fill(*entry_, cell, loaded_);
-  cell = Cell::KnownAbsent();
+  cell.NoteAbsent();
 }
 
 [[gnu::noinline, gnu::flatten]] void KeyCache::Remove(Slot slot, std::string_view subkey) {

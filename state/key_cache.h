@@ -92,8 +92,13 @@ class KeyCache {
   }
   /// Like Put, but the bytes hold the present value. Empty if there is none.
   std::span<char> Edit(Slot slot, std::string_view subkey) {
-    Cell* cell = slot.is_collection ? CollectionAt(slot).items.TouchIfThere(subkey) : nullptr;
-    if (cell == nullptr && Get(slot, subkey)) cell = &CellAt(slot, subkey);
+    Cell* cell = slot.is_collection ? CollectionAt(slot).items.TouchAt(last_edit_.position, subkey)
+                                    : nullptr;
+    if (cell != nullptr) {
+      ++last_edit_.repeats;
+    } else {
+      cell = FindToEdit(slot, subkey);
+    }
     if (cell == nullptr || !cell->present) return {};
     if (!entry_->dirty) MarkDirty();
     undo_log_.emplace_back(slot, subkey, std::as_const(*cell));
@@ -206,11 +211,13 @@ class KeyCache {
 
   // In key_cache.cc: keys and values.
   StoredPrefix PrefixOf(const CacheEntry& entry, Slot slot) const;
+  size_t UsualEntrySize() const;
   void Admit(std::string_view key, uint64_t hash);
   CacheEntry::Owner Unlist(CacheEntry& entry);
   void MarkDirty();
   void MarkUnstored();
   void PrefetchEntries(std::span<CacheEntry* const> entries) const;
+  void PrefetchForEdits(std::span<CacheEntry* const> entries) const;
   void Preload(std::span<const HashedKey> cold_keys);
   void Load(Slot slot, std::string_view subkey, Cell& cell);
   void Fill(CacheEntry& entry, Cell& cell, std::string_view value);
@@ -221,6 +228,7 @@ class KeyCache {
   // In key_cache_items.cc: the items of collections.
   void AddCollection(Slot slot);
   std::optional<std::string_view> GetItem(Slot slot, std::string_view subkey);
+  Cell* FindToEdit(Slot slot, std::string_view subkey);
   Cell& ItemCell(Slot slot, std::string_view subkey);
   std::optional<std::string_view> LoadItem(Slot slot, std::string_view subkey);
   void LoadItems(Slot slot, Collection& collection);
@@ -254,8 +262,14 @@ class KeyCache {
   size_t unstored_bytes_ = 0;
 
   bool has_collections_ = false;
-  /// Since the last Prefetch.
-  bool has_admitted_ = true;
+  /// Keys tend to have the same items, as they do the same open windows. So where one key's edit
+  /// found its item, the next key's mostly will.
+  struct {
+    uint32_t collection = 0;
+    SortedItems::Position position{};
+    /// How often that held since the last Prefetch.
+    size_t repeats = 0;
+  } last_edit_;
   uint64_t preloads_ = 0;
   size_t sampled_keys_ = 0;
 

@@ -16,9 +16,18 @@ namespace tailrace {
 [[gnu::noinline, gnu::flatten]] Cell& KeyCache::ItemCell(Slot slot, std::string_view subkey) {
   Collection& collection = CollectionAt(slot);
   return collection.items.Touch(subkey, [&](Item& added) {
-    if (collection.complete) added.cell = Cell::KnownAbsent();
+    if (collection.complete) added.cell.NoteAbsent();
     Charge(*entry_, ItemBytes(added), 0);
   });
+}
+
+[[gnu::noinline]] Cell* KeyCache::FindToEdit(Slot slot, std::string_view subkey) {
+  if (!Get(slot, subkey)) return nullptr;
+  if (!slot.is_collection) return &CellAt(slot, subkey);
+  SortedItems& items = CollectionAt(slot).items;
+  last_edit_.collection = slot.index;
+  last_edit_.position = items.LowerBound(subkey);
+  return items.TouchAt(last_edit_.position, subkey);
 }
 
 [[gnu::noinline]] void KeyCache::ForgetItem(Slot slot, std::string_view subkey) {

@@ -38,22 +38,23 @@ bool HasZero(std::string_view text) {
   return zeros != 0;
 }
 
-// Appends `text` up to its last zero byte, with each zero escaped. Returns the rest.
-[[gnu::noinline]] std::string_view EncodeZeros(std::string_view text, ByteBuffer& out) {
-  for (size_t zero = text.find('\0'); zero != std::string_view::npos; zero = text.find('\0')) {
-    out.Append(text.substr(0, zero + 1));
-    out.Append(kZeroInText);
-    text.remove_prefix(zero + 1);
+[[gnu::noinline]] void EncodeTextWithZeros(std::string_view text, ByteBuffer& out) {
+  out.Append(kPresent);
+  for (const char byte : text) {
+    out.Append(byte);
+    if (byte == '\0') out.Append(kZeroInText);
   }
-  return text;
+  out.Append('\0');
+  out.Append(kEndOfText);
 }
 
 void EncodeText(std::string_view text, ByteBuffer& out) {
-  if (HasZero(text)) text = EncodeZeros(text, out);
-  char* start = out.Extend(text.size() + 2);
-  CopyBytes(text, start);
-  start[text.size()] = '\0';
-  start[text.size() + 1] = kEndOfText;
+  if (HasZero(text)) return EncodeTextWithZeros(text, out);
+  char* start = out.Extend(text.size() + 3);
+  *start = kPresent;
+  CopyBytes(text, start + 1);
+  start[text.size() + 1] = '\0';
+  start[text.size() + 2] = kEndOfText;
 }
 
 std::string DecodeText(const char*& at) {
@@ -75,10 +76,12 @@ bool EncodeField(TupleView row, size_t field, const Type& type, ByteBuffer& out)
     out.Append(kNull);
     return false;
   }
-  out.Append(kPresent);
   if (kind == TypeKind::kString || kind == TypeKind::kBinary) {
     EncodeText(row.Text(field), out);
-  } else if (kind == TypeKind::kFloat || kind == TypeKind::kDouble) {
+    return true;
+  }
+  out.Append(kPresent);
+  if (kind == TypeKind::kFloat || kind == TypeKind::kDouble) {
     out.AppendRaw(ToOrdered(FlipNegative(std::bit_cast<int64_t>(Canonical(row.Real(field))))));
   } else if (kind == TypeKind::kDecimal) {
     out.AppendRaw(ToOrdered(static_cast<int64_t>(row.Unscaled(field) >> 64)));

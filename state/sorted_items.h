@@ -73,10 +73,10 @@ class SortedItems {
     return item->cell;
   }
 
-  /// Null if there is no such item.
-  Cell* TouchIfThere(std::string_view subkey) {
-    const Position position = LowerBound(subkey);
-    Item* item = At(position, subkey);
+  /// Touches the item at `position` if it has this subkey, and otherwise returns null. The position
+  /// may be out of range.
+  Cell* TouchAt(Position position, std::string_view subkey) {
+    Item* item = position.leaf <= later_.size() ? At(position, subkey) : nullptr;
     if (item == nullptr) return nullptr;
     LeafAt(position.leaf).is_touched = true;
     return &item->cell;
@@ -120,6 +120,11 @@ class SortedItems {
     PrefetchBytes(items.data() + std::min<size_t>(first_.last_found, count - 2), 2 * sizeof(Item));
   }
 
+  [[gnu::always_inline]] void Prefetch(Position position) const {
+    if (position.leaf == 0 && position.index < first_.items.size())
+      PrefetchBytes(&first_.items[position.index], sizeof(Item));
+  }
+
  private:
   static constexpr size_t kLeafSize = 64;
   using SmallSizes = boost::container::stored_size<uint32_t>;
@@ -130,9 +135,8 @@ class SortedItems {
   struct Leaf {
     Items items;
     bool is_touched = false;
-    /// Only hints: they may be out of range.
+    /// Only a hint: it may be out of range.
     uint8_t last_found = 0;
-    uint8_t found_before = 0;
 
     Item& Insert(size_t index, std::string_view subkey) {
       last_found = index;
@@ -169,9 +173,6 @@ class SortedItems {
     }
     Leaf& searched = LeafAt(leaf);
     const Item* items = searched.items.data();
-    // Rows of two partitions that are apart in time take turns between two items.
-    std::swap(searched.last_found, searched.found_before);
-    if (At({leaf, searched.last_found}, subkey) != nullptr) return {leaf, searched.last_found};
     searched.last_found =
         std::partition_point(items, items + searched.items.size(), is_before) - items;
     return {leaf, searched.last_found};

@@ -50,13 +50,14 @@ Timers::Timers(const StateLayout& layout, KeyCache& cache, TimerIndex& processin
       clocks_{{{&processing}, {&event}}} {}
 
 std::string_view Timers::TimerSubkey(TimerClock clock, Micros time, std::string_view tag) {
-  // The first word is written whole, since a load waits for several stores that it spans.
+  // It is written in one store, since a load waits for several stores that it spans.
+  using Words [[gnu::vector_size(16)]] = uint64_t;
   const uint64_t ordered = ToOrdered(time);
-  const uint64_t head = kTimer | (static_cast<uint64_t>(clock) << 8) | (ordered << 16);
+  const Words words = {kTimer | (static_cast<uint64_t>(clock) << 8) | (ordered << 16),
+                       ordered >> 48};
   subkey_.Clear();
-  char* start = subkey_.Extend(2 + sizeof ordered);
-  std::memcpy(start + 2, &ordered, sizeof ordered);
-  std::memcpy(start, &head, sizeof head);
+  std::memcpy(subkey_.Extend(sizeof words), &words, sizeof words);
+  subkey_.Truncate(2 + sizeof ordered);
   if (!tag.empty()) subkey_.Append(tag);
   return subkey_.View();
 }

@@ -31,7 +31,14 @@ inline std::strong_ordering CompareBytes(std::string_view a, std::string_view b)
 }
 
 inline bool SameBytes(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && CompareBytes(a, b) == 0;
+  constexpr size_t kWord = sizeof(uint64_t);
+  const size_t size = a.size();
+  if (size != b.size()) return false;
+  if (size < kWord || size > 3 * kWord) return CompareBytes(a, b) == 0;
+  const auto differ_at = [&](size_t at) {
+    return LoadBytes<uint64_t>(&a[at]) ^ LoadBytes<uint64_t>(&b[at]);
+  };
+  return (differ_at(0) | differ_at((size - kWord) / 2) | differ_at(size - kWord)) == 0;
 }
 
 struct BytesLess {

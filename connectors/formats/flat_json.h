@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/formats/json_shape.h"
+
 namespace tailrace {
 
 /// A fast path for the usual JSON record: an object of simple values, with no escapes, whose fields
@@ -14,16 +16,6 @@ namespace tailrace {
 /// including every error, is left to simdjson.
 class FlatJson {
  public:
-  enum class Kind : uint8_t { kString, kInteger, kOtherNumber, kBool };
-
-  struct Value {
-    /// The index of its key among the wanted keys.
-    uint32_t wanted;
-    Kind kind;
-    /// The value's text. That of a string has no quotes.
-    std::string_view text;
-  };
-
   /// How many bytes after a record must be readable.
   static constexpr size_t kPadding = 48;
 
@@ -32,11 +24,9 @@ class FlatJson {
   /// Returns whether it took the record.
   bool Read(std::string_view record);
   /// The wanted values that are not null, in the record's order.
-  std::span<const Value> Values() const { return {values_.data(), value_count_}; }
+  std::span<const FlatValue> Values() const { return {values_.data(), value_count_}; }
 
  private:
-  static constexpr uint32_t kUnwanted = UINT32_MAX;
-
   /// The text between two values of the previous record, such as `,"key":`.
   struct KeyPrefix {
     std::array<char, 32> bytes{};
@@ -44,19 +34,27 @@ class FlatJson {
     /// bytes, and so never matches.
     uint64_t mask = ~uint64_t{0};
     uint32_t size = 0;
-    uint32_t wanted = kUnwanted;
+    uint32_t wanted = FlatValue::kUnwanted;
 
     bool IsAt(const char* at) const;
   };
 
+  bool ReadUnmatched(std::string_view record);
+  void LearnShape(std::string_view record);
+  bool ForEachField(std::string_view record, const auto& visit);
   bool CachePrefix(const char* at, const char* end, size_t field_index);
 
   std::vector<std::string> wanted_;
   /// One for each field of the record, and a last one that never matches.
   std::vector<KeyPrefix> prefixes_ = std::vector<KeyPrefix>(1);
   /// It has room for one value for each prefix.
-  std::vector<Value> values_;
+  std::vector<FlatValue> values_;
   size_t value_count_ = 0;
+
+  JsonShape shape_;
+  /// It rises with each record that misses the shape, and falls with each that matches.
+  size_t misses_ = 0;
+  size_t patience_ = 64;
 };
 
 }  // namespace tailrace

@@ -57,10 +57,10 @@ int64_t ValueOfDigits(std::string_view text) {
   return is_negative ? -static_cast<int64_t>(value) : static_cast<int64_t>(value);
 }
 
-[[gnu::noinline]] bool ConvertFlatValue(const FlatJson::Value& value, const Member& member,
+[[gnu::noinline]] bool ConvertFlatValue(const FlatValue& value, const Member& member,
                                         TupleWriter& row) {
   if (member.type->IsNested()) return false;
-  if (value.kind == FlatJson::Kind::kInteger || value.kind == FlatJson::Kind::kOtherNumber) {
+  if (value.kind == FlatKind::kInteger || value.kind == FlatKind::kOtherNumber) {
     double real = 0;
     if (std::from_chars(value.text.begin(), value.text.end(), real).ec != std::errc()) return false;
     if (member.type->kind == TypeKind::kDouble) {
@@ -71,14 +71,14 @@ int64_t ValueOfDigits(std::string_view text) {
   return SetFieldFromText(value.text, *member.type, member.time, row, member.field);
 }
 
-bool SetFlatValue(const FlatJson::Value& value, const Member& member, TupleWriter& row) {
+bool SetFlatValue(const FlatValue& value, const Member& member, TupleWriter& row) {
   constexpr size_t kMostSafeDigits = 18;
   if (member.type == nullptr) return false;
-  if (value.kind == FlatJson::Kind::kString && member.type->kind == TypeKind::kString) {
+  if (value.kind == FlatKind::kString && member.type->kind == TypeKind::kString) {
     row.SetText(member.field, value.text);
     return true;
   }
-  return (value.kind == FlatJson::Kind::kInteger && value.text.size() <= kMostSafeDigits &&
+  return (value.kind == FlatKind::kInteger && value.text.size() <= kMostSafeDigits &&
           SetInteger(ValueOfDigits(value.text), member, row, member.field)) ||
          ConvertFlatValue(value, member, row);
 }
@@ -114,7 +114,7 @@ class JsonDecoder : public Decoder {
   bool DecodeFlat(std::string_view record) {
     if (!flat_.Read(record)) return false;
     // NOLINTNEXTLINE(readability-use-anyofallof): that is unrolled, and slower for a few values
-    for (const FlatJson::Value& value : flat_.Values()) {
+    for (const FlatValue& value : flat_.Values()) {
       if (!SetFlatValue(value, root_.members[value.wanted], row_)) return false;
     }
     return true;

@@ -79,7 +79,7 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
 
 [[gnu::noinline]] const Field* KeyedOperator::FindChangedPartitionColumn(TupleView input) const {
   for (const EmittedRow& emitted : calls_.Emitted()) {
-    const TupleView output = emitted.row.View();
+    const TupleView output = emitted.row;
     for (const auto& [kept_in, from, to] : node_.preserved_columns) {
       if (kept_in != emitted.output || (input.IsNull(from) && output.IsNull(to))) continue;
       const Field& column = node_.inputs.all[0].schema[from];
@@ -198,7 +198,7 @@ Status KeyedOperator::SendEmittedRows(const RowInfo& cause) {
     // A keyless operator's output inherits the input row's event time, lateness and tombstone flag.
     if (is_keyless_) info = cause;
     if (emitted.time != kNoTime) info.time = emitted.time;
-    TRY(outlets_[emitted.output].Send(emitted.row.View(), info));
+    TRY(outlets_[emitted.output].Send(emitted.row, info));
   }
   return {};
 }

@@ -100,28 +100,34 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   if (tuple.size > kLargestValue) return TooLarge("an output row", tuple.size, kLargestValue);
   const OutputDeclaration& declared = declared_.outputs[output];
   const TupleView values(ViewOf(tuple));
-  if (needs_check_[output] != 0) TRY(CheckOutputValues(declared, values));
+  const bool is_input = declared.like_input && row_ != nullptr && tuple.data == row_->tuple.data &&
+                        std::cmp_equal(*declared.like_input, row_->input);
+  if (!is_input && needs_check_[output] != 0) TRY(CheckOutputValues(declared, values));
   if (emitted_count_ == emitted_.size()) [[unlikely]]
     emitted_.emplace_back();
   EmittedRow& emitted = emitted_[emitted_count_];
   emitted.output = output;
   emitted.time = kNoTime;
-  const std::span<const Field> columns = declared.schema;
-  const size_t key_columns = declared.key_columns.size();
-  emitted.row.Reset(columns.size());
-
-  const TupleView key = row_ != nullptr ? TupleView(ViewOf(row_->tuple)) : KeyTuple();
-  for (size_t i = 0; i < key_columns; ++i) {
-    const size_t index = declared.key_columns[i];
-    CopyField(key, row_ != nullptr ? inputs_.all[row_->input].key_fields[index] : index,
-              columns[i].type, emitted.row, i);
-  }
-  for (size_t i = key_columns; i < columns.size(); ++i) {
-    CopyField(values, i - key_columns, columns[i].type, emitted.row, i);
-  }
+  emitted.row = is_input ? values : WithKey(declared, values, emitted.buffer);
   if (declared.time_field) TRY(CheckOutputTime(declared, emitted));
   ++emitted_count_;
   return 0;
+}
+
+TupleView HandlerCalls::WithKey(const OutputDeclaration& output, TupleView values,
+                                TupleWriter& row) {
+  const std::span<const Field> columns = output.schema;
+  const size_t key_columns = output.key_columns.size();
+  row.Reset(columns.size());
+  const TupleView key = row_ != nullptr ? TupleView(ViewOf(row_->tuple)) : KeyTuple();
+  for (size_t i = 0; i < key_columns; ++i) {
+    const size_t index = output.key_columns[i];
+    CopyField(key, row_ != nullptr ? inputs_.all[row_->input].key_fields[index] : index,
+              columns[i].type, row, i);
+  }
+  for (size_t i = key_columns; i < columns.size(); ++i)
+    CopyField(values, i - key_columns, columns[i].type, row, i);
+  return row.View();
 }
 
 [[gnu::noinline]] Status HandlerCalls::CheckOutputValues(const OutputDeclaration& output,
@@ -139,12 +145,12 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
                                                        EmittedRow& emitted) const {
   const size_t field = output.time_field.value_or(0);
   const std::string& name = output.schema[field].name;
-  if (emitted.row.View().IsNull(field)) {
+  if (emitted.row.IsNull(field)) {
     if (spec_.event_time && spec_.event_time->keep_nulls) return {};
     return Invalid("the output's event time '{}' is null (`event_time.nulls: keep` would take it)",
                    name);
   }
-  emitted.time = emitted.row.View().Int(field);
+  emitted.time = emitted.row.Int(field);
   if (emitted.time >= time_.output.late_before) return {};
   return Invalid(
       "the output's event time '{}' is {}, but later operators were promised nothing before {}. "

@@ -15,7 +15,9 @@ namespace tailrace {
 struct EmittedRow {
   size_t output = 0;
   Micros time = kNoTime;
-  TupleWriter row;
+  /// It is in `buffer`, or is the call's own input.
+  TupleView row;
+  TupleWriter buffer;
 };
 
 /// Serves the calls that a handler makes during a callback, and buffers the rows that it emits. The
@@ -78,6 +80,7 @@ class HandlerCalls {
   TupleView KeyTuple();
   std::string_view Subkey(int32_t variable, TailraceBytes key);
   void EncodeSubkey(int32_t variable, std::string_view key);
+  TupleView WithKey(const OutputDeclaration& output, TupleView values, TupleWriter& row);
   static Status CheckOutputValues(const OutputDeclaration& output, TupleView values);
   Status CheckOutputTime(const OutputDeclaration& output, EmittedRow& emitted) const;
 

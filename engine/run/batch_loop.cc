@@ -46,6 +46,7 @@ Status BatchLoop::Run(const RunOptions& options) {
   while (true) {
     const bool is_early = AwaitBatchEnd();
     if (parts_.run.stop_requested || IsInputUsedUp()) break;
+    if (has_due_event_timers_ && parts_.committer.IsChangelogTooLong()) TRY(CatchUpWatermarks());
     TRY(EndBatch({.is_early = is_early}));
   }
   input_ended_at_ = parts_.clock.Now();
@@ -130,11 +131,24 @@ Status BatchLoop::ReportTimersLeft(size_t op) {
   return {};
 }
 
+// Ends a batch and takes no rows during its commit. The write-back of the next one then stores only
+// what outlives the watermark, which in a backfill is a small part of the state.
+Status BatchLoop::CatchUpWatermarks() {
+  control_.PauseInput(true);
+  TRY(CutAndCommit({.fires_timers_first = true}));
+  control_.PauseInput(false);
+  return {};
+}
+
 Status BatchLoop::EndBatch(BarrierOrder order) {
+  order.writes_back |= order.last || parts_.committer.WantsWriteBack(has_due_event_timers_);
+  order.fires_timers_first = !order.last && parts_.committer.IsFarAheadOfStore();
+  return CutAndCommit(std::move(order));
+}
+
+Status BatchLoop::CutAndCommit(BarrierOrder order) {
   batch_started_ = SteadyNow();
   const bool was_asked_for = parts_.run.batches.BeginCommit();
-  order.writes_back |= order.last || parts_.committer.WantsWriteBack();
-  order.fires_timers_first = !order.last && parts_.committer.IsFarAheadOfStore();
   const FrozenBatch batch = TRY(parts_.dataflow.Cut(std::move(order)));
   for (size_t source = 0; source < parts_.sources.size(); ++source) {
     TRY(At("source " + parts_.graph.sources[source].spec->name,

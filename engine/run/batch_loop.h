@@ -45,6 +45,8 @@ class BatchLoop {
   void AfterCommit(const Boundary& boundary, bool was_asked_for);
   /// Returns whether the batch ends early, for the sake of waiting input.
   bool AwaitBatchEnd();
+  Status CatchUpWatermarks();
+  Status CutAndCommit(BarrierOrder order);
   bool IsInputUsedUp() const { return control_.IsInputExhausted() && !runs_without_input_; }
   Micros BatchLength(bool is_idle) const;
   Status Settle();

@@ -24,10 +24,14 @@ Committer::Committer(const Parts& parts, Start start)
                                            "When the checkpoint was last known to be up to date.")),
       duration_(parts.metrics.GetHistogram("checkpoint_duration", "How long commits took.")) {}
 
+// Due timers get one batch to empty a full cache. A write-back would store what they are about to
+// remove, and those tombstones would then fill the cache again.
+//
 // If the store has failed, a write-back stops the run now, and not at some later moment.
-bool Committer::WantsWriteBack() const {
-  return IsFarAheadOfStore() || !dropped_state_.empty() || snapshotter_.IsDue(parts_.clock.Now()) ||
-         parts_.lookup.IsInUse() || parts_.local.GetStore().BackgroundErrors() > store_errors_;
+bool Committer::WantsWriteBack(bool has_due_timers) const {
+  return full_batches_ > (has_due_timers ? 1 : 0) || !dropped_state_.empty() ||
+         snapshotter_.IsDue(parts_.clock.Now()) || parts_.lookup.IsInUse() ||
+         parts_.local.GetStore().BackgroundErrors() > store_errors_;
 }
 
 Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress) {
@@ -155,9 +159,10 @@ Status Committer::Append(const CommitRecord& record) {
 Status Committer::UpdateStore(const FrozenBatch& batch, bool has_record) {
   const auto has_operator = [](const StageReport& stage) { return stage.op.has_value(); };
   if (std::ranges::any_of(batch.stages, has_operator)) {
-    is_cache_full_ = std::ranges::any_of(batch.stages, [](const StageReport& stage) {
+    const bool is_full = std::ranges::any_of(batch.stages, [](const StageReport& stage) {
       return stage.op && stage.op->wants_write_back;
     });
+    full_batches_ = is_full ? full_batches_ + 1 : 0;
   }
   std::vector<std::string_view> changes = batch.WrittenBack();
   const std::string dropped = std::exchange(dropped_state_, {});

@@ -44,9 +44,10 @@ class Committer {
   Committer(const Parts& parts, Start start);
 
   /// Whether the next batch must bring the store up to date.
-  bool WantsWriteBack() const;
-  /// Whether that is because so much has changed.
-  bool IsFarAheadOfStore() const { return is_cache_full_ || snapshotter_.IsChangelogTooLong(); }
+  bool WantsWriteBack(bool has_due_timers) const;
+  /// Whether so much has changed that it soon must.
+  bool IsFarAheadOfStore() const { return full_batches_ > 0 || IsChangelogTooLong(); }
+  bool IsChangelogTooLong() const { return snapshotter_.IsChangelogTooLong(); }
   /// Whether the store has the state of Head.
   bool IsStoreCurrent() const { return is_store_current_; }
   /// A batch that changes nothing leaves no record. After an error the run must stop.
@@ -76,7 +77,8 @@ class Committer {
   Topology wanted_topology_;
   std::string dropped_state_;
   bool is_store_current_ = true;
-  bool is_cache_full_ = false;
+  /// How many batches in a row have left a cache full.
+  int full_batches_ = 0;
   /// The store's count of background errors before the last write to it.
   uint64_t store_errors_ = 0;
   OffsetsWriter offsets_;

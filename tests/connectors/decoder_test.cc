@@ -121,6 +121,43 @@ TEST_CASE("A flat JSON record fares the same with a nested field in front of it"
   CHECK(rows > 8000);
 }
 
+TEST_CASE("A learned shape takes the records that a parser takes, with the same values") {
+  const std::string good = R"({"i":120,"s":"plain text","v":"","t":1700000000000,"b":true,)"
+                           R"("n":null,"skipped":"ab","z":0, "a long key of a small number":7} )";
+  const std::string columns = "i:int32,s:string,v:string,t:timestamp,b:bool,n:string,z:int64";
+  const std::string_view bytes = "{}[]\",:\\019-.eEnt/ \t\x1F\x7F\x80\xFF";
+  Fate nested(columns);
+  std::mt19937 random(3);
+  int rows = 0;
+  for (int stream = 0; stream < 200; ++stream) {
+    Fate flat(columns);
+    for (int i = 0; i < 200; ++i) {
+      std::string record = good;
+      // In every other stream, one value varies in size.
+      record.insert(record.find(R"("","t")") + 1, stream % 2 * random() % 20, 'x');
+      if (i > 40 && i % 4 == 0) {
+        record.replace(2 + (random() % (record.size() - 2)), random() % 4 == 0 ? 0 : 1,
+                       random() % 4 == 0 ? 0 : 1, bytes[random() % bytes.size()]);
+      }
+      CAPTURE(record);
+      const std::string fate = flat(record);
+      REQUIRE(fate == nested("{\"x\":[]," + record.substr(1)));
+      rows += fate.starts_with('!') ? 0 : 1;
+    }
+  }
+  CHECK(rows > 33'000);
+  CHECK(rows < 38'000);
+}
+
+TEST_CASE("Integers of every length keep their value") {
+  Fate fate("n:int64");
+  for (std::string digits = "9"; digits.size() <= 18;
+       digits += static_cast<char>('0' + (digits.size() % 10))) {
+    for (const std::string& record : {"{\"n\":" + digits + "}", "{\"n\":-" + digits + "}"})
+      CHECK(fate(record) == record);
+  }
+}
+
 TEST_CASE("The short cut takes plain records in any order of fields, and no others") {
   FlatJson flat({"a", "b"});
   const auto values = [&](const std::string& record) -> std::string {

@@ -137,3 +137,44 @@ def test_dedupe_of_a_key_with_many_times_at_once(project, seed):
     assert [row["amount"] for row in found] == expected
     for variable in ("passed", "more_passed"):
         assert project.tool("state", "--operator", "op", "--variable", variable).rows == []
+
+
+def test_aggregates_skip_nulls_wherever_they_come_in_a_window(project):
+    rng = random.Random(5)
+    project.with_event_time()
+    project.source["schema"] |= {"whole": "int32", "real": "double"}
+    functions = {
+        "count": len,
+        "sum": sum,
+        "min": min,
+        "max": max,
+        "mean": lambda values: sum(values) / len(values),
+        "first": lambda values: values[0],
+        "last": lambda values: values[-1],
+    }
+    arguments = {"whole": "whole", "real": "real", "twice": "whole * 2"}
+    listed = [f"{f}({text}) AS {f}_{name}" for f in functions for name, text in arguments.items()]
+    project.through(builtin("window", time="event", size="4s", aggregate=listed))
+    rows = [
+        {
+            "key": "a",
+            "time": time,
+            "whole": rng.choice([None, rng.randrange(-99, 99)]),
+            "real": rng.choice([None, rng.randrange(-99, 99) / 4]),
+        }
+        for time in range(400)
+    ]
+    project.add_file(rows)
+    found = sorted(project.run("--drain").rows, key=window_in)
+
+    assert len(found) == 100
+    for result, start in zip(found, range(0, 400, 4), strict=True):
+        given = {
+            name: [row[name] for row in rows[start : start + 4] if row[name] is not None]
+            for name in ("whole", "real")
+        }
+        given["twice"] = [2 * value for value in given["whole"]]
+        for name, values in given.items():
+            for f, function in functions.items():
+                expected = function(values) if values or f == "count" else None
+                assert result[f"{f}_{name}"] == expected, (f, name, start)

@@ -163,13 +163,25 @@ class Rig {
     } else if (choice < 110 && kind != VariableKind::kList) {
       variables.Remove(variable, subkey);
       items.erase(subkey);
-    } else if (kind == VariableKind::kValue || (choice < 150 && kind == VariableKind::kMap)) {
+    } else if (choice < 130 && kind != VariableKind::kList) {
+      Edit(variable, subkey, items);
+    } else if (kind == VariableKind::kValue || (choice < 160 && kind == VariableKind::kMap)) {
       const bool is_live = items.contains(subkey) && items[subkey].expiry > clock_.now;
       REQUIRE(variables.Get(variable, subkey).value_or("absent") ==
               (is_live ? items[subkey].value : "absent"));
     } else {
       Scan(variable, subkey, items);
     }
+  }
+
+  void Edit(size_t variable, const std::string& subkey,
+            std::map<std::string, KeyModel::Item>& items) {
+    const std::span<char> bytes = state_->GetVariables().Edit(variable, subkey);
+    const bool is_live = items.contains(subkey) && items[subkey].expiry > clock_.now;
+    REQUIRE(std::string(bytes.begin(), bytes.end()) == (is_live ? items[subkey].value : ""));
+    if (!is_live) return;
+    bytes.front() = items[subkey].value.front() = static_cast<char>('a' + Pick(20));
+    if (const Micros ttl = layout_.variables[variable].ttl) items[subkey].expiry = clock_.now + ttl;
   }
 
   void Scan(size_t variable, const std::string& subkey,

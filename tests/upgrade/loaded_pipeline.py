@@ -20,16 +20,11 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 class TimedTraffic(Traffic):
     """Half of the keys stay. The others soon fall silent, so no later row mends their state."""
 
-    def __init__(self, topic, seed):
-        self.rows = []
-        super().__init__(topic, seed)
-
     def produce(self, make):
         def row(key, number):
             if int(key[1:]) >= 150:
                 key += f"-{number // GENERATION_ROWS}"
-            self.rows.append({"key": key, "amount": number, "time": number})
-            return json.dumps(self.rows[-1])
+            return json.dumps({"key": key, "amount": number, "time": number})
 
         super().produce(row)
 
@@ -93,7 +88,11 @@ class LoadedPipeline:
         """Once all daemons have ended. Returns the number of rows."""
         self.traffic.stop()
         with self.traffic.paused():
-            rows = self.traffic.rows
+            # What the topic holds, so that a fault of the producer is not taken for ours.
+            rows = self.traffic.topic.rows()
+        if len(rows) != self.traffic.sent:
+            print(f"The source topic holds {len(rows)} of the {self.traffic.sent} rows sent to it")
+        assert len(rows) > 0.99 * self.traffic.sent
         project = self.project
         project.binary = TAILRACE
         project.run("--drain")

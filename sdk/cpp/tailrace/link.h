@@ -33,8 +33,12 @@ struct Link {
   template <class Function, class... Args>
   int32_t Call(Function TailraceHost::* function, Args... args) const {
     const int32_t result = (host->*function)(session, args...);
-    if (result < 0) throw HandlerError(std::string(FromAbi(host->last_error(session))));
+    if (result < 0) ThrowRefusal();
     return result;
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void ThrowRefusal() const {
+    throw HandlerError(std::string(FromAbi(host->last_error(session))));
   }
 };
 

@@ -141,11 +141,13 @@ class Row {
   friend class RowOutput;
 
   TupleView TupleOf(tailrace::Input expected) const {
-    if (Input() != expected) {
-      throw HandlerError(
-          "a row was used with a column or output of another input. Check row.Input() first");
-    }
+    if (Input() != expected) ThrowOtherInput();
     return TupleView(detail::FromAbi(row_->tuple));
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] static void ThrowOtherInput() {
+    throw HandlerError(
+        "a row was used with a column or output of another input. Check row.Input() first");
   }
 
   const TailraceRow* row_;
