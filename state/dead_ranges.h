@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/row/short_bytes.h"
+
 namespace tailrace {
 
 /// Ranges of subkeys in which a scan has found nothing but tombstones. A later scan jumps over
@@ -54,7 +56,9 @@ class DeadRanges {
     std::string start;
     std::string end;
 
-    bool Has(std::string_view subkey) const { return subkey >= start && subkey < end; }
+    bool Has(std::string_view subkey) const {
+      return CompareBytes(subkey, end) < 0 && CompareBytes(subkey, start) >= 0;
+    }
   };
 
   void Keep(Range range) {

@@ -120,9 +120,9 @@ class SortedItems {
     PrefetchBytes(items.data() + std::min<size_t>(first_.last_found, count - 2), 2 * sizeof(Item));
   }
 
-  [[gnu::always_inline]] void Prefetch(Position position) const {
-    if (position.leaf == 0 && position.index < first_.items.size())
-      PrefetchBytes(&first_.items[position.index], sizeof(Item));
+  [[gnu::always_inline]] void Prefetch(Position position) {
+    if (const Item* item = position.leaf <= later_.size() ? At(position) : nullptr)
+      PrefetchBytes(item, sizeof(Item));
   }
 
  private:
@@ -164,6 +164,10 @@ class SortedItems {
     const auto is_before = [&](const Item& item) {
       return CompareBytes(item.subkey.View(), subkey) < 0;
     };
+    // In time order, scans start at the first item and new items come after the last.
+    if (subkey.empty()) return {0, 0};
+    if (const Items& last = LeafAt(later_.size()).items; is_before(last.back()))
+      return {later_.size(), last.size()};
     size_t leaf = 0;
     if (!later_.empty() && is_before(first_.items.back())) {
       const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {

@@ -18,6 +18,7 @@ IN_PYTHON = "Tailrace, Python"
 QUIX = "Quix Streams"
 FLINK_ROCKSDB = "Flink, RocksDB"
 FLINK_HEAP = "Flink, heap"
+FLINK_PLAIN_SQL = "Flink, heap, SQL's source"
 STREAMS = "Kafka Streams"
 SPARK = "Spark"
 PARSE_FLOOR = "Consume and parse"
@@ -172,13 +173,15 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
     peer, *main = {
         FLINK_ROCKSDB: ("flink", "FlinkJob", "rocksdb"),
         FLINK_HEAP: ("flink", "FlinkJob", "hashmap"),
+        FLINK_PLAIN_SQL: ("flink", "FlinkJob", "hashmap"),
         STREAMS: ("streams", "StreamsJob"),
         SPARK: ("spark", "SparkJob"),
     }[engine]
     heap_mib = max(job.memory_mib, 1024)
     if job.is_ready_made:
-        main = ["FlinkSqlJob", main[1], READY_JOBS[job.handler].flink_query]
-        heap_mib = SQL_HEAP_MIB if engine == FLINK_HEAP else heap_mib
+        source = "connector" if engine == FLINK_PLAIN_SQL else "jackson"
+        main = ["FlinkSqlJob", main[1], READY_JOBS[job.handler].flink_query, source]
+        heap_mib = heap_mib if engine == FLINK_ROCKSDB else SQL_HEAP_MIB
     properties = {
         "handler": job.handler,
         "work": work,

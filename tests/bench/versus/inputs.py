@@ -116,6 +116,15 @@ def as_files(rows: Rows, scratch: Path, files: int = PARTITIONS) -> Path:
     return folder
 
 
+def read_through(folder: Path) -> None:
+    """Brings its files into the page cache."""
+    buffer = bytearray(1 << 20)
+    for original in {file.stat().st_ino: file for file in folder.iterdir()}.values():
+        with original.open("rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
+
+
 class Topics:
     def __init__(self, brokers: str, scratch: Path) -> None:
         self.brokers = brokers

@@ -2,9 +2,15 @@
 
 from dataclasses import dataclass
 
-from tests.bench.versus.engines import FLINK_HEAP, FLINK_ROCKSDB, OURS, RELAY
+from tests.bench.versus.engines import FLINK_HEAP, FLINK_PLAIN_SQL, FLINK_ROCKSDB, OURS, RELAY
 
-ENGINES = {"tailrace": OURS, "heap": FLINK_HEAP, "rocksdb": FLINK_ROCKSDB, "relay": RELAY}
+ENGINES = {
+    "tailrace": OURS,
+    "heap": FLINK_HEAP,
+    "plain": FLINK_PLAIN_SQL,
+    "rocksdb": FLINK_ROCKSDB,
+    "relay": RELAY,
+}
 WORKLOADS = ("tumbling", "sliding", "sessions", "dedupe", "totals")
 
 

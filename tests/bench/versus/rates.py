@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.bench.tools import run_process
 from tests.bench.versus.checks import check
 from tests.bench.versus.engines import PARSE_FLOOR, Job
-from tests.bench.versus.inputs import MILLION, Rows, Topics, answer, as_files
+from tests.bench.versus.inputs import MILLION, Rows, Topics, answer, as_files, read_through
 from tests.bench.versus.running import Running, Sample, started
 
 WINDOWS = 3
@@ -75,6 +75,8 @@ def run_once(
     job, made_topic, later_stages = workload.job, None, []
     if topics is None:
         job = replace(job, source=str(as_files(rows, scratch)))
+        # A virtual machine's host may take back pages of the cache that have lain unused.
+        read_through(Path(job.source))
     elif workload.stages:
         made_topic = topics.create()
         job = replace(job, brokers=topics.brokers, source=made_topic)

@@ -7,7 +7,7 @@ from statistics import median
 
 from tests.bench.versus import rates
 from tests.bench.versus.checks import check
-from tests.bench.versus.engines import FLINK_HEAP, FLINK_ROCKSDB, OURS, Job
+from tests.bench.versus.engines import FLINK_HEAP, FLINK_PLAIN_SQL, FLINK_ROCKSDB, OURS, Job
 from tests.bench.versus.inputs import MILLION, Rows, Topics, answer, as_files
 from tests.bench.versus.narrowing import Narrowing
 from tests.bench.versus.parts import PAYMENTS, broker, lead, publish_rates
@@ -15,9 +15,9 @@ from tests.bench.versus.rates import STEADY, Line, Workload
 from tests.bench.versus.report import Target, judge_all
 from tests.bench.versus.running import started
 
-FLINKS = (FLINK_ROCKSDB, FLINK_HEAP)
+FLINKS = (FLINK_ROCKSDB, FLINK_HEAP, FLINK_PLAIN_SQL)
 # Tailrace's runs last only a few batches, so it has more of them.
-TURNS = (OURS, FLINK_ROCKSDB, OURS, FLINK_HEAP, OURS)
+TURNS = (OURS, FLINK_ROCKSDB, OURS, FLINK_HEAP, OURS, FLINK_PLAIN_SQL)
 CHECKED_MILLIONS = 2
 # Short, so that state and timers cross many batches even in a small run.
 CHECKED_INTERVAL_MS = 100
@@ -33,17 +33,17 @@ DELIVERIES = Rows(
 
 
 def workload(name: str, handler: str, rows: Rows, *millions: int) -> Workload:
-    """The millions are for Tailrace, and then for Flink on RocksDB and on the heap."""
+    """The millions are for Tailrace, and then for each of FLINKS."""
     by_engine = dict(zip((OURS, *FLINKS), millions, strict=False))
     return Workload(Job(handler), rows, by_engine, {name: STEADY})
 
 
 # Each other count of the same rows is another input, which takes disk and time to make.
 FROM_FILES = [
-    workload("tumbling", "tumbling", READINGS, 20, 20, 20),
-    workload("sliding", "sliding", READINGS, 20, 8, 8),
-    workload("sessions", "session_windows", CLICKS, 14, 2, 4),
-    workload("dedupe", "event_dedupe", DELIVERIES, 14, 4, 8),
+    workload("tumbling", "tumbling", READINGS, 20, 20, 20, 20),
+    workload("sliding", "sliding", READINGS, 20, 8, 8, 8),
+    workload("sessions", "session_windows", CLICKS, 14, 2, 4, 4),
+    workload("dedupe", "event_dedupe", DELIVERIES, 14, 4, 8, 8),
     workload("totals", "totals", PAYMENTS, 40),
 ]
 FROM_KAFKA = [
@@ -94,9 +94,10 @@ def measure(
 
 def leads(lines: dict[str, Line], least: float) -> list[Target]:
     return [
-        lead(lines, name, FLINKS, least)
+        lead(lines, name, peers, least)
+        for peers in ([FLINK_PLAIN_SQL], [FLINK_ROCKSDB, FLINK_HEAP])
         for name, line in lines.items()
-        if OURS in line and len(line) > 1
+        if OURS in line and line.keys() & peers
     ]
 
 
