@@ -22,7 +22,7 @@ KafkaClient::Settings ConsumerSettings(const std::string& group, size_t memory_b
           .defaults = {{"group.id", group},
                        {"isolation.level", "read_committed"},
                        {"fetch.wait.max.ms", "100"},
-                       {"fetch.queue.backoff.ms", "4"},
+                       {"fetch.queue.backoff.ms", "1"},
                        {"queued.min.messages", std::to_string(half / kBytesPerQueuedRecord)},
                        {"check.crcs", "true"},
                        {"queued.max.messages.kbytes", std::to_string(half / kKiB)}},
