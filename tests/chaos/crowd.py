@@ -7,7 +7,7 @@ from collections import Counter
 
 import pyarrow as pa
 from deltalake import DeltaTable, write_deltalake
-from pyiceberg.exceptions import CommitFailedException
+from pyiceberg.exceptions import CommitFailedException, ValidationException
 
 from tests.chaos.traffic import COLUMNS, Background
 from tests.support.folder_catalog import FolderCatalog
@@ -76,7 +76,8 @@ class Crowd(Background):
         self.overlaps += catalog.head()[0] > read
         try:
             transaction.commit_transaction()
-        except CommitFailedException:
+        # The second is for a transaction that has outlasted the table's history.
+        except (CommitFailedException, ValidationException):
             return False
         return True
 

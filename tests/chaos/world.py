@@ -17,6 +17,9 @@ from tests.support.lake import read_target
 TRANSACTION_TIMEOUT = 1.5
 PATIENCE = 60
 
+# The keys together then take half as much again as the cache holds.
+BALLAST_BYTES = 64 * 1024
+
 
 class World:
     """`table` has all three formats. `shared` is a Delta table that another engine changes
@@ -35,7 +38,7 @@ class World:
         link = {"brokers": broker.proxy.address}
         quick = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 200}
         project.read_from(source, **link, properties=quick)
-        project.through(helper("ledger"))
+        project.through(helper("ledger", params={"ballast": BALLAST_BYTES}))
         timeout = {"transaction.timeout.ms": int(TRANSACTION_TIMEOUT * 1000)}
         project.write_to(self.output, key="key", **link, properties=quick | timeout)
         care = {"commit_interval": "300ms", "retention": "0s"}
@@ -55,7 +58,8 @@ class World:
         self.had_rows_in_flight = None
         self.furthest_shift = 0
         self.traffic, self.tail = Traffic(source, seed), Tail(self.output)
-        self.start()
+        # A new store is read only for keys that have left the cache.
+        self.start().await_metric("operator_store_gets_total", 1)
 
     def path(self, name):
         return self.project.folder / name

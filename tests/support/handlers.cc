@@ -134,16 +134,21 @@ struct Entry {
 TAILRACE_FIELDS(Entry, amount, count, sum);
 
 /// Emits each amount with its key's totals. On a negative one it does all that, and then throws.
+/// With `ballast`, each key also keeps that many bytes from its first row on.
 class Ledger : public tailrace::Handler {
  public:
   explicit Ledger(Setup& setup)
       : amount_(setup.Column<int64_t>("amount")),
         total_(setup.Value<Tally>("total")),
+        ballast_(setup.Value<std::string>("ballast")),
+        filling_(setup.Param<size_t>("ballast", 0), 'b'),
         out_(setup.Output<Entry>()) {}
 
   void OnRow(const Row& row, Context& /*ctx*/) override {
     const int64_t amount = row[amount_].value_or(0);
     const Tally before = total_.Get().value_or(Tally());
+    if (!filling_.empty() && before.count == 0) ballast_.Set(filling_);
+    if (ballast_.Get().value_or("") != filling_) throw std::runtime_error("the ballast is lost");
     total_.Set({before.count + 1, before.sum + amount});
     out_.Emit({amount, before.count + 1, before.sum + amount});
     if (amount < 0) throw std::runtime_error("a negative amount");
@@ -152,6 +157,8 @@ class Ledger : public tailrace::Handler {
  private:
   tailrace::Column<int64_t> amount_;
   tailrace::ValueState<Tally> total_;
+  tailrace::ValueState<std::string> ballast_;
+  std::string filling_;
   tailrace::Output<Entry> out_;
 };
 

@@ -75,7 +75,7 @@ def run_once(
     job, made_topic, later_stages = workload.job, None, []
     if topics is None:
         job = replace(job, source=str(as_files(rows, scratch)))
-        # A virtual machine's host may take back pages of the cache that have lain unused.
+        # Some machines drop pages from the cache once they have lain unused for a while.
         read_through(Path(job.source))
     elif workload.stages:
         made_topic = topics.create()
