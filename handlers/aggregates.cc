@@ -14,6 +14,21 @@ bool IsHeldAsInteger(sql::Kind kind) {
          kind == sql::Kind::kBool;
 }
 
+// These are below about an eight-thousandth of what int64 holds, and of 38 digits.
+bool IsSmallInteger(int64_t value) {
+  return value < int64_t{1} << 50 && value > -(int64_t{1} << 50);
+}
+bool IsSmallUnscaled(Int128 value) {
+  return value < Int128{1} << 113 && value > -(Int128{1} << 113);
+}
+
+[[gnu::noinline]] bool IsSmallValue(const sql::Expression& exact, const Row& row) {
+  const Any value = exact.evaluate(row);
+  if (const auto* integer = std::get_if<int64_t>(&value)) return IsSmallInteger(*integer);
+  return IsNull(value) ||
+         IsSmallUnscaled(std::get<Decimal>(value).WithScale(exact.type.Scale()).Unscaled());
+}
+
 double AsReal(int64_t slot) { return std::bit_cast<double>(slot); }
 
 // The bits that a tuple's slot holds for a value that fills one.
@@ -88,6 +103,8 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
   Aggregate& added =
       all_.emplace_back(function, std::move(argument), partial_.size(), type.GetKind());
   is_flat_ &= added.IsFlat();
+  if (function == Function::kSum && added.kind != sql::Kind::kReal)
+    exact_sums_.push_back(all_.size() - 1);
   const bool is_number = kind == sql::Kind::kInteger || kind == sql::Kind::kReal;
   if (!column.empty() && is_number && function != Function::kCount) {
     if (added.kind == sql::Kind::kInteger) added.integers = setup.Column<int64_t>(column);
@@ -241,17 +258,25 @@ TupleView Aggregates::Merge(TupleView earlier, TupleView later, TupleWriter& out
 }
 
 bool Aggregates::HasHeadroom(TupleView partial) const {
-  // About an eight-thousandth of what int64 holds, and of 38 digits.
-  constexpr Int128 kLargestInteger = Int128{1} << 50;
-  constexpr Int128 kLargestUnscaled = Int128{1} << 113;
-  return std::ranges::all_of(all_, [&](const Aggregate& sum) {
-    if (sum.function != Function::kSum || sum.kind == sql::Kind::kReal || partial.IsNull(sum.slot))
-      return true;
-    const bool is_integer = sum.kind == sql::Kind::kInteger;
-    const Int128 value = is_integer ? partial.Int(sum.slot) : partial.Unscaled(sum.slot);
-    const Int128 largest = is_integer ? kLargestInteger : kLargestUnscaled;
-    return value < largest && value > -largest;
-  });
+  bool has_headroom = true;
+  for (const size_t index : exact_sums_) {
+    const Aggregate& sum = all_[index];
+    // The slot of a null is zero.
+    has_headroom &= sum.kind == sql::Kind::kInteger
+                        ? IsSmallInteger(partial.Int(sum.slot))
+                        : partial.IsNull(sum.slot) || IsSmallUnscaled(partial.Unscaled(sum.slot));
+  }
+  return has_headroom;
+}
+
+bool Aggregates::HasHeadroom(const Row& row) const {
+  bool has_headroom = true;
+  for (const size_t index : exact_sums_) {
+    const Aggregate& sum = all_[index];
+    has_headroom &= sum.integers ? IsSmallInteger(row[*sum.integers].value_or(0))
+                                 : IsSmallValue(sum.argument, row);
+  }
+  return has_headroom;
 }
 
 void Aggregates::AppendResults(TupleView partial, Values& results) const {

@@ -29,6 +29,7 @@ class Aggregates {
   void MergeInto(TupleWriter& earlier, TupleView later) const;
   /// Whether its sums are so small that several thousand like it add up without an overflow.
   bool HasHeadroom(TupleView partial) const;
+  bool HasHeadroom(const Row& row) const;
   void AppendResults(TupleView partial, Values& results) const;
 
  private:
@@ -70,6 +71,8 @@ class Aggregates {
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);
 
   std::vector<Aggregate> all_;
+  /// The indexes of the sums that can overflow.
+  std::vector<size_t> exact_sums_;
   Layout partial_;
   Layout results_;
   bool is_flat_ = true;

@@ -54,13 +54,13 @@ class Window : public Handler {
     const Timestamp time = time_of_(row, ctx);
     const Timestamp start = gap_.count() > 0 ? time : LastStartUpTo(time);
     const bool is_tumbling = gap_.count() == 0 && slide_ == size_;
-    if (is_tumbling && AddInPlace({start + size_, start}, row, time)) return;
-    std::optional<Sliding> sliced_for = sliced_for_.Get();
-    if (sliced_for && (sliced_for->size != size_.count() || sliced_for->slide != slide_.count())) {
-      TurnSlicesIntoWindows(*sliced_for, ctx);
-      sliced_for_.Clear();
-      sliced_for.reset();
+    // Slices of earlier params may be for this window too. That matters only near an overflow.
+    if (is_tumbling && aggregates_.HasHeadroom(row) &&
+        AddInPlace({start + size_, start}, row, time)) {
+      if (!aggregates_.HasHeadroom(stored_)) SlicedFor(ctx);
+      return;
     }
+    const std::optional<Sliding> sliced_for = SlicedFor(ctx);
     if (gap_.count() > 0) {
       AddToSession(time, aggregates_.OfRow(row, time, of_row_), ctx);
     } else if (!is_tumbling) {
@@ -144,29 +144,63 @@ class Window : public Handler {
     return !before;
   }
 
+  // What the key is sliced for, if that is today's params. Other slices become windows.
+  std::optional<Sliding> SlicedFor(const Context& ctx) {
+    const std::optional<Sliding> sliding = sliced_for_.Get();
+    if (!sliding || (sliding->size == size_.count() && sliding->slide == slide_.count()))
+      return sliding;
+    TurnSlicesIntoWindows(*sliding, ctx);
+    sliced_for_.Clear();
+    return std::nullopt;
+  }
+
+  // A key has slices only while the row, and each of its slices and windows, has small sums.
   void AddToSliding(const Row& row, Timestamp time, Timestamp last_end,
                     const std::optional<Sliding>& sliced_for, Context& ctx) {
     Timestamp end = last_end - ((last_end - time - Duration(1)) / slide_ * slide_);
-    if (sliced_for && sliced_for->is_unsliced) {
-      for (; end <= last_end; end += slide_) {
-        if (AddRowTo({end, end - size_}, row, time)) ctx.SetTimer(end);
+    if (!sliced_for || !sliced_for->is_unsliced) {
+      if (aggregates_.HasHeadroom(row) && (sliced_for || HaveAllHeadroom())) {
+        if (!sliced_for) sliced_for_.Set({size_.count(), slide_.count()});
+        if (!AddToSlice(row, time, end, last_end, ctx)) Unslice(ctx);
+        return;
       }
-      return;
+      Unslice(ctx);
     }
+    for (; end <= last_end; end += slide_) {
+      if (AddRowTo({end, end - size_}, row, time)) ctx.SetTimer(end);
+    }
+  }
+
+  // Returns whether the sums that it has changed are still small.
+  bool AddToSlice(const Row& row, Timestamp time, Timestamp end, Timestamp last_end, Context& ctx) {
+    bool has_headroom = true;
     // A window that may have been emitted is emitted again, with only the rows that came since.
     const Timestamp emitted_to = time_of_.IsEvent() ? ctx.Watermark() : Timestamp::min();
     for (; end <= std::min(emitted_to, last_end); end += slide_) {
       if (AddRowTo({end, end - size_}, row, time))
         ctx.SetTimer(end, Clock::kEvent, std::format("late {}", end.time_since_epoch().count()));
+      has_headroom &= aggregates_.HasHeadroom(stored_);
     }
     if (end <= last_end && AddRowTo(Span::Slice(end, last_end), row, time)) {
       // The slice before has set all timers but the last.
       if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
       for (; end <= last_end; end += slide_) ctx.SetTimer(end);
     }
-    const Sliding sliding{size_.count(), slide_.count(), !aggregates_.HasHeadroom(stored_)};
-    if (sliding.is_unsliced) TurnSlicesIntoWindows(sliding, ctx);
-    if (sliding.is_unsliced || !sliced_for) sliced_for_.Set(sliding);
+    return has_headroom && aggregates_.HasHeadroom(stored_);
+  }
+
+  bool HaveAllHeadroom() const {
+    bool has_headroom = true;
+    open_.ForEach({}, [&](const Span&, TupleView partial) {
+      return has_headroom = aggregates_.HasHeadroom(partial);
+    });
+    return has_headroom;
+  }
+
+  void Unslice(const Context& ctx) {
+    const Sliding sliding{size_.count(), slide_.count(), true};
+    TurnSlicesIntoWindows(sliding, ctx);
+    sliced_for_.Set(sliding);
   }
 
   // Sessions do not overlap, so a row joins two at most.

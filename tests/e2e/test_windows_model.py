@@ -96,6 +96,35 @@ def test_an_overflow_of_a_sliding_window_fails_its_row_alone(project):
     assert {window_in(result): result["sum"] for result in found} == expected
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_row_fails_just_if_one_of_its_windows_overflows(project, seed):
+    rng = random.Random(seed)
+    read_timed(project, delay="1h")
+    project.collect("op.failed")
+    largest = 2**63 - 1
+    sums, failures = {}, 0
+    for slide in (4, 2, 1, 4, 2):
+        windowed(project, 4, slide)
+        amounts = rng.choices([-9, 5, 1, largest, -largest], [6, 6, 6, 2, 1], k=300)
+        rows = [
+            {"key": f"k{rng.randrange(100)}", "time": rng.randrange(6), "amount": amount}
+            for amount in amounts
+        ]
+        for row in rows:
+            added = {w: sums.get(w, 0) + row["amount"] for w in windows_of(row, 4, slide)}
+            fits = all(-largest - 1 <= total <= largest for total in added.values())
+            sums |= added if fits else {}
+            failures += not fits
+        project.add_file(rows)
+        assert project.run().rows == []
+    found = project.run("--drain").rows
+
+    assert {window_in(result): result["sum"] for result in found} == sums
+    failed = project.collected("op.failed")
+    assert len(failed) == failures > 50
+    assert all(call["raw"] for call in failed)
+
+
 def test_a_row_in_its_grace_is_counted_once_in_each_of_its_windows(project):
     read_timed(project, late="batch")
     windowed(project, 30, 10)
