@@ -45,6 +45,7 @@ inline constexpr auto kStoredFields<CommitRecord> = std::tuple{
     Required("unpublished_from", &CommitRecord::unpublished_from),
     Optional("written_bytes", &CommitRecord::written_bytes),
     Optional("change_bytes", &CommitRecord::change_bytes),
+    Optional("output_bytes", &CommitRecord::output_bytes),
 };
 
 template <>

@@ -68,6 +68,8 @@ struct CommitRecord {
   uint64_t change_bytes = 0;
   /// By sink: this batch's rows.
   std::map<std::string, FileRef> output;
+  /// By sink: their size before compression. Empty for files of version 1.
+  std::map<std::string, uint64_t> output_bytes;
   /// By sink: the oldest batch whose rows the destination may not have yet.
   std::map<std::string, BatchId> unpublished_from;
   /// About how much history has been written up to this batch. The difference between two records

@@ -195,8 +195,13 @@ Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
   }
   // The slack takes the rows of the step that fills the buffer, so that those are not spilled.
   const size_t slack = (staging_bytes_ / 2) + kMiB;
+  // Shard 0's owner reads these rows, and during an upgrade it may still run release 0.1.0.
+  const bool is_for_shard_zero =
+      parts_.graph.spec->shard.index > 0 &&
+      std::get<std::unique_ptr<Destination>>(parts_.sinks[sink])->IsShared();
+  const int version = is_for_shard_zero ? 1 : kStagedRowsVersion;
   edge.staged = std::make_unique<Outlet::Staged>(
-      staging_bytes_, StagedOutput(staging_bytes_ + slack, parts_.spill_folder),
+      staging_bytes_, StagedOutput(version, staging_bytes_ + slack, parts_.spill_folder),
       MemoryPressure(*control_));
   if (const auto marker = resumed_.find(node.spec->name); marker != resumed_.end())
     edge.staged->delivered.emplace(parts_.graph, marker->second);

@@ -16,8 +16,11 @@ namespace tailrace {
 /// belong to it, and may each make much output. What exceeds `memory_bytes` goes to a local file.
 class StagedOutput {
  public:
-  StagedOutput(size_t memory_bytes, const std::string& spill_folder)
-      : memory_bytes_(memory_bytes), spilled_(spill_folder) {}
+  /// `version` is that of the encoding.
+  StagedOutput(int version, size_t memory_bytes, const std::string& spill_folder)
+      : version_(version), memory_bytes_(memory_bytes), spilled_(spill_folder) {}
+
+  int Version() const { return version_; }
 
   Status Add(TupleView row) {
     AppendStagedRow(row, rows_);
@@ -30,7 +33,7 @@ class StagedOutput {
   /// Leaves this one empty. Only the result may be scanned.
   Result<StagedOutput> Take() {
     if (!rows_.Empty()) TRY(Compress());
-    StagedOutput taken = std::exchange(*this, {memory_bytes_, spilled_.Folder()});
+    StagedOutput taken = std::exchange(*this, {version_, memory_bytes_, spilled_.Folder()});
     taken.rows_ = {};
     return taken;
   }
@@ -51,7 +54,11 @@ class StagedOutput {
   static constexpr size_t kFrameBytes = 128 * kKiB;
 
   [[gnu::noinline]] Status Compress() {
-    TRY(AppendStagedFrame(rows_.View(), frames_));
+    if (version_ == 1) {
+      frames_.Append(rows_.View());
+    } else {
+      TRY(AppendStagedFrame(rows_.View(), frames_));
+    }
     compressed_bytes_ += rows_.Size();
     rows_.Clear();
     if (frames_.Size() <= memory_bytes_) return {};
@@ -60,6 +67,7 @@ class StagedOutput {
     return {};
   }
 
+  int version_;
   size_t memory_bytes_;
   /// Rows pass through these three from the last to the first.
   SpillFile spilled_;

@@ -15,8 +15,11 @@ void OutputQueue::Enqueue(const Commit& commit) {
   if (commit.batch <= published_through_) return;
   Invariant(pending_.empty() || pending_.back().batch < commit.batch,
             "batches are queued for a sink in order, and once");
-  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time});
-  pending_bytes_ += rows->second.size;
+  const uint64_t bytes =
+      commit.output_bytes.contains(sink_) ? commit.output_bytes.at(sink_) : rows->second.size;
+  pending_.push_back(
+      {commit.batch, commit.checksum, rows->second, commit.offsets, commit.time, bytes});
+  pending_bytes_ += bytes;
 }
 
 Backlog OutputQueue::GetBacklog() const {
@@ -35,7 +38,7 @@ bool OutputQueue::NotePublished(BatchId through) {
   published_through_ = std::max(published_through_, through);
   const size_t before = pending_.size();
   while (!pending_.empty() && pending_.front().batch <= published_through_) {
-    pending_bytes_ -= pending_.front().rows.size;
+    pending_bytes_ -= pending_.front().bytes;
     pending_.pop_front();
   }
   return pending_.size() < before;

@@ -17,6 +17,8 @@ struct BatchOutput {
   FileRef rows;
   std::optional<FileRef> offsets;
   Micros time;
+  /// The rows' size before compression.
+  uint64_t bytes;
 };
 
 struct Backlog {

@@ -78,7 +78,7 @@ std::vector<PlanRunner::QueuedOutput> PlanRunner::NextOutputs() const {
   std::vector<QueuedOutput> outputs;
   for (uint64_t bytes = 0; !firsts.empty() && bytes < destination_.LargestDeliveryBytes();) {
     const auto [queued, index] = firsts.extract(firsts.begin()).mapped();
-    bytes += queued.output.rows.size;
+    bytes += queued.output.bytes;
     outputs.push_back(queued);
     offer(queued.queue, index + 1);
   }

@@ -9,7 +9,7 @@ namespace tailrace {
 namespace {
 
 // This much makes files of a good size, so it does not wait for the interval.
-constexpr uint64_t kPlentyBytes = 512 * kMiB;
+constexpr uint64_t kPlentyBytes = kGiB;
 // Maintenance also runs without deliveries, since files expire while no rows come.
 constexpr Micros kMaintenanceInterval = kMinute;
 // Between two looks at other shards' files.

@@ -7,6 +7,8 @@
 
 namespace tailrace {
 
+static_assert(kOutputFormat.version == kStagedRowsVersion);
+
 Committer::Committer(const Parts& parts, Start start)
     : parts_(parts),
       head_(std::move(start.head)),
@@ -104,9 +106,10 @@ Status Committer::WriteOutput(const FrozenBatch& batch, CommitRecord& record) co
       for (const StagedOutput* part : sink.second) TRY(part->Scan(visit));
       return {};
     };
-    record.output[name] =
-        TRY(CreateSealed(log.GetStorage(), log.Root(),
-                         log.AttemptPath("output/" + name, record.batch), kOutputFormat, body));
+    record.output[name] = TRY(
+        CreateSealed(log.GetStorage(), log.Root(), log.AttemptPath("output/" + name, record.batch),
+                     {kOutputFormat.kind, sink.second.front()->Version()}, body));
+    for (const StagedOutput* part : sink.second) record.output_bytes[name] += part->Size();
     CrashPoint("output-staged");
   }
   for (const StageReport& stage : batch.stages) {

@@ -12,6 +12,8 @@
 
 namespace tailrace {
 
+constexpr int kStagedRowsVersion = 2;
+
 inline void AppendStagedRow(TupleView row, ByteBuffer& out) {
   out.AppendRaw(static_cast<uint32_t>(row.Encoded().size()));
   out.Append(row.Encoded());

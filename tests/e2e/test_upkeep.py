@@ -89,6 +89,22 @@ def test_hudi_added_after_compactions_shows_no_replaced_file(project, path, own)
     assert_rows(path, rows)
 
 
+def test_replaced_files_stay_while_icebergs_hint_still_leads_to_them(project, path):
+    project.to(table=table("delta", targets=["iceberg"], commit_interval="0s"))
+    rows = commit_each(project, singles(0, 9))
+    hint = path / "metadata/version-hint.text"
+    before_compaction = hint.read_text()
+    commit_each(project, singles(9, 12))
+    newest, files = hint.read_text(), set(path.glob("*.parquet"))
+    project.to(table=table("delta", targets=[], retention="0s"))
+    hint.write_text(before_compaction)
+    project.run()
+    assert_rows(path, rows, ["iceberg"])
+    hint.write_text(newest)
+    project.run()
+    assert set(path.glob("*.parquet")) < files
+
+
 @pytest.mark.parametrize("own", FORMATS)
 @pytest.mark.parametrize(
     "point", [*UPKEEP_POINTS, "file-placed", "plan-applied", "hudi-inflight", "target-synced"]

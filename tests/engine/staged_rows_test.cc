@@ -17,7 +17,7 @@ TEST_CASE("Staged rows of either version come back whole, wherever the pieces en
   const size_t longest_piece = GENERATE(size_t{7}, 300 * kKiB);
   std::mt19937 random(1);
   const ScratchFolder folder;
-  StagedOutput staged(16 * kKiB, folder / "");
+  StagedOutput staged(version, 16 * kKiB, folder / "");
   ByteBuffer plain;
   std::vector<std::string> rows;
   TupleWriter row;
@@ -35,11 +35,11 @@ TEST_CASE("Staged rows of either version come back whole, wherever the pieces en
     frames += piece;
     return Status();
   }));
-  CHECK(frames.size() < plain.Size() / 4);
+  CHECK((version == 1 ? frames == plain.View() : frames.size() < plain.Size() / 4));
 
   StagedRowReader reader;
   std::vector<std::string> found;
-  for (std::string_view rest = version == 1 ? plain.View() : frames; !rest.empty();) {
+  for (std::string_view rest = frames; !rest.empty();) {
     const std::string piece(rest.substr(0, 1 + (random() % longest_piece)));
     rest.remove_prefix(piece.size());
     Must(reader.Read(version, piece, [&](TupleView read) {

@@ -210,7 +210,10 @@ Result<const KeptHistory*> IcebergReader::Kept() {
   return CatchJsonErrors(folder_, [&]() -> Result<const KeptHistory*> {
     const Json none = Json::object();
     const Json& metadata = state_.layout ? metadata_ : none;
-    kept_.since = KeptByPropertiesSince(metadata);
+    // Readers that trust the hint still see an earlier snapshot.
+    kept_.since = !is_in_catalog_ && IsHintBehind(context_.storage, folder_, metadata_name_)
+                      ? kNoTime
+                      : KeptByPropertiesSince(metadata);
     const std::set<int64_t> held = SnapshotsOfOtherRefs(metadata, context_.settings);
     if (held == kept_for_) return &kept_;
     kept_for_.clear();

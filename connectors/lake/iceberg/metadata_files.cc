@@ -98,6 +98,12 @@ Result<std::string> MetadataFinder::TableOf(const std::string& name) {
   return TRY(metadata).contains("table-uuid") ? (*metadata)["table-uuid"].dump() : "";
 }
 
+bool IsHintBehind(Storage& storage, const std::string& folder, std::string_view name) {
+  const std::optional<int64_t> version = IcebergVersionOf(name);
+  return version &&
+         ParseInteger(storage.Read(folder + kHintName).value_or("")).value_or(*version) < *version;
+}
+
 // Some readers trust the hint without listing the folder, so a slow writer must not leave it behind
 // a faster writer's commit. That is why this lists the folder again after each write. The hint is a
 // version number, or the name of a catalog's file.

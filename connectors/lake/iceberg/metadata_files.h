@@ -47,6 +47,9 @@ class MetadataFinder {
   std::map<std::string, std::string> tables_;
 };
 
+/// Whether `version-hint.text` names a version before that of this `vN.metadata.json`.
+bool IsHintBehind(Storage& storage, const std::string& folder, std::string_view name);
+
 /// Has `version-hint.text` name this metadata file, unless it names a later one.
 Status PointHintAt(Storage& storage, const std::string& folder, std::string name);
 
