@@ -153,6 +153,7 @@ class KeyCache {
   struct UndoRecord {
     UndoRecord(Slot of, std::string_view item, Cell& moved)
         : slot(of), subkey(item), before(std::move(moved)) {}
+    // NOLINTNEXTLINE(modernize-pass-by-value): a move costs as much as a copy here
     UndoRecord(Slot of, std::string_view item, const Cell& copied)
         : slot(of), subkey(item), before(copied) {}
 

@@ -69,8 +69,10 @@ bool FlatJson::Read(std::string_view record) {
     value_count_ = json_scan::Keep(field.wanted, field.kind, field.text, &values_[value_count_]) -
                    values_.data();
   });
-  if (is_flat && (misses_ += kWeightOfMiss) >= patience_) LearnShape(record);
-  return is_flat;
+  if (!is_flat) return false;
+  misses_ += kWeightOfMiss;
+  if (misses_ >= patience_) LearnShape(record);
+  return true;
 }
 
 // Each time, it waits twice as long as before, since some streams have no one shape.
