@@ -18,6 +18,7 @@ enum class ErrorKind : uint8_t {
   kAlreadyExists,  ///< Another writer was first.
   kCorrupt,        ///< Stored bytes are not what was written.
   kRowRefused,     ///< A delivery has not happened, and one of its rows keeps it from happening.
+  kTooLarge,       ///< A delivery has not happened, and one of fewer batches may.
   kFenced,         ///< A newer owner has the checkpoint. Stop.
 };
 

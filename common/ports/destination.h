@@ -83,8 +83,8 @@ class Destination : public SinkLimits {
   virtual Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                                    const Staging& staging) = 0;
   /// Makes a delivery visible with its marker. A repeat adds nothing, so after any error: keep the
-  /// staged files and call again. Only kRowRefused differs: the delivery has not happened and no
-  /// earlier attempt still can, so its rows may be judged and prepared anew.
+  /// staged files and call again. Only kRowRefused and kTooLarge differ: the delivery has not
+  /// happened and no earlier attempt still can, so its rows may be judged and prepared anew.
   virtual Status Apply(const Delivery& delivery, const Staging& staging) = 0;
 
   /// Like Prepare, for merging small files. Empty if that is not worth it now.

@@ -1,6 +1,8 @@
 // Only the marker decides whether a delivery has been made. A marker is trusted only if it was read
 // after this sink's producer fenced all earlier producers.
 
+#include <array>
+
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
 #include "common/base/units.h"
@@ -16,7 +18,7 @@ namespace tailrace {
 namespace {
 
 constexpr std::string_view kStagedRecordsHeader = "tailrace kafka-records 1\n";
-// A backlog is split into transactions of this size, so that each ends well within its timeout.
+// A backlog is split into transactions of this size at most.
 constexpr uint64_t kLargestTransactionBytes = 32 * kMiB;
 constexpr size_t kMostUnflushedBytes = 4 * kMiB;
 constexpr Micros kLimitsRefreshInterval = kMinute;
@@ -35,6 +37,14 @@ KafkaClient::Settings TransactionalSettings(const std::string& writer) {
   settings.fixed["queue.buffering.max.messages"] = "0";
   settings.fixed["queue.buffering.max.kbytes"] = "2147483647";
   return settings;
+}
+
+Micros TransactionTimeout(const KafkaClient& producer) {
+  std::array<char, 16> millis{};
+  size_t size = millis.size();
+  rd_kafka_conf_get(rd_kafka_conf(producer.Handle()), "transaction.timeout.ms", millis.data(),
+                    &size);
+  return std::stoll(millis.data()) * kMillisecond;
 }
 
 class TransactionalSink : public Destination {
@@ -57,7 +67,7 @@ class TransactionalSink : public Destination {
 
   std::string Location() const override { return fmt::format("the topic '{}'", options_.topic); }
   Micros Interval() const override { return 0; }
-  uint64_t LargestDeliveryBytes() const override { return kLargestTransactionBytes; }
+  uint64_t LargestDeliveryBytes() const override { return largest_bytes_; }
 
   Result<std::vector<Marker>> Inspect() override {
     if (!check_owner_) {
@@ -108,8 +118,11 @@ class TransactionalSink : public Destination {
                   "a daemon with another checkpoint has taken over {}. Run one of the two",
                   Location());
     }
+    // The producer that timed out has been fenced by now, and its marker is not there.
+    if (delivery.files.front().staged.path == timed_out_)
+      return Fail(ErrorKind::kTooLarge, "a transaction for {} has timed out", Location());
     const uint64_t ends_before = producer_->TransactionEndsSent();
-    Status sent = SendInTransaction(delivery, staging);
+    Status sent = SendTimed(delivery, staging);
     if (sent) last_ = delivery.marker;
     // After a failure or a retried EndTxn, such a request may still be in flight, and it would end
     // the next transaction early. A new producer has a new epoch, so the broker rejects that
@@ -146,6 +159,28 @@ class TransactionalSink : public Destination {
     producer_ = std::move(producer);
     refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
     return {};
+  }
+
+  // Fits the size of transactions to their timeout. Behind a quota or a slow link, a backlog that
+  // kept its size would time out for ever.
+  Status SendTimed(const Delivery& delivery, const Staging& staging) {
+    const FileRef& staged = delivery.files.front().staged;
+    const Micros timeout = TransactionTimeout(*producer_);
+    const Micros start = SteadyNow();
+    Status sent = SendInTransaction(delivery, staging);
+    const Micros took = SteadyNow() - start;
+    if (sent) {
+      if (took < timeout / 2)
+        largest_bytes_ = std::min(2 * largest_bytes_, kLargestTransactionBytes);
+    } else if (took >= timeout) {
+      largest_bytes_ = (std::min(largest_bytes_, staged.size) + 1) / 2;
+      timed_out_ = staged.path;
+      sent.error().message += fmt::format(
+          ". The transaction, of {} bytes, outlasted `transaction.timeout.ms`, so the next takes "
+          "fewer batches. If this lasts, raise that timeout or shorten `batch_interval`",
+          staged.size);
+    }
+    return sent;
   }
 
   Status SendInTransaction(const Delivery& delivery, const Staging& staging) {
@@ -234,6 +269,9 @@ class TransactionalSink : public Destination {
   std::optional<Marker> last_;
   std::optional<Marker> at_start_;
   rd_kafka_resp_err_t refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  uint64_t largest_bytes_ = kLargestTransactionBytes;
+  /// The staged file of the last delivery whose transaction timed out.
+  std::string timed_out_;
   FrameSender sender_;
   std::unique_ptr<KafkaClient> producer_;
 };

@@ -17,6 +17,10 @@ Delivery MarkersOf(const Delivery& delivery) {
   return {.marker = delivery.marker, .others = delivery.others};
 }
 
+bool NeedsNewDraft(const Status& applied) {
+  return FailedWith(applied, ErrorKind::kRowRefused) || FailedWith(applied, ErrorKind::kTooLarge);
+}
+
 // For a file that is too large to be read whole.
 Status ScanStagedRows(const CheckpointLog& log, const FileRef& file,
                       const Destination::RowVisitor& visit) {
@@ -107,9 +111,10 @@ Status PlanRunner::Step() {
   }
   Status executed = Execute(*plan_);
   // TakeOver closes a plan that cannot be applied, and its rows are then drafted again.
-  if (FailedWith(executed, ErrorKind::kRowRefused)) {
+  if (NeedsNewDraft(executed)) {
     plan_.reset();
     has_fenced_ = false;
+    if (FailedWith(executed, ErrorKind::kTooLarge)) return {};
     if (!std::exchange(was_refused_, true)) return {};
   }
   TRY(std::move(executed));
@@ -145,7 +150,7 @@ Status PlanRunner::TakeOver() {
                .delivery = {.marker = {.batch = kNoBatch}}};
     if (last) {
       Status finished = Finish(*last);
-      const bool is_refused = FailedWith(finished, ErrorKind::kRowRefused);
+      const bool is_refused = NeedsNewDraft(finished);
       if (!is_refused) TRY(std::move(finished));
       fence.number = last->number.Next();
       // A refused plan's rows are still queued, and the destination's marker says what it has.

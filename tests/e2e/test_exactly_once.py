@@ -107,6 +107,24 @@ def test_commit_of_unknown_fate(project, broker, topics, fault):
     assert as_totals(sink.rows()) == running_totals(load.rows)
 
 
+def test_backlog_that_outlasts_a_transaction_leaves_in_smaller_ones(project, broker, topics):
+    source, sink = topics
+    slow = {"transaction.timeout.ms": 1500, "compression.type": "none", "batch.size": 20_000}
+    settings_of(project).update(brokers=broker.proxy.address, properties=slow)
+    rows = [{"key": "k" * 500, "amount": amount} for amount in range(1000)]
+    with broker.proxy.throttled(200_000):
+        daemon = project.start().await_ready()
+        with broker.proxy.cut():
+            for sent in range(0, len(rows), 50):
+                source.send(rows[sent : sent + 50], partition=0)
+                daemon.await_metric("source_records_total", sent + 50)
+                daemon.await_commit()
+        daemon.await_log("outlasted `transaction.timeout.ms`")
+        daemon.until(lambda: daemon.metric("sink_backlog_bytes") == 0, "an empty backlog")
+        daemon.stop()
+    assert sink.rows() == rows
+
+
 def test_record_that_kafka_refuses_waits_in_the_checkpoint(project, topics):
     source, sink = topics
     rows = [{"key": "k", "amount": 1}, {"key": "x" * 2000, "amount": 2}]

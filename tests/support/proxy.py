@@ -1,6 +1,7 @@
 """A link to the broker that can be cut, and that can delay single requests."""
 
 import contextlib
+import math
 import socket
 import struct
 import threading
@@ -28,6 +29,7 @@ class Proxy:
         self.address = f"127.0.0.1:{self.server.getsockname()[1]}"
         self.clients = set()
         self.is_cut = False
+        self.bytes_a_second = math.inf
         self.lock = threading.Lock()
         self.traps = {}
 
@@ -54,6 +56,7 @@ class Proxy:
         with client.makefile("rb") as requests:
             while not self.is_cut and len(size := requests.read(4)) == 4:
                 request = size + requests.read(struct.unpack(">i", size)[0])
+                time.sleep(len(request) / self.bytes_a_second)
                 with self.lock:
                     trap = self.traps.pop(int.from_bytes(request[4:6]), None)
                 if trap:
@@ -77,6 +80,15 @@ class Proxy:
             yield len([sever(client) for client in list(self.clients)])
         finally:
             self.is_cut = False
+
+    @contextlib.contextmanager
+    def throttled(self, bytes_a_second):
+        """For the requests of each connection."""
+        self.bytes_a_second = bytes_a_second
+        try:
+            yield
+        finally:
+            self.bytes_a_second = math.inf
 
     def on_next(self, api, trap):
         """`trap` gets the client's socket, and a function that sends the request on."""
