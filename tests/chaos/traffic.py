@@ -34,6 +34,7 @@ class Traffic(Background):
         self.failures = []
         # By partition and offset: the topic's records, and before them those of deleted topics.
         self.log, self.earlier = defaultdict(dict), []
+        self.next_offsets = Counter()
         super().__init__()
 
     def run(self):
@@ -50,7 +51,12 @@ class Traffic(Background):
         def acknowledged(error, message):
             if error:
                 self.failures.append(error)
-            self.log[message.partition()][message.offset()] = message.value()
+            # A resent batch may be acknowledged without offsets. Batches keep their order.
+            offset = message.offset()
+            if offset is None:
+                offset = self.next_offsets[partition]
+            self.log[partition][offset] = message.value()
+            self.next_offsets[partition] = offset + 1
             self.newest_acknowledged = max(self.newest_acknowledged, number)
 
         partition = key % self.topic.partitions
@@ -73,7 +79,7 @@ class Traffic(Background):
 
     def move_to(self, topic):
         self.earlier = self.records()
-        self.topic, self.log = topic, defaultdict(dict)
+        self.topic, self.log, self.next_offsets = topic, defaultdict(dict), Counter()
 
     def records(self):
         return self.earlier + [log[offset] for log in self.log.values() for offset in sorted(log)]

@@ -148,14 +148,14 @@ def soak(folder, minutes):
         traffic = Traffic(source, seed=1)
         stack.callback(traffic.stop)
         samples, taken, restarts = run(project, cluster, daemon, 60 * minutes)
+        print(f"{minutes} minutes, {restarts} restarts of brokers")
+        is_flat = report_growth(samples)
         traffic.stop()
         wait_until(cluster.is_whole, "the brokers", timeout=240)
         with traffic.paused():
             model = Model(traffic.records())
         daemon.await_metric("source_records_total", model.rows.total())
         daemon.stop()
-        print(f"{minutes} minutes, {restarts} restarts of brokers")
-        is_flat = report_growth(samples)
         return report_rows(project, output, taken, model) and is_flat and restarts >= minutes // 2
 
 
