@@ -47,6 +47,7 @@ class Window : public Handler {
                                      kMaxWindowsPerRow));
     }
     offset_ %= slide_;
+    first_end_ = size_ % slide_;
   }
 
   void OnRow(const Row& row, Context& ctx) override {
@@ -64,7 +65,7 @@ class Window : public Handler {
     if (gap_.count() > 0) {
       AddToSession(time, aggregates_.OfRow(row, time, of_row_), ctx);
     } else if (!is_tumbling) {
-      AddToSliding(row, time, start + size_, sliced_for, ctx);
+      AddToSliding(row, time, start, sliced_for, ctx);
     } else if (AddTo({start + size_, start}, aggregates_.OfRow(row, time, of_row_))) {
       ctx.SetTimer(start + size_);
     }
@@ -155,9 +156,11 @@ class Window : public Handler {
   }
 
   // A key has slices only while the row, and each of its slices and windows, has small sums.
-  void AddToSliding(const Row& row, Timestamp time, Timestamp last_end,
+  void AddToSliding(const Row& row, Timestamp time, Timestamp last_start,
                     const std::optional<Sliding>& sliced_for, Context& ctx) {
-    Timestamp end = last_end - ((last_end - time - Duration(1)) / slide_ * slide_);
+    const Timestamp last_end = last_start + size_;
+    Timestamp end = last_start + first_end_;
+    if (end <= time) end += slide_;
     if (!sliced_for || !sliced_for->is_unsliced) {
       if (aggregates_.HasHeadroom(row) && (sliced_for || HaveAllHeadroom())) {
         if (!sliced_for) sliced_for_.Set({size_.count(), slide_.count()});
@@ -181,12 +184,22 @@ class Window : public Handler {
         ctx.SetTimer(end, Clock::kEvent, std::format("late {}", end.time_since_epoch().count()));
       has_headroom &= aggregates_.HasHeadroom(stored_);
     }
-    if (end <= last_end && AddRowTo(Span::Slice(end, last_end), row, time)) {
-      // The slice before has set all timers but the last.
-      if (open_.Contains(Span::Slice(end - slide_, last_end - slide_))) end = last_end;
-      for (; end <= last_end; end += slide_) ctx.SetTimer(end);
+    const Span slice = Span::Slice(end, last_end);
+    if (end <= last_end && !AddInPlace(slice, row, time)) {
+      if (!open_.Contains(slice)) SetTimersOfNew(slice, ctx);
+      AddTo(slice, aggregates_.OfRow(row, time, of_row_));
     }
     return has_headroom && aggregates_.HasHeadroom(stored_);
+  }
+
+  void SetTimersOfNew(const Span& slice, Context& ctx) {
+    // The slice before has set all timers but the last.
+    const bool follows_slice =
+        open_.Contains(Span::Slice(slice.end - slide_, slice.LastEnd() - slide_));
+    for (Timestamp end = follows_slice ? slice.LastEnd() : slice.end; end <= slice.LastEnd();
+         end += slide_) {
+      ctx.SetTimer(end);
+    }
   }
 
   bool HaveAllHeadroom() const {
@@ -267,6 +280,8 @@ class Window : public Handler {
   Duration slide_;
   Duration offset_;
   Duration gap_;
+  /// From a window's start to the first end of any window.
+  Duration first_end_{};
   Aggregates aggregates_;
   OpenWindows open_;
   /// Set while the key has sliding windows.

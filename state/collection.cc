@@ -61,7 +61,7 @@ void Collection::SkipHidden(StoreCursor& cursor, const StoredPrefix& prefix,
   StoreCursor& cursor = store.Seek(prefix, end != nullptr ? *end : from);
   SkipHidden(cursor, prefix, from);
   std::string next;
-  for (SortedItems::Position at = FirstPresent(items.LowerBound(from));;) {
+  for (SortedItems::Position at = FirstPresentFrom(from);;) {
     const Item* item = items.At(at);
     if (item != nullptr && (!cursor.Valid() || item->subkey.View() < cursor.Subkey())) {
       if (!visit(item->subkey.View(), item->cell.View())) break;

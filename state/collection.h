@@ -20,7 +20,7 @@ class Collection {
 
   /// Visits the cached items that are present, from the subkey `from` on.
   void ScanCached(std::string_view from, ItemVisitor visit) {
-    for (auto at = FirstPresent(items.LowerBound(from)); const Item* item = items.At(at);
+    for (auto at = FirstPresentFrom(from); const Item* item = items.At(at);
          at = FirstPresent(items.After(at))) {
       if (!visit(item->subkey.View(), item->cell.View())) return;
     }
@@ -58,6 +58,11 @@ class Collection {
   SortedItems::Position FirstPresent(SortedItems::Position from) {
     const Item* item = items.At(from);
     return item == nullptr || item->cell.present ? from : SkipTombstones(from);
+  }
+  SortedItems::Position FirstPresentFrom(std::string_view subkey) {
+    if (!subkey.empty()) return FirstPresent(items.LowerBound(subkey));
+    items.NoteAbsentUntil(FirstPresent(items.AbsentUntil()));
+    return items.AbsentUntil();
   }
   SortedItems::Position SkipTombstones(SortedItems::Position from);
   const std::string* EndOfStoredRange(std::string_view subkey) const;

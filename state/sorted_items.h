@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <memory>
 #include <string_view>
@@ -29,20 +30,26 @@ class SortedItems {
   struct Position {
     size_t leaf;
     size_t index;
+
+    auto operator<=>(const Position&) const = default;
   };
 
-  // Most calls are for the item of the call before, or for a new last one.
+  // Most calls are for the item of the call before, for the one after it, or for one at an end.
   [[gnu::always_inline]] Position LowerBound(std::string_view subkey) {
-    if (!later_.empty()) [[unlikely]]
-      return Search(subkey);
-    const Items& items = first_.items;
-    if (items.empty()) return {0, 0};
-    const size_t hint = std::min<size_t>(first_.last_found, items.size() - 1);
-    const std::strong_ordering order = CompareBytes(items[hint].subkey.View(), subkey);
-    if (std::is_eq(order) || (std::is_gt(order) && hint == 0)) return {0, hint};
-    if (std::is_lt(order) && hint + 1 == items.size()) return {0, hint + 1};
-    return Search(subkey);
+    if (IsEmpty()) return {0, 0};
+    const Position hint = LastFound();
+    const Items& items = LeafAt(hint.leaf).items;
+    const std::strong_ordering order = CompareBytes(items[hint.index].subkey.View(), subkey);
+    if (std::is_eq(order) || (std::is_gt(order) && hint == Position{0, 0})) return hint;
+    if (std::is_gt(order)) return SearchBefore(hint, subkey);
+    if (hint.leaf == later_.size() && hint.index + 1 == items.size())
+      return {hint.leaf, items.size()};
+    return SearchAfter(hint, subkey);
   }
+
+  /// No item before this position is present, so a queue's head is found at once.
+  Position AbsentUntil() const { return absent_until_.Get(); }
+  void NoteAbsentUntil(Position position) { absent_until_ = last_found_ = Hint(position); }
 
   /// Null at the end.
   Item* At(Position position) {
@@ -60,7 +67,8 @@ class SortedItems {
     return ends_leaf ? Position{position.leaf + 1, 0} : Position{position.leaf, position.index + 1};
   }
 
-  /// The cell of `subkey`. If there is none, it adds an unknown one and calls `added`.
+  /// The cell of `subkey`. If there is none, it adds an unknown one and calls `added`. Only a cell
+  /// that comes from here may be made present.
   Cell& Touch(std::string_view subkey, const auto& added) {
     Position position = LowerBound(subkey);
     Item* item = At(position, subkey);
@@ -69,6 +77,7 @@ class SortedItems {
       item = &LeafAt(position.leaf).Insert(position.index, subkey);
       added(*item);
     }
+    if (position < AbsentUntil()) absent_until_ = Hint(position);
     LeafAt(position.leaf).is_touched = true;
     return item->cell;
   }
@@ -85,11 +94,14 @@ class SortedItems {
   void Erase(Position position) {
     Items& items = LeafAt(position.leaf).items;
     items.erase(items.nth(position.index));
+    if (position < AbsentUntil() || (position == AbsentUntil() && At(position) == nullptr))
+      absent_until_ = {};
     if (items.empty() && !later_.empty()) DropLeaf(position.leaf);
   }
 
   /// Calls `is_unwanted` once for each item, in order. It may change the item's cell.
   void EraseIf(const auto& is_unwanted) {
+    absent_until_ = {};
     ForEachLeaf([&](Leaf& leaf) { leaf.EraseIf(is_unwanted); });
     if (!later_.empty()) DropEmptyLeaves();
   }
@@ -97,6 +109,7 @@ class SortedItems {
   /// The same, but it passes over the leaves that Touch has not reached since the last call. So a
   /// batch that changes few items of a large collection costs little.
   void EraseTouchedIf(const auto& is_unwanted) {
+    absent_until_ = {};
     ForEachLeaf([&](Leaf& leaf) {
       if (std::exchange(leaf.is_touched, false)) leaf.EraseIf(is_unwanted);
     });
@@ -109,15 +122,17 @@ class SortedItems {
 
   bool IsEmpty() const { return first_.items.empty(); }
 
-  [[gnu::always_inline]] void Prefetch() const {
+  [[gnu::always_inline]] void Prefetch() {
     constexpr size_t kMaxItems = 12;
+    constexpr size_t kItemsAtHint = 4;
     const Items& items = first_.items;
-    if (items.capacity() == 1) return;
+    if (items.capacity() == 1 && later_.empty()) return;
     // With the place for one more.
     const size_t count = items.size() + 1;
-    if (count <= kMaxItems) return PrefetchBytes(items.data(), count * sizeof(Item));
+    if (count <= kMaxItems && later_.empty())
+      return PrefetchBytes(items.data(), count * sizeof(Item));
     PrefetchBytes(items.data(), sizeof(Item));
-    PrefetchBytes(items.data() + std::min<size_t>(first_.last_found, count - 2), 2 * sizeof(Item));
+    PrefetchBytes(At(LastFound()), kItemsAtHint * sizeof(Item));
   }
 
   [[gnu::always_inline]] void Prefetch(Position position) {
@@ -126,21 +141,31 @@ class SortedItems {
   }
 
  private:
-  static constexpr size_t kLeafSize = 64;
+  // No powers of two: the same item of each key would then fall into one set of the CPU's cache.
+  static constexpr std::array<size_t, 6> kCapacities = {2, 4, 7, 14, 28, 56};
+  static constexpr size_t kLeafSize = kCapacities.back();
   using SmallSizes = boost::container::stored_size<uint32_t>;
   using Items =
       boost::container::small_vector<Item, 1, void,
                                      boost::container::small_vector_options_t<SmallSizes>>;
 
+  /// A position in half the room.
+  struct Hint {
+    Hint() = default;
+    explicit Hint(Position position) : leaf(position.leaf), index(position.index) {}
+    Position Get() const { return {leaf, index}; }
+
+    uint32_t leaf = 0;
+    uint32_t index = 0;
+  };
+
   struct Leaf {
     Items items;
     bool is_touched = false;
-    /// Only a hint: it may be out of range.
-    uint8_t last_found = 0;
 
     Item& Insert(size_t index, std::string_view subkey) {
-      last_found = index;
-      if (items.size() == items.capacity()) items.reserve(2 * items.size());
+      if (items.size() == items.capacity())
+        items.reserve(*std::ranges::upper_bound(kCapacities, items.size()));
       return index == items.size() ? items.emplace_back(subkey)
                                    : *items.emplace(items.nth(index), subkey);
     }
@@ -160,14 +185,37 @@ class SortedItems {
 
   Leaf& LeafAt(size_t leaf) { return leaf == 0 ? first_ : *later_[leaf - 1]; }
 
+  // There must be an item.
+  Position LastFound() {
+    const size_t leaf = std::min<size_t>(last_found_.leaf, later_.size());
+    return {leaf, std::min<size_t>(last_found_.index, LeafAt(leaf).items.size() - 1)};
+  }
+
+  static bool IsBefore(const Item& item, std::string_view subkey) {
+    return CompareBytes(item.subkey.View(), subkey) < 0;
+  }
+
+  // What these two find at an end leaves the hint alone. In time order, new items come at the end
+  // while the hint follows the oldest.
+  [[gnu::noinline, gnu::flatten]] Position SearchBefore(Position hint, std::string_view subkey) {
+    if (!IsBefore(first_.items.front(), subkey)) return {0, 0};
+    if (hint.index > 0 && IsBefore(LeafAt(hint.leaf).items[hint.index - 1], subkey)) return hint;
+    return Search(subkey);
+  }
+  [[gnu::noinline, gnu::flatten]] Position SearchAfter(Position hint, std::string_view subkey) {
+    if (const Position next = After(hint); !IsBefore(*At(next), subkey)) {
+      last_found_ = Hint(next);
+      return next;
+    }
+    const Items& last = LeafAt(later_.size()).items;
+    const std::strong_ordering order = CompareBytes(last.back().subkey.View(), subkey);
+    if (std::is_gt(order)) return Search(subkey);
+    return {later_.size(), last.size() - (std::is_eq(order) ? 1 : 0)};
+  }
+
+  // For a subkey that is not after the last item's.
   [[gnu::noinline, gnu::flatten]] Position Search(std::string_view subkey) {
-    const auto is_before = [&](const Item& item) {
-      return CompareBytes(item.subkey.View(), subkey) < 0;
-    };
-    // In time order, scans start at the first item and new items come after the last.
-    if (subkey.empty()) return {0, 0};
-    if (const Items& last = LeafAt(later_.size()).items; is_before(last.back()))
-      return {later_.size(), last.size()};
+    const auto is_before = [&](const Item& item) { return IsBefore(item, subkey); };
     size_t leaf = 0;
     if (!later_.empty() && is_before(first_.items.back())) {
       const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {
@@ -175,11 +223,10 @@ class SortedItems {
       });
       leaf = 1 + (found - later_.begin());
     }
-    Leaf& searched = LeafAt(leaf);
-    const Item* items = searched.items.data();
-    searched.last_found =
-        std::partition_point(items, items + searched.items.size(), is_before) - items;
-    return {leaf, searched.last_found};
+    const Items& items = LeafAt(leaf).items;
+    const Item* found = std::partition_point(items.data(), items.data() + items.size(), is_before);
+    last_found_ = Hint({leaf, static_cast<size_t>(found - items.data())});
+    return last_found_.Get();
   }
 
   void ForEachLeaf(const auto& visit) {
@@ -201,6 +248,7 @@ class SortedItems {
   // Splits a full leaf, and returns the new position for the insert. An insert at the leaf's end
   // starts an empty leaf instead of halving it, so that a list that only grows has full leaves.
   [[gnu::noinline]] Position Split(Position position) {
+    if (position.leaf <= absent_until_.leaf) absent_until_ = {};
     const size_t kept = position.index == kLeafSize ? kLeafSize : kLeafSize / 2;
     Items& full = LeafAt(position.leaf).items;
     const bool is_touched = LeafAt(position.leaf).is_touched;
@@ -215,6 +263,9 @@ class SortedItems {
   boost::container::vector<std::unique_ptr<Leaf>, void,
                            boost::container::vector_options_t<SmallSizes>>
       later_;
+  /// It may be out of range.
+  Hint last_found_;
+  Hint absent_until_;
 };
 
 }  // namespace tailrace

@@ -39,7 +39,7 @@ set(unit_sources
   engine/alignment_test.cc engine/decimal_test.cc engine/handler_table_test.cc
   engine/invariant_test.cc engine/staged_rows_test.cc engine/stored_records_test.cc
   engine/watermarks_test.cc
-  state/dead_ranges_test.cc state/key_codec_test.cc state/keyed_state_test.cc
+  state/collection_test.cc state/dead_ranges_test.cc state/key_codec_test.cc state/keyed_state_test.cc
   state/state_cost_test.cc state/store_test.cc)
 add_executable(unit_tests ${unit_sources})
 tailrace_group_by_folder(unit_tests ${unit_sources})
