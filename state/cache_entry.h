@@ -58,8 +58,9 @@ class CacheEntry {
   size_t bytes = 0;
   /// Its index in the one of KeyCache's two lists that it is in.
   uint32_t index = 0;
-  /// The number of the last write-back that took changes from it.
-  uint32_t written_in = 0;
+  /// While it is dirty: its index among the dirty entries. Once it is stored: the number of the
+  /// write-back that took its changes.
+  uint32_t mark = 0;
   bool recently_used = false;
   /// Changed in the open batch.
   bool dirty : 1 = false;

@@ -142,6 +142,7 @@ CacheEntry::Owner KeyCache::Unlist(CacheEntry& entry) {
 [[gnu::noinline]] void KeyCache::MarkDirty() {
   MarkUnstored();
   entry_->dirty = true;
+  entry_->mark = dirty_.size();
   dirty_.push_back(entry_);
   dirty_bytes_ += entry_->bytes;
 }
@@ -209,6 +210,21 @@ void KeyCache::Discard(CacheEntry& entry) {
   Unlist(entry);
 }
 
+void KeyCache::DiscardIfEmptied() {
+  const auto needs_delete = [](const Cell& cell) {
+    return cell.progress == Cell::Progress::kDirty && cell.maybe_logged;
+  };
+  // Release may still have to visit an entry of the last write-back.
+  if (is_writing_back_ || HoldsState(*entry_) ||
+      std::ranges::any_of(entry_->Values(), needs_delete))
+    return;
+  Invariant(entry_->dirty, "only a changed key is discarded early");
+  dirty_.back()->mark = entry_->mark;
+  dirty_[entry_->mark] = dirty_.back();
+  dirty_.pop_back();
+  Discard(*std::exchange(entry_, nullptr));
+}
+
 // CLOCK eviction: the hand circles the entries and evicts those that were not used since its last
 // pass. It skips those of a write-back that the store may not have yet.
 void KeyCache::Evict() {
@@ -222,7 +238,7 @@ void KeyCache::Evict() {
     }
     CacheEntry& entry = *stored_[clock_hand_];
     const bool was_used = std::exchange(entry.recently_used, false);
-    if (was_used || (is_writing_back_ && entry.written_in == write_backs_)) continue;
+    if (was_used || (is_writing_back_ && entry.mark == write_backs_)) continue;
     const bool holds_state = HoldsState(entry);
     Discard(entry);
     // Once state has been evicted, a miss no longer proves that a key has none.

@@ -70,6 +70,9 @@ class KeyCache {
     if (bytes_ > budget_bytes_) Evict();
   }
   void Rollback();
+  /// Frees the current key at once, if it has no state and leaves nothing to log. Call it after
+  /// Commit, and only for a key that was changed since the last Freeze.
+  void DiscardIfEmptied();
 
   std::optional<std::string_view> Get(Slot slot, std::string_view subkey) {
     if (slot.is_collection) return GetItem(slot, subkey);

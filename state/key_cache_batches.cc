@@ -97,7 +97,7 @@ void KeyCache::WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare) {
 
 void KeyCache::WriteBackEntry(CacheEntry& entry, ByteBuffer& changes) {
   entry.unstored = false;
-  entry.written_in = write_backs_;
+  entry.mark = write_backs_;
   for (uint32_t i = 0; i < value_spaces_.size(); ++i)
     WriteBackCell(PrefixOf(entry, {false, i}), {}, entry.Values()[i], changes);
   bool needs_trim = false;

@@ -50,6 +50,8 @@ class KeyedState {
     cache_.Commit();
   }
   void Rollback();
+  /// After the Commit of a call on a key whose timer was just taken. See KeyCache.
+  void DiscardIfEmptied() { cache_.DiscardIfEmptied(); }
 
   Variables& GetVariables() { return variables_; }
   Timers& GetTimers() { return timers_; }

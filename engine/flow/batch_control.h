@@ -23,6 +23,8 @@ struct BarrierOrder {
   /// The batch ends before its interval is over, because all remaining input is waiting for a
   /// barrier.
   bool is_early = false;
+  /// The batch has no commit of its own. Its changes and its output wait for the next one's.
+  bool defers_commit = false;
   /// The store catches up with this batch.
   bool writes_back = false;
   /// Operators fire their due event-time timers before they pass it, within bounds.

@@ -128,9 +128,14 @@ bool Dataflow::HasFullQueue(size_t op) const {
   return std::ranges::any_of(inputs_[op] | std::views::join, &Channel::IsFull);
 }
 
+uint64_t Dataflow::RecordsRead() const {
+  uint64_t records = 0;
+  for (const SourceCounters& counters : source_counters_) records += counters.records.Value();
+  return records;
+}
+
 void Dataflow::Resolve(Boundary& boundary) {
-  for (const SourceCounters& counters : source_counters_)
-    boundary.records += counters.records.Value();
+  boundary.records = RecordsRead();
   std::vector<std::vector<Partition*>> partitions;
   partitions.reserve(parts_.sources.size());
   for (const auto& source : parts_.sources) partitions.push_back(source->Partitions());

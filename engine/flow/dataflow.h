@@ -65,6 +65,8 @@ class Dataflow {
   BatchControl& Control() { return *control_; }
   /// Thread-safe.
   bool HasFullQueue(size_t op) const;
+  /// By all sources, in this run. Thread-safe.
+  uint64_t RecordsRead() const;
   const SourceCounters& CountersOf(size_t source) const { return source_counters_[source]; }
 
  private:

@@ -176,6 +176,7 @@ Status KeyedOperator::FireNext(TimerClock clock, Micros threshold) {
   handler_.Trace().NoteRecord(0, nullptr, 0);
   if (handler_.OnTimer(calls_, *timer)) {
     state_.Commit();
+    state_.DiscardIfEmptied();
     return SendEmittedRows({});
   }
   state_.Rollback();
@@ -268,9 +269,12 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
                                              {kNoTime, info.partition, info.position, info.source});
 }
 
-FrozenState KeyedOperator::Freeze(const OperatorTime& time, bool writes_back) {
+void KeyedOperator::BeginBatch(const OperatorTime& time) {
   time_ = time;
   ++info_.batch;
+}
+
+FrozenState KeyedOperator::Freeze(bool writes_back) {
   const Micros started = SteadyNow();
   FrozenState changes = state_.Freeze(writes_back);
   metrics_.freeze_time.AddTime(SteadyNow() - started);

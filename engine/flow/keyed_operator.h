@@ -41,8 +41,9 @@ class KeyedOperator {
   /// Whether the last timers took so long that time, and not their number, must bound the work.
   bool HasSlowTimers() const;
 
-  /// Ends the batch and returns its state changes. `time` is the event time of the next batch.
-  FrozenState Freeze(const OperatorTime& time, bool writes_back);
+  void BeginBatch(const OperatorTime& time);
+  /// Returns the state's changes since the last call.
+  FrozenState Freeze(bool writes_back);
   /// `row_time` includes the timers that fired between the rows.
   void ReportMetrics(Micros row_time);
 

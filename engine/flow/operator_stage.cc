@@ -231,11 +231,18 @@ Status OperatorStage::PassBarrier(Micros now) {
   const bool has_work_left =
       is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);
   const OperatorTime time = AdvanceOperator(operator_.Time(), advance);
-  StageReport report{
-      .op = OperatorReport{index_, operator_.Freeze(time, boundary.order.writes_back),
-                           state.GetVariables().TakeRowsGained(), time, advance.next_timer,
-                           state.GetTimers().NextTime(TimerClock::kProcessing), has_work_left,
-                           state.WantsWriteBack()}};
+  operator_.BeginBatch(time);
+  StageReport report;
+  if (!boundary.order.defers_commit) {
+    report.op = OperatorReport{index_,
+                               operator_.Freeze(boundary.order.writes_back),
+                               state.GetVariables().TakeRowsGained(),
+                               time,
+                               advance.next_timer,
+                               state.GetTimers().NextTime(TimerClock::kProcessing),
+                               has_work_left,
+                               state.WantsWriteBack()};
+  }
   ++frozen_batches_;
   TRY(EndStep());
   // An output with its own event-time column gets the operator's bounds, and an operator that only
@@ -245,7 +252,7 @@ Status OperatorStage::PassBarrier(Micros now) {
         output < node_.outputs.size() && node_.Declared().outputs[output].time_field;
     TimeBounds bounds = is_timed ? time.output : kUnbounded;
     if (output < node_.outputs.size() && node_.RelaysTime()) bounds = advance.senders;
-    TRY(outlets_[output].PassBarrier(bounds, report));
+    TRY(outlets_[output].PassBarrier(boundary.order, bounds, report));
   }
   context_.control.Report(std::move(report));
   return {};

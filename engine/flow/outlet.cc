@@ -131,13 +131,14 @@ bool Outlet::IsBlocked() const {
   });
 }
 
-Status Outlet::PassBarrier(TimeBounds bounds, StageReport& report) {
+Status Outlet::PassBarrier(const BarrierOrder& order, TimeBounds bounds, StageReport& report) {
   TRY(Flush(kNoTime));
   for (const KeyedEdge& edge : operators_) {
     for (const Lane& lane : edge.lanes) lane.channel->Push({.barrier = bounds});
   }
   for (SinkEdge& edge : sinks_) {
-    if (edge.rejected) TRY(edge.rejected->PassBarrier(kUnbounded, report));
+    if (edge.rejected) TRY(edge.rejected->PassBarrier(order, kUnbounded, report));
+    if (order.defers_commit) continue;
     if (edge.writer) {
       if (auto wait = edge.writer->Seal()) report.acknowledgements.push_back(std::move(wait));
       continue;

@@ -57,7 +57,7 @@ class Outlet {
   Status Flush(Micros read_at);
   /// Backpressure: while this is true, the stage must not run. Its worker is woken when it clears.
   bool IsBlocked() const;
-  Status PassBarrier(TimeBounds bounds, StageReport& report);
+  Status PassBarrier(const BarrierOrder& order, TimeBounds bounds, StageReport& report);
 
  private:
   struct Lane {

@@ -55,10 +55,10 @@ Status SourceStage::PassBarrier() {
   StageReport report;
   // The barrier carries no watermark. Operators take theirs from Boundary::offered, which combines
   // the partitions of all their sources, so that a source that is wholly idle holds nothing back.
-  TRY(outlets_[kRows].PassBarrier({kNever, node_.spec->event_time ? time_.late_before : kNever},
-                                  report));
-  TRY(outlets_[kRejected].PassBarrier(kUnbounded, report));
-  TRY(outlets_[kLate].PassBarrier(kUnbounded, report));
+  TRY(outlets_[kRows].PassBarrier(
+      boundary.order, {kNever, node_.spec->event_time ? time_.late_before : kNever}, report));
+  TRY(outlets_[kRejected].PassBarrier(boundary.order, kUnbounded, report));
+  TRY(outlets_[kLate].PassBarrier(boundary.order, kUnbounded, report));
   context_.control.Report(std::move(report));
   return {};
 }

@@ -29,6 +29,7 @@ BatchLoop::BatchLoop(const Parts& parts, Progress progress)
       control_(parts.dataflow.Control()),
       progress_(std::move(progress)),
       metrics_({parts.graph, parts.store, parts.layouts, parts.metrics}),
+      backfill_(parts.graph),
       batch_started_(SteadyNow()),
       late_rows_reported_(parts.sources.size()) {
   metrics_.ReportState(progress_);
@@ -44,7 +45,7 @@ Status BatchLoop::Run(const RunOptions& options) {
   TRY(GiveUpDroppedSinks(parts_.log, parts_.committer.CommittedTopology()));
   parts_.run.SetPhase(RunPhase::kRunning);
   while (true) {
-    const bool is_early = AwaitBatchEnd();
+    const bool is_early = TRY(AwaitBatchEnd());
     if (parts_.run.stop_requested || IsInputUsedUp()) break;
     if (has_due_event_timers_ && parts_.committer.IsChangelogTooLong()) TRY(CatchUpWatermarks());
     TRY(EndBatch({.is_early = is_early}));
@@ -67,7 +68,7 @@ Micros BatchLoop::BatchLength(bool is_idle) const {
   return std::min(interval, is_idle ? kShortestWait : kLongestWait);
 }
 
-bool BatchLoop::AwaitBatchEnd() {
+Result<bool> BatchLoop::AwaitBatchEnd() {
   while (true) {
     const bool is_backlogged = std::ranges::any_of(
         parts_.publishers, [](const auto& entry) { return entry.second->IsBacklogged(); });
@@ -81,7 +82,13 @@ bool BatchLoop::AwaitBatchEnd() {
         parts_.run.stop_requested || parts_.run.batches.HasRequest()) {
       return is_idle && control_.HasWaitingInput() && !control_.IsUnderPressure();
     }
-    parts_.run.commit_thread.Wait(is_backlogged ? std::min(left, kBacklogPoll) : left);
+    if (backfill_.IsBatchDue(SteadyNow(), left, parts_.dataflow.RecordsRead())) {
+      TRY(parts_.dataflow.Cut({.defers_commit = true}));
+      control_.Release();
+      continue;
+    }
+    const Micros longest = is_backlogged ? kBacklogPoll : kNever;
+    parts_.run.commit_thread.Wait(std::min({left, longest, backfill_.TimeToNextLook(SteadyNow())}));
   }
 }
 
@@ -90,7 +97,7 @@ Status BatchLoop::Settle() {
   while (!parts_.run.stop_requested) {
     TRY(EndBatch());
     if (!has_due_event_timers_ && next_processing_timer_ > input_ended_at_) break;
-    AwaitBatchEnd();
+    TRY(AwaitBatchEnd());
   }
   return {};
 }
@@ -105,7 +112,7 @@ Status BatchLoop::Drain(std::optional<Micros> until) {
       progress_.drained_operators.insert(spec.name);
       progress_.drained = true;
       TRY(EndBatch({.drain_to = {{op, target}}}));
-      AwaitBatchEnd();
+      TRY(AwaitBatchEnd());
       TRY(Settle());
     }
     if (!parts_.run.stop_requested) TRY(ReportTimersLeft(op));
@@ -148,6 +155,7 @@ Status BatchLoop::EndBatch(BarrierOrder order) {
 
 Status BatchLoop::CutAndCommit(BarrierOrder order) {
   batch_started_ = SteadyNow();
+  backfill_.BeginBatch(batch_started_, parts_.dataflow.RecordsRead());
   const bool was_asked_for = parts_.run.batches.BeginCommit();
   const FrozenBatch batch = TRY(parts_.dataflow.Cut(std::move(order)));
   for (size_t source = 0; source < parts_.sources.size(); ++source) {
@@ -191,7 +199,7 @@ Status BatchLoop::CommitRejectedFile(const SinkNode& sink, const std::string& na
   }));
   // As after the last batch, no snapshot is begun.
   FrozenBatch batch{.boundary = {.order = {.last = true}}};
-  TRY(outlet.PassBarrier(kUnbounded, batch.stages.emplace_back()));
+  TRY(outlet.PassBarrier(batch.boundary.order, kUnbounded, batch.stages.emplace_back()));
   progress_.rejected_through[sink.spec->name] = name;
   TRY(parts_.committer.CommitBatch(batch, progress_));
   CrashPoint("rejected-rows-committed");

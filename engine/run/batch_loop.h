@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/flow/dataflow.h"
+#include "engine/run/backfill_pace.h"
 #include "engine/run/batch_metrics.h"
 #include "engine/run/committer.h"
 #include "engine/run/run_control.h"
@@ -44,7 +45,7 @@ class BatchLoop {
   void UpdateProgress(const FrozenBatch& batch);
   void AfterCommit(const Boundary& boundary, bool was_asked_for);
   /// Returns whether the batch ends early, for the sake of waiting input.
-  bool AwaitBatchEnd();
+  Result<bool> AwaitBatchEnd();
   Status CatchUpWatermarks();
   Status CutAndCommit(BarrierOrder order);
   bool IsInputUsedUp() const { return control_.IsInputExhausted() && !runs_without_input_; }
@@ -59,6 +60,7 @@ class BatchLoop {
   BatchControl& control_;
   Progress progress_;
   BatchMetrics metrics_;
+  BackfillPace backfill_;
   uint64_t records_committed_ = 0;
   Micros batch_started_;
   /// As a pipeline that only syncs tables does.

@@ -243,6 +243,16 @@ class Rig {
     return earliest;
   }
 
+  void ClearKey(KeyModel& model) {
+    for (size_t variable = 0; variable < model.variables.size(); ++variable)
+      state_->GetVariables().Clear(variable);
+    for (const StoredTimer& timer : model.timers) {
+      timer.tag.empty() ? state_->GetTimers().Delete(timer.clock, timer.time)
+                        : state_->GetTimers().DeleteTagged(timer.tag);
+    }
+    model = {};
+  }
+
   void FireTimers(TimerClock clock) {
     std::string key;
     while (state_->GetTimers().NextTime(clock) <= clock_.now) {
@@ -251,6 +261,10 @@ class Rig {
       REQUIRE(timer->time == EarliestTimer(clock));
       REQUIRE(model_[key].timers.erase(*timer) == 1);
       ++fired;
+      state_->Begin(key, Hash(key));
+      if (Pick(16) == 0) ClearKey(model_[key]);
+      state_->Commit();
+      state_->DiscardIfEmptied();
     }
     REQUIRE(EarliestTimer(clock) >= state_->GetTimers().NextTime(clock));
   }

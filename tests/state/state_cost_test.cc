@@ -78,6 +78,32 @@ TEST_CASE("What is set and deleted within a batch costs nothing") {
   CHECK(run.EndBatch(true) == Costs{0, 0});
 }
 
+TEST_CASE("A key that its timer empties frees its memory at once, unless a delete must be logged") {
+  Counted run;
+  const auto fill = [&](const std::string& key, Micros time) {
+    run.Call(key, [&] {
+      run.timers.Set(TimerClock::kEvent, time, "");
+      run.variables.Put(kPlainValue, "", "value");
+    });
+  };
+  const auto fire = [&](Micros time) {
+    std::string key;
+    REQUIRE(run.timers.TakeNext(TimerClock::kEvent, time, key));
+    run.Call(key, [&] { run.variables.Clear(kPlainValue); });
+    run.state.DiscardIfEmptied();
+  };
+  fill("logged", 2);
+  const size_t one_key = run.state.CachedBytes();
+  CHECK(run.EndBatch(false) == Costs{2, 0});
+  fill("brief", 1);
+  fill("stays!", 3);
+  fire(1);
+  CHECK(run.state.CachedBytes() == 2 * one_key);
+  fire(2);
+  CHECK(run.EndBatch(false) == Costs{4, 0});
+  CHECK(run.state.CachedBytes() == one_key);
+}
+
 TEST_CASE("What is set and deleted between two write-backs reaches no store, even in a replay") {
   constexpr size_t kKeys = 10'000;
   Counted run;
