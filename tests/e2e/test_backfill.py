@@ -19,7 +19,8 @@ ANSWERS = {
     ),
     "sliding": (
         {"size": "4s", "slide": "2s"},
-        "select key, (time // 2 - shift) * 2, count(*) from events, range(2) as _(shift) group by all",
+        """select key, (time // 2 - shift) * 2, count(*)
+           from events, range(2) as _(shift) group by all""",
     ),
     "sessions": (
         {"gap": "5s"},
