@@ -43,34 +43,49 @@ struct ModelledCollection {
   }
 };
 
+// Items mostly come at the tail and go at the head. Some come back, and some go out of turn.
+class MostlyQueue {
+ public:
+  explicit MostlyQueue(unsigned seed) : seed_(seed), random_(seed) {}
+
+  void Step() {
+    const size_t draw = random_() % 1000;
+    if (draw < 300) {
+      both_.Set(Subkey(tail_ += 2), true);
+    } else if (draw < 800 + (seed_ * 5) && head_ <= tail_) {
+      seed_ % 2 == 1 && draw % 4 == 0 ? both_.Erase(Subkey(head_))
+                                      : both_.Set(Subkey(head_), false);
+      ++head_;
+    } else if (draw < 960) {
+      both_.Erase(NearAnEnd());
+    } else if (draw < 999) {
+      const std::string revived = Before(head_ + 35);
+      both_.Set(revived, true);
+      both_.CheckScan("");
+      both_.Set(revived, false);
+    } else {
+      both_.EraseTombstones();
+    }
+    both_.CheckScan(random_() % 3 == 0 ? NearAnEnd() : "");
+  }
+
+ private:
+  static std::string Subkey(size_t number) { return fmt::format("{:06}", number); }
+  std::string Before(size_t at) { return Subkey(at - std::min<size_t>(at, random_() % 70)); }
+  std::string NearAnEnd() { return Before(5 + (random_() % 2 == 0 ? head_ : tail_)); }
+
+  unsigned seed_;
+  std::mt19937 random_;
+  ModelledCollection both_;
+  size_t head_ = 0;
+  size_t tail_ = 0;
+};
+
 TEST_CASE("A collection that is mostly a queue agrees with a map, across many leaves") {
   for (const unsigned seed : std::views::iota(0U, 20U)) {
     CAPTURE(seed);
-    std::mt19937 random(seed);
-    ModelledCollection both;
-    size_t head = 0;
-    size_t tail = 0;
-    const auto subkey = [](size_t number) { return fmt::format("{:06}", number); };
-    const auto near = [&](size_t at) { return subkey(at - std::min<size_t>(at, random() % 70)); };
-    for (int step = 0; step < 4000; ++step) {
-      const size_t draw = random() % 1000;
-      if (draw < 300) {
-        both.Set(subkey(tail += 2), true);
-      } else if (draw < 800 + (seed * 5) && head <= tail) {
-        seed % 2 == 1 && draw % 4 == 0 ? both.Erase(subkey(head)) : both.Set(subkey(head), false);
-        ++head;
-      } else if (draw < 960) {
-        both.Erase(near(draw % 2 == 0 ? head + 5 : tail));
-      } else if (draw < 999) {
-        const std::string revived = near(head + 35);
-        both.Set(revived, true);
-        both.CheckScan("");
-        both.Set(revived, false);
-      } else {
-        both.EraseTombstones();
-      }
-      both.CheckScan(step % 3 == 0 ? near(draw % 2 == 0 ? head : tail + 5) : "");
-    }
+    MostlyQueue queue(seed);
+    for (int step = 0; step < 4000; ++step) queue.Step();
   }
 }
 
