@@ -57,6 +57,31 @@ def test_each_window_comes_out_once_through_kills(backfill, kind):
     assert duckdb.sql(differences).fetchall() == []
 
 
+# Short batches end by the clock, so the input must last many of them on any machine.
+PAUSES = """
+import time
+from dataclasses import dataclass
+
+import tailrace
+
+
+@dataclass
+class Nothing:
+    n: int
+
+
+class Pauses(tailrace.Handler):
+    def __init__(self, setup):
+        setup.output(Nothing)
+        self.rows = 0
+
+    def on_row(self, row, ctx):
+        self.rows += 1
+        if self.rows % 10_000 == 0:
+            time.sleep(0.05)
+"""
+
+
 def test_what_ends_between_two_commits_is_not_logged(backfill):
     def logged_bytes(late):
         backfill.source["event_time"]["late"] = late
@@ -65,5 +90,9 @@ def test_what_ends_between_two_commits_is_not_logged(backfill):
         return sum(file.stat().st_size for file in (backfill.folder / late).glob("*/changelog/*"))
 
     backfill.through(builtin("dedupe", time="event", within="1s"), discard={})
+    (backfill.folder / "pauses.py").write_text(PAUSES)
+    handler = {"python": "pauses.py", "name": "Pauses"}
+    backfill.config["operators"]["pauses"] = {"input": "rows", "handler": handler}
+    backfill.config["sinks"]["nothing"] = {"input": "pauses", "discard": {}}
     # Under `late: batch`, each batch lasts until its commit.
     assert logged_bytes("partition") < logged_bytes("batch") / 2
