@@ -75,6 +75,8 @@ class KeyedState {
   bool IsFull() const;
   /// Whether the last Freeze has left so much in memory that the next should write back.
   bool WantsWriteBack() const { return wants_write_back_; }
+  /// The memory of what waits for a write-back.
+  size_t UnstoredBytes() const;
   size_t CachedBytes() const { return cache_.Bytes(); }
   StoreReader::Reads TakeStoreReads() { return store_.TakeReads(); }
   /// The first error in reading the store. A failed read looks like absent state, so nothing that
@@ -82,8 +84,6 @@ class KeyedState {
   const Status& StoreOutcome() const { return store_.Outcome(); }
 
  private:
-  size_t UnstoredBytes() const;
-
   StateLayout layout_;
   /// The most memory for what the store lacks.
   size_t unstored_share_;

@@ -69,6 +69,8 @@ struct OperatorReport {
   /// Timers or expiries of a micro-batch are still due, and will run only at the next barrier.
   bool has_work_left;
   bool wants_write_back;
+  /// The memory of what the store lacks.
+  size_t unstored_bytes;
 };
 
 /// What one stage hands over as the barrier passes it.

@@ -241,7 +241,8 @@ Status OperatorStage::PassBarrier(Micros now) {
                                advance.next_timer,
                                state.GetTimers().NextTime(TimerClock::kProcessing),
                                has_work_left,
-                               state.WantsWriteBack()};
+                               state.WantsWriteBack(),
+                               state.UnstoredBytes()};
   }
   ++frozen_batches_;
   TRY(EndStep());

@@ -31,9 +31,16 @@ Committer::Committer(const Parts& parts, Start start)
 //
 // If the store has failed, a write-back stops the run now, and not at some later moment.
 bool Committer::WantsWriteBack(bool has_due_timers) const {
-  return full_batches_ > (has_due_timers ? 1 : 0) || !dropped_state_.empty() ||
-         snapshotter_.IsDue(parts_.clock.Now()) || parts_.lookup.IsInUse() ||
-         parts_.local.GetStore().BackgroundErrors() > store_errors_;
+  return full_batches_ > (has_due_timers ? 1 : 0) || IsReplayWasteful() ||
+         !dropped_state_.empty() || snapshotter_.IsDue(parts_.clock.Now()) ||
+         parts_.lookup.IsInUse() || parts_.local.GetStore().BackgroundErrors() > store_errors_;
+}
+
+// When the same keys change again and again, a small write-back saves a restart a long replay.
+bool Committer::IsReplayWasteful() const {
+  constexpr uint64_t kLeastBytes = 16 * kMiB;
+  constexpr uint64_t kLoggedPerStored = 3;
+  return replay_bytes_ >= std::max(kLeastBytes, kLoggedPerStored * unstored_bytes_);
 }
 
 Status Committer::CommitBatch(const FrozenBatch& batch, const Progress& progress) {
@@ -157,16 +164,25 @@ Status Committer::Append(const CommitRecord& record) {
   return {};
 }
 
+void Committer::NoteUnstored(const FrozenBatch& batch) {
+  const auto has_operator = [](const StageReport& stage) { return stage.op.has_value(); };
+  if (std::ranges::none_of(batch.stages, has_operator)) return;
+  bool is_full = false;
+  unstored_bytes_ = 0;
+  for (const StageReport& stage : batch.stages) {
+    if (!stage.op) continue;
+    is_full |= stage.op->wants_write_back;
+    unstored_bytes_ += stage.op->unstored_bytes;
+    replay_bytes_ += stage.op->state.logged.Size();
+  }
+  full_batches_ = is_full ? full_batches_ + 1 : 0;
+  if (batch.boundary.order.writes_back) replay_bytes_ = 0;
+}
+
 // A store that is current also gets the stamp of a record that changes no state, so that a snapshot
 // can follow.
 Status Committer::UpdateStore(const FrozenBatch& batch, bool has_record) {
-  const auto has_operator = [](const StageReport& stage) { return stage.op.has_value(); };
-  if (std::ranges::any_of(batch.stages, has_operator)) {
-    const bool is_full = std::ranges::any_of(batch.stages, [](const StageReport& stage) {
-      return stage.op && stage.op->wants_write_back;
-    });
-    full_batches_ = is_full ? full_batches_ + 1 : 0;
-  }
+  NoteUnstored(batch);
   std::vector<std::string_view> changes = batch.WrittenBack();
   const std::string dropped = std::exchange(dropped_state_, {});
   changes.push_back(dropped);

@@ -68,6 +68,8 @@ class Committer {
   Status WriteMetadata(const Progress& progress, CommitRecord& record);
   void NoteUnpublished(CommitRecord& record) const;
   Status Append(const CommitRecord& record);
+  void NoteUnstored(const FrozenBatch& batch);
+  bool IsReplayWasteful() const;
   Status UpdateStore(const FrozenBatch& batch, bool has_record);
 
   Parts parts_;
@@ -79,6 +81,9 @@ class Committer {
   bool is_store_current_ = true;
   /// How many batches in a row have left a cache full.
   int full_batches_ = 0;
+  /// What the store lacks: as the changelog has it before compression, and as the caches do.
+  uint64_t replay_bytes_ = 0;
+  uint64_t unstored_bytes_ = 0;
   /// The store's count of background errors before the last write to it.
   uint64_t store_errors_ = 0;
   OffsetsWriter offsets_;
