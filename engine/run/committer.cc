@@ -31,7 +31,7 @@ Committer::Committer(const Parts& parts, Start start)
 //
 // If the store has failed, a write-back stops the run now, and not at some later moment.
 bool Committer::WantsWriteBack(bool has_due_timers) const {
-  return full_batches_ > (has_due_timers ? 1 : 0) || IsReplayWasteful() ||
+  return full_batches_ > (has_due_timers ? 1 : 0) || (!has_due_timers && IsReplayWasteful()) ||
          !dropped_state_.empty() || snapshotter_.IsDue(parts_.clock.Now()) ||
          parts_.lookup.IsInUse() || parts_.local.GetStore().BackgroundErrors() > store_errors_;
 }
