@@ -2,6 +2,7 @@ tailrace_library(state
   SOURCES
     change_order.cc changelog.cc changelog_replay.cc collection.cc due_keys.cc due_queue.cc
     expiry_index.cc key_cache.cc key_cache_batches.cc key_cache_items.cc key_codec.cc keyed_state.cc
-    snapshot.cc store.cc store_options.cc stored_index.cc timer_index.cc timers.cc variables.cc
+    manifest_check.cc snapshot.cc store.cc store_options.cc stored_index.cc timer_index.cc timers.cc
+    variables.cc
   PUBLIC tailrace_common Boost::headers
   PRIVATE RocksDB::rocksdb-shared)

@@ -15,6 +15,7 @@
 #include "common/base/units.h"
 #include "common/base/waker.h"
 #include "state/change_order.h"
+#include "state/manifest_check.h"
 #include "state/store_options.h"
 
 namespace tailrace {
@@ -148,6 +149,7 @@ Result<std::unique_ptr<Store>> Store::Open(const std::string& folder, size_t mem
   if (std::error_code ignored; std::filesystem::exists(folder + kDamageFlag, ignored)) {
     return StoreFailure(folder, "it was found damaged");
   }
+  if (HasForeignManifestRecord(folder)) return StoreFailure(folder, "its manifest is damaged");
   // Ingestion hard-links this file into the store. If a crash left it behind, writing to it again
   // would overwrite a live SST file.
   std::error_code ignored;

@@ -28,6 +28,24 @@ void PutOne(Store& store, std::string_view subkey) {
   Must(store.Apply(std::array{changes.View()}, {}));
 }
 
+TEST_CASE("A store whose manifest has a record of another type is refused") {
+  const ScratchFolder folder;
+  PutOne(*Must(Store::Open(folder / "db", kMiB)), "");
+  std::string name;
+  std::ifstream(folder / "db/CURRENT") >> name;
+  {
+    std::fstream manifest(folder / ("db/" + name), std::ios::in | std::ios::out | std::ios::binary);
+    std::array<char, 7> first_header{};
+    REQUIRE(manifest.read(first_header.data(), first_header.size()));
+    // The second record's type: one bit makes a whole record into one of a recycled log.
+    manifest.seekp(LoadBytes<uint16_t>(&first_header[4]) + 6, std::ios::cur);
+    REQUIRE(manifest.put(5));
+  }
+  const auto opened = Store::Open(folder / "db", kMiB);
+  REQUIRE_FALSE(opened);
+  CHECK(opened.error().message.contains("its manifest is damaged"));
+}
+
 TEST_CASE("A row that RocksDB takes for whole, but is not ours, is never read") {
   const ScratchFolder folder;
   PutOne(*Must(Store::Open(folder / "db", kMiB)), "");
