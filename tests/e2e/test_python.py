@@ -280,6 +280,36 @@ def test_a_call_that_hangs_is_named(project):
     project.start().await_log(r"op hangs: .* file 00000\.jsonl, line 1")
 
 
+ENDLESS_CHAIN = """
+class Chain(tailrace.Handler):
+    def __init__(self, setup):
+        self.out = setup.output(int)
+
+    def on_row(self, row, ctx):
+        ctx.set_timer(row.event_time + timedelta(seconds=1))
+
+    def on_timer(self, timer, ctx):
+        self.out.emit(1)
+        ctx.set_timer(timer.time + timedelta(seconds=1))
+"""
+
+
+def test_workers_take_turns_in_the_interpreter(project):
+    (project.folder / "chain.py").write_text(HEAD + ENDLESS_CHAIN)
+    project.with_event_time()
+    handler = {"python": "chain.py", "name": "Chain"}
+    project.through(
+        {"input": "rows", "key": "key", "time": "event", "handler": handler}, discard={}
+    )
+    rows = [{"key": f"k{number}", "time": 0} for number in range(20)]
+    project.add_file([*rows, {"key": "last", "time": 10**9}])
+    daemon = project.start().await_ready()
+    # A commit needs every worker, and each has timers for ever.
+    daemon.await_metric("batches_total", 40)
+    assert daemon.metric("operator_timers_fired_total") > 0
+    daemon.stop()
+
+
 def test_python_is_loaded_only_when_asked_for(project):
     for language, is_loaded in ((dict, False), (in_python, True)):
         project.through(language(totals()))

@@ -1,5 +1,7 @@
 // The callbacks that the daemon makes, through the same interface as for a C++ handler.
 
+#include <mutex>
+
 #include <nanobind/stl/shared_ptr.h>
 
 #include "session.h"
@@ -20,6 +22,11 @@ class InterpreterLock {
       PyGILState_Ensure();
       PyEval_SaveThread();
     }
+    // CPython lets a worker that gives the lock up take it back before a waiting one wakes, which
+    // can starve that one for many seconds. So the waiting one holds the others off meanwhile.
+    static std::mutex next_in_line;
+    std::unique_lock turn(next_in_line, std::defer_lock);
+    if (PyGILState_Check() == 0) turn.lock();
     before_ = PyGILState_Ensure();
   }
   InterpreterLock(const InterpreterLock&) = delete;
