@@ -2,12 +2,14 @@
 #include <unistd.h>
 
 #include "common/base/log.h"
+#include "common/base/periodic.h"
 #include "connectors/kafka/kafka_shard_group.h"
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/run_progress.h"
 #include "daemon/runtime/allocator.h"
 #include "daemon/runtime/named_tables.h"
+#include "daemon/runtime/resident_memory.h"
 #include "daemon/runtime/service_manager.h"
 #include "daemon/runtime/shard_keeper.h"
 #include "daemon/runtime/stop_signals.h"
@@ -16,6 +18,8 @@
 
 namespace tailrace {
 namespace {
+
+constexpr Micros kTrimInterval = 100 * kMillisecond;
 
 bool PrintsRowsOnTerminal(const PipelineConfig& config) {
   return isatty(STDOUT_FILENO) == 1 && std::ranges::any_of(config.sinks, [](const auto& sink) {
@@ -40,6 +44,9 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
   PipelineConfig config = TRY(LoadPipeline(pipeline_file));
   if (!http.empty()) config.http = TRY(At("--http", HttpAddress::Parse(http)));
   FitAllocatorTo(config.spec.memory_bytes);
+  const Periodic memory_trimmer(kTrimInterval, [limit = config.spec.memory_bytes] {
+    if (ResidentBytes() > limit) ReleaseFreedMemory();
+  });
   AnyStorage storage;
   Metrics metrics = Metrics().With("pipeline", config.spec.name);
   TRY(LocateTables(config, false));

@@ -8,6 +8,7 @@
 
 // A sanitizer has to be the allocator itself.
 void tailrace::FitAllocatorTo(size_t /*memory_bytes*/) {}
+void tailrace::ReleaseFreedMemory() {}
 
 #else
 
@@ -23,6 +24,8 @@ void tailrace::FitAllocatorTo(size_t memory_bytes) {
   mi_option_set(mi_option_purge_delay, kPurgeDelayMs);
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
+
+void tailrace::ReleaseFreedMemory() { mi_collect(true); }
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
 extern "C" {

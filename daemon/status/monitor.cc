@@ -1,10 +1,8 @@
 #include "daemon/status/monitor.h"
 
 #include <ctime>
-#include <fstream>
 
-#include <unistd.h>
-
+#include "daemon/runtime/resident_memory.h"
 #include "daemon/runtime/version.h"
 
 namespace tailrace {
@@ -12,13 +10,6 @@ namespace {
 
 constexpr size_t kSecondsInWindow = 5;
 constexpr size_t kSecondsOfHistory = 900;
-
-double ResidentBytes() {
-  double all_pages = 0;
-  double resident_pages = 0;
-  std::ifstream("/proc/self/statm") >> all_pages >> resident_pages;
-  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
-}
 
 }  // namespace
 
@@ -50,7 +41,7 @@ std::vector<Monitor::Point> Monitor::HistoryAfter(Micros time) const {
 }
 
 void Monitor::Read() {
-  resident_bytes_.Set(ResidentBytes());
+  resident_bytes_.Set(static_cast<double>(ResidentBytes()));
   const Micros before = std::exchange(cpu_time_, std::clock() * (kSecond / CLOCKS_PER_SEC));
   cpu_seconds_.AddTime(cpu_time_ - before);
 
