@@ -7,9 +7,9 @@ tailrace_library(connectors
     formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
     formats/avro_schema.cc formats/csv_decoder.cc formats/csv_header.cc formats/csv_numbers.cc
     formats/csv_shape.cc formats/csv_tokenizer.cc formats/decimal_bytes.cc formats/decoder.cc
-    formats/encoder.cc formats/flat_json.cc formats/inference.cc formats/json_decoder.cc
-    formats/json_shape.cc formats/json_splitter.cc formats/members.cc formats/parquet_file.cc
-    formats/parquet_reader.cc formats/typed_decoder.cc
+    formats/encoder.cc formats/flat_column.cc formats/flat_json.cc formats/inference.cc
+    formats/json_decoder.cc formats/json_shape.cc formats/json_splitter.cc formats/members.cc
+    formats/parquet_file.cc formats/parquet_reader.cc formats/typed_decoder.cc
     kafka/end_offsets.cc kafka/fetch_sizer.cc kafka/frame_sender.cc kafka/group_offsets.cc
     kafka/kafka_client.cc kafka/kafka_reader.cc kafka/kafka_shard_group.cc kafka/kafka_sink.cc
     kafka/kafka_source.cc kafka/marker_topic.cc kafka/placement.cc kafka/record_frames.cc

@@ -14,19 +14,9 @@ bool IsHeldAsInteger(sql::Kind kind) {
          kind == sql::Kind::kBool;
 }
 
-// These are below about an eight-thousandth of what int64 holds, and of 38 digits.
-bool IsSmallInteger(int64_t value) {
-  return value < int64_t{1} << 50 && value > -(int64_t{1} << 50);
-}
+// Below about an eight-thousandth of 38 digits.
 bool IsSmallUnscaled(Int128 value) {
   return value < Int128{1} << 113 && value > -(Int128{1} << 113);
-}
-
-[[gnu::noinline]] bool IsSmallValue(const sql::Expression& exact, const Row& row) {
-  const Any value = exact.evaluate(row);
-  if (const auto* integer = std::get_if<int64_t>(&value)) return IsSmallInteger(*integer);
-  return IsNull(value) ||
-         IsSmallUnscaled(std::get<Decimal>(value).WithScale(exact.type.Scale()).Unscaled());
 }
 
 double AsReal(int64_t slot) { return std::bit_cast<double>(slot); }
@@ -103,20 +93,31 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
   Aggregate& added =
       all_.emplace_back(function, std::move(argument), partial_.size(), type.GetKind());
   is_flat_ &= added.IsFlat();
-  if (function == Function::kSum && added.kind != sql::Kind::kReal)
-    exact_sums_.push_back(all_.size() - 1);
   const bool is_number = kind == sql::Kind::kInteger || kind == sql::Kind::kReal;
   if (!column.empty() && is_number && function != Function::kCount) {
     if (added.kind == sql::Kind::kInteger) added.integers = setup.Column<int64_t>(column);
     if (added.kind == sql::Kind::kReal) added.reals = setup.Column<double>(column);
   }
   const std::optional<Any>& literal = added.argument.literal;
-  added.is_quick = function == Function::kCount ? literal && !IsNull(*literal)
-                                                : added.integers && !added.HasSecondSlot();
+  added.counts_rows = function == Function::kCount && literal && !IsNull(*literal);
+  Classify(added);
   results_.push_back({name, type});
   partial_.push_back({word + "_" + name, type});
   if (function == Function::kMean) partial_.push_back({"rows_" + name, ColumnType("int64")});
   if (function >= Function::kFirst) partial_.push_back({"time_" + name, ColumnType("timestamp")});
+}
+
+void Aggregates::Classify(const Aggregate& added) {
+  const bool is_sum = added.function == Function::kSum;
+  if (added.counts_rows) {
+    row_counts_.push_back(added.slot);
+  } else if (added.integers && !added.HasSecondSlot()) {
+    quick_.push_back({*added.integers, added.slot, added.function});
+    if (is_sum) quick_sums_.push_back(quick_.back());
+  } else {
+    others_.push_back(added);
+    if (is_sum && added.kind != sql::Kind::kReal) other_sums_.push_back(added);
+  }
 }
 
 std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate, const Row& row,
@@ -128,7 +129,7 @@ std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate,
   if (aggregate.reals) return row[*aggregate.reals].transform(of_number);
   const sql::Expression& argument = aggregate.argument;
   const bool counts = aggregate.function == Function::kCount;
-  if (counts && aggregate.is_quick) return Slots{1, second};
+  if (aggregate.counts_rows) return Slots{1, second};
   const Any value = argument.evaluate(row);
   if (IsNull(value)) return std::nullopt;
   return Slots{counts ? 1 : AsSlot(value), second};
@@ -166,31 +167,40 @@ void Aggregates::MergeSlots(const Aggregate& aggregate, auto& earlier, std::opti
   if (aggregate.HasSecondSlot()) earlier.SetInt(aggregate.slot + 1, merged.second);
 }
 
-// Counts of rows, and sums and extremes of integer columns, are most of all aggregates.
-[[gnu::flatten]] void Aggregates::AddRow(SlotEditor earlier, const Row& row, Timestamp time) const {
-  for (const Aggregate& aggregate : all_) {
-    const size_t slot = aggregate.slot;
-    const int64_t before = earlier.View().Int(slot);
-    if (!aggregate.is_quick || earlier.View().IsNull(slot)) {
-      AddRowSlowly(aggregate, earlier, row, time);
-    } else if (!aggregate.integers) {
-      earlier.Replace(slot, before + 1);
-    } else if (const std::optional<int64_t> value = row[*aggregate.integers]) {
-      const int64_t extreme = aggregate.function == Function::kMin ? std::min(before, *value)
-                                                                   : std::max(before, *value);
-      earlier.Replace(slot, aggregate.function == Function::kSum ? Sum(before, *value) : extreme);
-    }
-  }
+void Aggregates::Quick::Add(SlotEditor earlier, int64_t value) const {
+  const int64_t before = earlier.View().Int(slot);
+  if (function == Function::kMin) return earlier.Replace(slot, std::min(before, value));
+  if (function == Function::kMax) return earlier.Replace(slot, std::max(before, value));
+  earlier.Replace(slot, Sum(before, value));
 }
 
-[[gnu::noinline, gnu::flatten]] void Aggregates::AddRowSlowly(const Aggregate& aggregate,
+[[gnu::flatten]] void Aggregates::AddRow(SlotEditor earlier, const Row& row, Timestamp time) const {
+  if (earlier.HasNulls()) return AddRowSlowly(all_, earlier, row, time);
+  for (const size_t slot : row_counts_) earlier.Replace(slot, earlier.View().Int(slot) + 1);
+  for (const Quick& quick : quick_) {
+    if (const std::optional<int64_t> value = row[quick.integers]) quick.Add(earlier, *value);
+  }
+  if (!others_.empty()) AddRowSlowly(others_, earlier, row, time);
+}
+
+[[gnu::noinline, gnu::flatten]] void Aggregates::AddRowSlowly(std::span<const Aggregate> some,
                                                               SlotEditor earlier, const Row& row,
                                                               Timestamp time) {
-  MergeSlots(aggregate, earlier, SlotsOf(aggregate, row, time));
+  for (const Aggregate& aggregate : some)
+    MergeSlots(aggregate, earlier, SlotsOf(aggregate, row, time));
 }
 
-[[gnu::flatten]] void Aggregates::MergeInto(TupleWriter& earlier, TupleView later) const {
-  for (const Aggregate& aggregate : all_) MergeSlots(aggregate, earlier, SlotsOf(aggregate, later));
+[[gnu::flatten]] void Aggregates::MergeInto(SlotEditor earlier, TupleView later) const {
+  if (earlier.HasNulls() || SlotEditor::HasNulls(later)) return MergeSlowly(all_, earlier, later);
+  for (const size_t slot : row_counts_)
+    earlier.Replace(slot, earlier.View().Int(slot) + later.Int(slot));
+  for (const Quick& quick : quick_) quick.Add(earlier, later.Int(quick.slot));
+  if (!others_.empty()) MergeSlowly(others_, earlier, later);
+}
+
+[[gnu::noinline, gnu::flatten]] void Aggregates::MergeSlowly(std::span<const Aggregate> some,
+                                                             SlotEditor earlier, TupleView later) {
+  for (const Aggregate& aggregate : some) MergeSlots(aggregate, earlier, SlotsOf(aggregate, later));
 }
 
 TupleView Aggregates::OfRow(const Row& row, Timestamp time, TupleWriter& out) const {
@@ -257,26 +267,22 @@ TupleView Aggregates::Merge(TupleView earlier, TupleView later, TupleWriter& out
   return out.View();
 }
 
-bool Aggregates::HasHeadroom(TupleView partial) const {
-  bool has_headroom = true;
-  for (const size_t index : exact_sums_) {
-    const Aggregate& sum = all_[index];
-    // The slot of a null is zero.
-    has_headroom &= sum.kind == sql::Kind::kInteger
-                        ? IsSmallInteger(partial.Int(sum.slot))
-                        : partial.IsNull(sum.slot) || IsSmallUnscaled(partial.Unscaled(sum.slot));
-  }
-  return has_headroom;
+[[gnu::noinline]] bool Aggregates::HaveOtherSumsHeadroom(TupleView partial) const {
+  return std::ranges::all_of(other_sums_, [&](const Aggregate& sum) {
+    return partial.IsNull(sum.slot) ||
+           (sum.kind == sql::Kind::kInteger ? IsSmall(partial.Int(sum.slot))
+                                            : IsSmallUnscaled(partial.Unscaled(sum.slot)));
+  });
 }
 
-bool Aggregates::HasHeadroom(const Row& row) const {
-  bool has_headroom = true;
-  for (const size_t index : exact_sums_) {
-    const Aggregate& sum = all_[index];
-    has_headroom &= sum.integers ? IsSmallInteger(row[*sum.integers].value_or(0))
-                                 : IsSmallValue(sum.argument, row);
-  }
-  return has_headroom;
+[[gnu::noinline]] bool Aggregates::HaveOtherSumsHeadroom(const Row& row) const {
+  return std::ranges::all_of(other_sums_, [&](const Aggregate& sum) {
+    const Any value = sum.argument.evaluate(row);
+    if (const auto* integer = std::get_if<int64_t>(&value)) return IsSmall(*integer);
+    return IsNull(value) ||
+           IsSmallUnscaled(
+               std::get<Decimal>(value).WithScale(sum.argument.type.Scale()).Unscaled());
+  });
 }
 
 void Aggregates::AppendResults(TupleView partial, Values& results) const {

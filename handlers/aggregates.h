@@ -26,10 +26,21 @@ class Aggregates {
   /// `earlier` in place.
   bool IsFlat() const { return is_flat_; }
   void AddRow(SlotEditor earlier, const Row& row, Timestamp time) const;
-  void MergeInto(TupleWriter& earlier, TupleView later) const;
+  void MergeInto(SlotEditor earlier, TupleView later) const;
   /// Whether its sums are so small that several thousand like it add up without an overflow.
-  bool HasHeadroom(TupleView partial) const;
-  bool HasHeadroom(const Row& row) const;
+  bool HasHeadroom(TupleView partial) const {
+    // The slot of a null is zero.
+    for (const Quick& sum : quick_sums_) {
+      if (!IsSmall(partial.Int(sum.slot))) return false;
+    }
+    return other_sums_.empty() || HaveOtherSumsHeadroom(partial);
+  }
+  bool HasHeadroom(const Row& row) const {
+    for (const Quick& sum : quick_sums_) {
+      if (!IsSmall(row[sum.integers].value_or(0))) return false;
+    }
+    return other_sums_.empty() || HaveOtherSumsHeadroom(row);
+  }
   void AppendResults(TupleView partial, Values& results) const;
 
  private:
@@ -44,12 +55,20 @@ class Aggregates {
     /// Set if the argument is nothing but a column of this type, which is then read without an Any.
     std::optional<Column<int64_t>> integers;
     std::optional<Column<double>> reals;
-    /// It counts all rows, or is the sum or an extreme of `integers`.
-    bool is_quick = false;
+    bool counts_rows = false;
 
     bool HasSecondSlot() const { return function >= Function::kMean; }
     bool AddsUp() const { return function <= Function::kSum || function == Function::kMean; }
     bool IsFlat() const;
+  };
+  /// The sum or an extreme of an integer column. With counts of rows, these are most aggregates.
+  struct Quick {
+    Column<int64_t> integers;
+    size_t slot;
+    Function function;
+
+    /// `earlier` has no null.
+    void Add(SlotEditor earlier, int64_t value) const;
   };
   /// The partial result of a flat aggregate, as its slots hold it.
   struct Slots {
@@ -60,19 +79,32 @@ class Aggregates {
   void ReadOne(sql::Parser& parser, const Setup& setup);
   void Add(Function function, sql::Expression argument, const std::string& name,
            const Setup& setup);
+  void Classify(const Aggregate& added);
   static std::optional<Slots> SlotsOf(const Aggregate& aggregate, const Row& row, Timestamp time);
   static std::optional<Slots> SlotsOf(const Aggregate& aggregate, TupleView partial);
   static Slots Combine(const Aggregate& aggregate, Slots earlier, Slots later);
   static void MergeSlots(const Aggregate& aggregate, auto& earlier, std::optional<Slots> later);
-  static void AddRowSlowly(const Aggregate& aggregate, SlotEditor earlier, const Row& row,
+  static void AddRowSlowly(std::span<const Aggregate> some, SlotEditor earlier, const Row& row,
                            Timestamp time);
+  static void MergeSlowly(std::span<const Aggregate> some, SlotEditor earlier, TupleView later);
+  /// Below about an eight-thousandth of what int64 holds.
+  static bool IsSmall(int64_t value) {
+    return value < int64_t{1} << 50 && value > -(int64_t{1} << 50);
+  }
+  bool HaveOtherSumsHeadroom(TupleView partial) const;
+  bool HaveOtherSumsHeadroom(const Row& row) const;
   void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
                 TupleWriter& out) const;
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);
 
   std::vector<Aggregate> all_;
-  /// The indexes of the sums that can overflow.
-  std::vector<size_t> exact_sums_;
+  /// Each aggregate is also in one of these three. The first has only their slots.
+  std::vector<size_t> row_counts_;
+  std::vector<Quick> quick_;
+  std::vector<Aggregate> others_;
+  /// The sums among them that can overflow.
+  std::vector<Quick> quick_sums_;
+  std::vector<Aggregate> other_sums_;
   Layout partial_;
   Layout results_;
   bool is_flat_ = true;
@@ -87,7 +119,7 @@ class Accumulator {
   void Clear() { merged_ = 0; }
   void Add(TupleView later) {
     if (!IsEmpty() && aggregates_.IsFlat())
-      return aggregates_.MergeInto(buffers_[merged_ % 2], later);
+      return aggregates_.MergeInto(SlotEditor(buffers_[merged_ % 2]), later);
     TupleWriter& out = buffers_[(merged_ + 1) % 2];
     IsEmpty() ? aggregates_.Copy(later, out) : aggregates_.Merge(Partial(), later, out);
     ++merged_;

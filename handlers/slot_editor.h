@@ -11,6 +11,19 @@ namespace tailrace::builtin {
 class SlotEditor {
  public:
   explicit SlotEditor(std::span<char> tuple) : tuple_(tuple) {}
+  explicit SlotEditor(TupleWriter& writer)
+      : tuple_(const_cast<char*>(writer.View().Encoded().data()), writer.View().Encoded().size()) {}
+
+  /// The tuple has at least one field.
+  static bool HasNulls(TupleView tuple) {
+    size_t count = tuple.Count();
+    const char* presence = tuple.Encoded().data() + OffsetOf(count);
+    for (; count > 8; count -= 8) {
+      if (*presence++ != '\xFF') return true;
+    }
+    return static_cast<uint8_t>(*presence) != (1U << count) - 1;
+  }
+  bool HasNulls() const { return HasNulls(View()); }
 
   TupleView View() const { return TupleView({tuple_.data(), tuple_.size()}); }
 
@@ -24,7 +37,8 @@ class SlotEditor {
   }
 
  private:
-  char* Slot(size_t field) { return tuple_.data() + sizeof(uint32_t) + (sizeof(int64_t) * field); }
+  static size_t OffsetOf(size_t field) { return sizeof(uint32_t) + (sizeof(int64_t) * field); }
+  char* Slot(size_t field) { return tuple_.data() + OffsetOf(field); }
 
   std::span<char> tuple_;
 };

@@ -160,12 +160,25 @@ Result<KeyCodec> KeyCodec::For(Schema schema) {
     }
   }
   KeyCodec codec;
+  codec.is_one_text_ = schema.size() == 1 && schema[0].type.kind == TypeKind::kString;
+  codec.are_all_integers_ = std::ranges::all_of(schema, [](const Field& field) {
+    const TypeKind kind = field.type.kind;
+    return field.type.FitsSlot() && kind != TypeKind::kFloat && kind != TypeKind::kDouble;
+  });
   codec.schema_ = std::move(schema);
   return codec;
 }
 
 [[gnu::flatten]] bool KeyCodec::Encode(TupleView row, std::span<const size_t> fields,
                                        ByteBuffer& out) const {
+  if (!is_one_text_ || row.IsNull(fields.front())) return EncodeAny(row, fields, out);
+  EncodeText(row.Text(fields.front()), out);
+  return true;
+}
+
+[[gnu::noinline, gnu::flatten]] bool KeyCodec::EncodeAny(TupleView row,
+                                                         std::span<const size_t> fields,
+                                                         ByteBuffer& out) const {
   bool complete = true;
   for (size_t i = 0; i < fields.size(); ++i) {
     complete &= EncodeField(row, fields[i], schema_[i].type, out);
@@ -182,7 +195,15 @@ bool KeyCodec::Encode(TupleView key, ByteBuffer& out) const {
 TupleView KeyCodec::Decode(std::string_view key, TupleWriter& out) const {
   out.Reset(schema_.size());
   const char* at = key.begin();
-  for (size_t i = 0; i < schema_.size(); ++i) DecodeField(at, schema_[i].type, out, i);
+  const size_t count = schema_.size();
+  for (size_t i = 0; i < count; ++i) {
+    if (!are_all_integers_) {
+      DecodeField(at, schema_[i].type, out, i);
+    } else if (*at++ != kNull) {
+      out.SetInt(i, FromOrdered(at));
+      at += sizeof(int64_t);
+    }
+  }
   return out.View();
 }
 

@@ -44,7 +44,12 @@ class KeyCodec {
   TupleView Decode(std::string_view key, TupleWriter& out) const;
 
  private:
+  bool EncodeAny(TupleView row, std::span<const size_t> fields, ByteBuffer& out) const;
+
   Schema schema_;
+  /// Two usual kinds of key, which have short cuts.
+  bool is_one_text_ = false;
+  bool are_all_integers_ = false;
 };
 
 }  // namespace tailrace

@@ -12,6 +12,10 @@
 
 namespace tailrace {
 
+/// Timestamps lie in the years 1 to 9999.
+constexpr Micros kFirstTime = -62'135'596'800 * kSecond;
+constexpr Micros kEndOfTime = 253'402'300'800 * kSecond;
+
 /// What a bare number counts since 1970. The value is its power of ten in microseconds.
 enum class EpochUnit : int8_t { kSeconds = 6, kMillis = 3, kMicros = 0, kNanos = -3 };
 

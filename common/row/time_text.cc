@@ -11,9 +11,6 @@
 namespace tailrace {
 namespace {
 
-constexpr Micros kFirstTime = -62'135'596'800 * kSecond;
-constexpr Micros kEndOfTime = 253'402'300'800 * kSecond;
-
 constexpr auto kMonths =
     std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july",
                                      "august", "september", "october", "november", "december"});

@@ -111,10 +111,26 @@ class TextFile : public OpenFile {
   [[gnu::flatten]] Result<bool> ReadRecords(RecordConsumer& consumer) {
     Record record{&file_};
     while (!file_.IsPaused()) {
+      if (!splitter_ && DecodeUsualLine(record)) {
+        if (!TRY(decoder_->DeliverDecoded(record, consumer))) break;
+        continue;
+      }
       if (!TRY(splitter_ ? NextValue(*splitter_, record) : NextLine(record))) return false;
       has_records_ = true;
       if (!TRY(decoder_->Deliver(record, consumer))) break;
     }
+    return true;
+  }
+
+  bool DecodeUsualLine(Record& record) {
+    const size_t size = decoder_->DecodeUsualLine(unread_);
+    if (size == 0) return false;
+    // The padding after the unread bytes is zeros.
+    const char* end = unread_.begin() + size;
+    if (*end != '\n' && (*end != '\r' || *++end != '\n')) return false;
+    record.raw = {unread_.begin(), size};
+    record.position = ++lines_;
+    Consume(end + 1 - unread_.begin());
     return true;
   }
 

@@ -22,9 +22,17 @@ class Decoder {
   /// Decodes a record and hands the row, or why there is none, to the consumer.
   Result<bool> Deliver(const Record& record, RecordConsumer& consumer) {
     row_.Reset(columns_.size());
-    const bool is_row =
-        (record.is_tombstone || Decode(record.raw)) && (!needs_completion_ || Complete(record));
-    return is_row ? consumer.OnRow(record, row_.View()) : consumer.OnRejected(record, rejection_);
+    if (record.is_tombstone || Decode(record.raw)) return DeliverDecoded(record, consumer);
+    return consumer.OnRejected(record, rejection_);
+  }
+
+  /// For files, a short cut that spares the search for the line's end. It decodes the record at the
+  /// start of `lines`, if that is like those before, and returns its size. Otherwise it returns 0.
+  /// If the line ends there too, call DeliverDecoded in place of Deliver.
+  virtual size_t DecodeUsualLine(std::string_view /*lines*/) { return 0; }
+  Result<bool> DeliverDecoded(const Record& record, RecordConsumer& consumer) {
+    if (!needs_completion_ || Complete(record)) return consumer.OnRow(record, row_.View());
+    return consumer.OnRejected(record, rejection_);
   }
 
   /// False while the record's schema is still being fetched. Call it before each Deliver.

@@ -40,36 +40,35 @@ bool FlatJson::KeyPrefix::IsAt(const char* at) const {
   const char* key_start = at;
   at = SkipString(at, end);
   if (at == nullptr) return false;
-  const auto wanted = std::ranges::find(wanted_, std::string_view(key_start, at - 1));
+  const auto wanted =
+      std::ranges::find(columns_, std::string_view(key_start, at - 1), &FlatColumn::Key);
   if (!take(':')) return false;
 
   prefixes_.resize(std::max(prefixes_.size(), field_index + 2));
-  values_.resize(prefixes_.size());
   KeyPrefix& prefix =
       prefixes_[field_index] = {.size = static_cast<uint32_t>(SkipSpace(at, end) - start)};
-  if (wanted != wanted_.end()) prefix.wanted = wanted - wanted_.begin();
+  if (wanted != columns_.end()) prefix.column = &*wanted;
   if (prefix.size > prefix.bytes.size()) return true;
   std::copy_n(start, prefix.size, prefix.bytes.begin());
   prefix.mask = (uint64_t{1} << prefix.size) - 1;
   return true;
 }
 
-bool FlatJson::Read(std::string_view record) {
-  if (const FlatValue* end = shape_.Match(record, values_.data())) {
-    value_count_ = end - values_.data();
-    misses_ -= misses_ > 0 ? 1 : 0;
-    return true;
-  }
-  return ReadUnmatched(record);
+bool FlatJson::Read(std::string_view record, TupleWriter& row) {
+  had_shape_ = shape_.Read(record, row) == record.end() && !record.empty();
+  if (!had_shape_) return ReadUnmatched(record, row);
+  misses_ -= misses_ > 0 ? 1 : 0;
+  return true;
 }
 
-[[gnu::noinline, gnu::flatten]] bool FlatJson::ReadUnmatched(std::string_view record) {
-  value_count_ = 0;
+[[gnu::noinline, gnu::flatten]] bool FlatJson::ReadUnmatched(std::string_view record,
+                                                             TupleWriter& row) {
+  row.Reset(row.View().Count());
+  bool fits = true;
   const bool is_flat = ForEachField(record, [&](const JsonShape::Field& field) {
-    value_count_ = json_scan::Keep(field.wanted, field.kind, field.text, &values_[value_count_]) -
-                   values_.data();
+    if (field.column != nullptr) fits &= field.column->Set(field.kind, field.text, row);
   });
-  if (!is_flat) return false;
+  if (!is_flat || !fits) return false;
   misses_ += kWeightOfMiss;
   if (misses_ >= patience_) LearnShape(record);
   return true;
@@ -102,7 +101,7 @@ bool FlatJson::ForEachField(std::string_view record, const auto& visit) {
     FlatKind kind{};
     at = SkipValue(value, end, kind);
     if (at == nullptr || at >= end) return false;
-    visit(JsonShape::Field{prefix->wanted, kind, {value, at}});
+    visit(JsonShape::Field{prefix->column, kind, {value, at}});
   }
 }
 

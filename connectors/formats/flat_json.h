@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -19,12 +18,19 @@ class FlatJson {
   /// How many bytes after a record must be readable.
   static constexpr size_t kPadding = 48;
 
-  explicit FlatJson(std::vector<std::string> wanted_keys = {}) : wanted_(std::move(wanted_keys)) {}
+  /// `wanted` must outlive it.
+  explicit FlatJson(std::span<const Member> wanted = {}) : columns_(wanted.begin(), wanted.end()) {}
 
-  /// Returns whether it took the record.
-  bool Read(std::string_view record);
-  /// The wanted values that are not null, in the record's order.
-  std::span<const FlatValue> Values() const { return {values_.data(), value_count_}; }
+  /// Returns whether it took the record. If so, it has set the wanted values in `row`, which must
+  /// be all nulls before. If not, `row` must be reset.
+  bool Read(std::string_view record, TupleWriter& row);
+  /// The same for a record of the usual shape at the start of `text`. Returns its end, or null.
+  const char* ReadUsual(std::string_view text, TupleWriter& row) {
+    if (!had_shape_) return nullptr;
+    const char* end = shape_.Read(text, row);
+    if (end != nullptr && misses_ > 0) --misses_;
+    return end;
+  }
 
  private:
   /// The text between two values of the previous record, such as `,"key":`.
@@ -34,24 +40,24 @@ class FlatJson {
     /// bytes, and so never matches.
     uint64_t mask = ~uint64_t{0};
     uint32_t size = 0;
-    uint32_t wanted = FlatValue::kUnwanted;
+    /// Null if the key is not wanted.
+    const FlatColumn* column = nullptr;
 
     bool IsAt(const char* at) const;
   };
 
-  bool ReadUnmatched(std::string_view record);
+  bool ReadUnmatched(std::string_view record, TupleWriter& row);
   void LearnShape(std::string_view record);
   bool ForEachField(std::string_view record, const auto& visit);
   bool CachePrefix(const char* at, const char* end, size_t field_index);
 
-  std::vector<std::string> wanted_;
+  std::vector<FlatColumn> columns_;
   /// One for each field of the record, and a last one that never matches.
   std::vector<KeyPrefix> prefixes_ = std::vector<KeyPrefix>(1);
-  /// It has room for one value for each prefix.
-  std::vector<FlatValue> values_;
-  size_t value_count_ = 0;
 
   JsonShape shape_;
+  /// Whether the last record that Read saw had it.
+  bool had_shape_ = false;
   /// It rises with each record that misses the shape, and falls with each that matches.
   size_t misses_ = 0;
   size_t patience_ = 64;

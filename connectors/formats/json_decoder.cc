@@ -1,13 +1,10 @@
 #include "connectors/formats/json_decoder.h"
 
 #include <algorithm>
-#include <charconv>
-#include <ranges>
 
 #include <simdjson.h>
 
 #include "common/base/utf8.h"
-#include "common/row/field_text.h"
 #include "connectors/formats/flat_json.h"
 
 namespace tailrace {
@@ -22,76 +19,20 @@ std::string_view TokenOf(od::value& value) {
   return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
 }
 
-// Stores an integer that needs no conversion. Returns false if the column has another type, or the
-// value is out of its range.
-bool SetInteger(int64_t integer, const Member& member, TupleWriter& tuple, size_t field) {
-  const TypeKind kind = member.type->kind;
-  if (kind == TypeKind::kTimestamp) {
-    const std::optional<int64_t> time = TimestampFromCount(integer, member.time.unit);
-    if (time) tuple.SetInt(field, *time);
-    return time.has_value();
-  }
-  if (kind != TypeKind::kInt64 && (kind != TypeKind::kInt32 || !std::in_range<int32_t>(integer)))
-    return false;
-  tuple.SetInt(field, integer);
-  return true;
-}
-
-// The value of the first `count` of eight readable bytes, which are digits. Each step joins
-// neighbours: into pairs, fours, and all eight.
-uint64_t ValueOfUpToEight(const char* digits, size_t count) {
-  uint64_t word = (LoadBytes<uint64_t>(digits) & 0x0F0F0F0F0F0F0F0FU) << (8 * (8 - count));
-  word = ((word * 10) + (word >> 8)) & 0x00FF00FF00FF00FFU;
-  word = ((word * 100) + (word >> 16)) & 0x0000FFFF0000FFFFU;
-  return ((word * 10'000) + (word >> 32)) & 0xFFFFFFFFU;
-}
-
-// The value of a JSON integer that has too few digits to overflow. The record's padding follows it.
-int64_t ValueOfDigits(std::string_view text) {
-  const bool is_negative = text.starts_with('-');
-  if (is_negative) text.remove_prefix(1);
-  const size_t first = ((text.size() - 1) % 8) + 1;
-  uint64_t value = ValueOfUpToEight(&text.front(), first);
-  for (size_t at = first; at < text.size(); at += 8)
-    value = (value * 100'000'000) + ValueOfUpToEight(&text[at], 8);
-  return is_negative ? -static_cast<int64_t>(value) : static_cast<int64_t>(value);
-}
-
-[[gnu::noinline]] bool ConvertFlatValue(const FlatValue& value, const Member& member,
-                                        TupleWriter& row) {
-  if (member.type->IsNested()) return false;
-  if (value.kind == FlatKind::kInteger || value.kind == FlatKind::kOtherNumber) {
-    double real = 0;
-    if (std::from_chars(value.text.begin(), value.text.end(), real).ec != std::errc()) return false;
-    if (member.type->kind == TypeKind::kDouble) {
-      row.SetReal(member.field, real);
-      return true;
-    }
-  }
-  return SetFieldFromText(value.text, *member.type, member.time, row, member.field);
-}
-
-bool SetFlatValue(const FlatValue& value, const Member& member, TupleWriter& row) {
-  constexpr size_t kMostSafeDigits = 18;
-  if (member.type == nullptr) return false;
-  if (value.kind == FlatKind::kString && member.type->kind == TypeKind::kString) {
-    row.SetText(member.field, value.text);
-    return true;
-  }
-  return (value.kind == FlatKind::kInteger && value.text.size() <= kMostSafeDigits &&
-          SetInteger(ValueOfDigits(value.text), member, row, member.field)) ||
-         ConvertFlatValue(value, member, row);
-}
-
 class JsonDecoder : public Decoder {
  public:
   explicit JsonDecoder(std::vector<ColumnOptions> columns) : Decoder(std::move(columns)) {}
 
   Status Prepare() {
     TRY(FindMembers());
-    flat_ = FlatJson(std::views::transform(root_.members, &Member::key) |
-                     std::ranges::to<std::vector>());
+    flat_ = FlatJson(root_.members);
     return {};
+  }
+
+  size_t DecodeUsualLine(std::string_view lines) override {
+    row_.Reset(columns_.size());
+    const char* end = flat_.ReadUsual(lines, row_);
+    return end == nullptr ? 0 : end - lines.begin();
   }
 
  private:
@@ -101,7 +42,7 @@ class JsonDecoder : public Decoder {
     constexpr size_t kLongestBackoff = 64;
     if (backoff_records_ > 0) {
       --backoff_records_;
-    } else if (DecodeFlat(record)) {
+    } else if (flat_.Read(record, row_)) {
       consecutive_failures_ = 0;
       return true;
     } else {
@@ -109,15 +50,6 @@ class JsonDecoder : public Decoder {
       row_.Reset(columns_.size());
     }
     return DecodeAny(record);
-  }
-
-  bool DecodeFlat(std::string_view record) {
-    if (!flat_.Read(record)) return false;
-    // NOLINTNEXTLINE(readability-use-anyofallof): that is unrolled, and slower for a few values
-    for (const FlatValue& value : flat_.Values()) {
-      if (!SetFlatValue(value, root_.members[value.wanted], row_)) return false;
-    }
-    return true;
   }
 
   [[gnu::noinline]] bool DecodeAny(std::string_view record) {

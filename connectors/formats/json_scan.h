@@ -16,17 +16,8 @@
 
 namespace tailrace {
 
-enum class FlatKind : uint8_t { kString, kInteger, kOtherNumber, kBool };
-
-struct FlatValue {
-  static constexpr uint32_t kUnwanted = UINT32_MAX;
-
-  /// The index of its key among the wanted keys.
-  uint32_t wanted;
-  FlatKind kind;
-  /// The value's text. That of a string has no quotes.
-  std::string_view text;
-};
+/// `null` counts as kBool.
+enum class FlatKind : uint8_t { kString, kInteger, kOtherNumber, kBool, kNone };
 
 namespace json_scan {
 
@@ -110,15 +101,6 @@ inline const char* SkipValue(const char* at, const char* end, FlatKind& kind) {
   kind = *at == '"' ? FlatKind::kString : FlatKind::kBool;
   if (*at == '"') return SkipString(at + 1, end);
   return *at > '9' ? SkipLiteral(at) : SkipNumber(at, end, kind);
-}
-
-/// Writes the value that SkipValue has found to `out`, unless it is unwanted or null. Returns the
-/// place for the next.
-inline FlatValue* Keep(uint32_t wanted, FlatKind kind, std::string_view text, FlatValue* out) {
-  if (wanted == FlatValue::kUnwanted || text.front() == 'n') return out;
-  const size_t quote = kind == FlatKind::kString ? 1 : 0;
-  *out = {wanted, kind, {text.begin() + quote, text.end() - quote}};
-  return out + 1;
 }
 
 }  // namespace json_scan

@@ -34,11 +34,8 @@ void JsonShape::Run::AddExactly(std::string_view bytes) {
 
 void JsonShape::Run::AddLike(const Field& field) {
   const size_t length = field.text.size();
-  if (FlatValue kept{}; json_scan::Keep(field.wanted, field.kind, field.text, &kept) != &kept) {
-    values.push_back({kept.wanted, kept.kind,
-                      static_cast<uint32_t>(size + (kept.text.begin() - field.text.begin())),
-                      static_cast<uint32_t>(kept.text.size())});
-  }
+  if (field.column != nullptr && field.text != "null")
+    values.push_back({*field.column, field.kind, size, static_cast<uint32_t>(length)});
   if (field.kind == FlatKind::kBool) return AddExactly(field.text);
   if (field.kind == FlatKind::kInteger) {
     for (size_t i = 0; i < length; ++i) Add(i == 0 && length > 1 ? '1' : '0', '9');
@@ -61,13 +58,14 @@ void JsonShape::Learn(std::string_view record, std::span<const Field> fields) {
     runs_.back().AddExactly({at, fields[i].text.begin()});
     at = fields[i].text.end();
     if (seen.varies) {
-      runs_.back().next_wanted = fields[i].wanted;
+      runs_.back().next_column = fields[i].column;
       runs_.emplace_back();
     } else {
       runs_.back().AddLike(fields[i]);
     }
   }
   runs_.back().AddExactly({at, record.end()});
+  runs_.back().is_last = true;
 }
 
 // NOLINTBEGIN(portability-simd-intrinsics)
@@ -76,31 +74,36 @@ bool JsonShape::Run::IsAt(const char* at) const {
     return _mm_load_si128(reinterpret_cast<const __m128i*>(aligned.data()));
   };
   __m128i faults = _mm_setzero_si128();
-  for (const Chunk& chunk : chunks) {
+  // A run is never empty.
+  const Chunk* chunk = chunks.data();
+  do {
     const __m128i bytes = json_scan::VectorAt(at);
-    const __m128i excess = _mm_subs_epu8(_mm_sub_epi8(bytes, load(chunk.least)), load(chunk.range));
+    const __m128i excess =
+        _mm_subs_epu8(_mm_sub_epi8(bytes, load(chunk->least)), load(chunk->range));
     // One that lies beyond the run only sends the record the slower way.
     const __m128i backslashes = _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\'));
     faults = _mm_or_si128(faults, _mm_or_si128(excess, backslashes));
     at += json_scan::kVectorSize;
-  }
+  } while (++chunk != chunks.data() + chunks.size());
   return json_scan::Equal(faults, '\0') == UINT16_MAX;
 }
 // NOLINTEND(portability-simd-intrinsics)
 
-[[gnu::flatten]] FlatValue* JsonShape::Match(std::string_view record, FlatValue* out) const {
-  const char* at = record.begin();
-  const char* const end = record.end();
+[[gnu::noinline, gnu::flatten]] const char* JsonShape::Read(std::string_view text,
+                                                            TupleWriter& row) const {
+  const char* at = text.begin();
+  const char* const end = text.end();
   for (const Run& run : runs_) {
-    if (run.size > end - at || !run.IsAt(at)) return nullptr;
-    for (const FixedValue& value : run.values)
-      *out++ = {value.wanted, value.kind, {at + value.offset, value.size}};
     const char* value = at + run.size;
-    if (&run == &runs_.back()) return value == end ? out : nullptr;
+    if (value > end || !run.IsAt(at)) return nullptr;
+    for (const FixedValue& fixed : run.values) {
+      if (!fixed.column.Set(fixed.kind, {at + fixed.offset, fixed.size}, row)) return nullptr;
+    }
+    if (run.is_last) return value;
     FlatKind kind{};
     at = json_scan::SkipValue(value, end, kind);
     if (at == nullptr || at >= end) return nullptr;
-    out = json_scan::Keep(run.next_wanted, kind, {value, at}, out);
+    if (run.next_column != nullptr && !run.next_column->Set(kind, {value, at}, row)) return nullptr;
   }
   return nullptr;
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/formats/json_scan.h"
+#include "connectors/formats/flat_column.h"
 
 namespace tailrace {
 
@@ -18,7 +18,8 @@ class JsonShape {
  public:
   /// A value within the record that is learned from.
   struct Field {
-    uint32_t wanted;
+    /// Null if it is not wanted.
+    const FlatColumn* column;
     FlatKind kind;
     /// With its quotes.
     std::string_view text;
@@ -28,9 +29,9 @@ class JsonShape {
   /// differed between them is taken to vary.
   void Learn(std::string_view record, std::span<const Field> fields);
 
-  /// If the record has this shape, it is valid. Its wanted values are then written from `out` on,
-  /// and their end is returned. Otherwise the result is null.
-  FlatValue* Match(std::string_view record, FlatValue* out) const;
+  /// If `text` starts with a record of this shape, that is valid. Its wanted values are then set in
+  /// `row`, and its end is returned. Otherwise the result is null, and `row` must be reset.
+  const char* Read(std::string_view text, TupleWriter& row) const;
 
  private:
   /// What 16 bytes may be: from `least` to `least + range`.
@@ -39,7 +40,7 @@ class JsonShape {
     std::array<uint8_t, 16> range;
   };
   struct FixedValue {
-    uint32_t wanted;
+    FlatColumn column;
     FlatKind kind;
     uint32_t offset;
     uint32_t size;
@@ -47,7 +48,8 @@ class JsonShape {
   /// Bytes of a fixed size. A value that varies follows each run but the last.
   struct Run {
     uint32_t size = 0;
-    uint32_t next_wanted = FlatValue::kUnwanted;
+    bool is_last = false;
+    const FlatColumn* next_column = nullptr;
     std::vector<Chunk> chunks;
     std::vector<FixedValue> values;
 

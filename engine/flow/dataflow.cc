@@ -11,7 +11,7 @@
 namespace tailrace {
 namespace {
 
-constexpr size_t kMaxBlockBytes = 32 * kKiB;
+constexpr size_t kMaxBlockBytes = 64 * kKiB;
 
 size_t QueueBytes(const Graph& graph) {
   const PipelineSpec& spec = *graph.spec;

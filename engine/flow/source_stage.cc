@@ -115,42 +115,51 @@ Result<bool> SourceStage::OnRejected(const Record& record, const Rejection& reje
   return WantsMore();
 }
 
-[[gnu::noinline]] Status SourceStage::SendTimed(const Record& record, TupleView row,
-                                                const EventTimeSpec& spec) {
-  Micros& newest = record.partition->newest_time;
-  // A tombstone has no event time. It gets one that is never late, so that the deletion is not
-  // lost.
-  if (record.is_tombstone) {
-    return outlets_[kRows].Send(row, InfoOf(record, std::max(newest, time_.late_before)));
-  }
-  if (row.IsNull(node_.time_field)) {
-    if (spec.keep_nulls) return outlets_[kRows].Send(row, InfoOf(record));
-    return Reject(record, {spec.column, "the event time is null or missing"});
-  }
+Status SourceStage::SendTimed(const Record& record, TupleView row, const EventTimeSpec& spec) {
+  if (record.is_tombstone || row.IsNull(node_.time_field)) return SendUntimed(record, row, spec);
   const Micros time = row.Int(node_.time_field);
-  if (time > step_time_ + spec.max_ahead && time > context_.clock.Now() + spec.max_ahead) {
-    return Reject(
-        record, {spec.column, fmt::format("{} is ahead of the clock by more than "
-                                          "`event_time.max_ahead` ({})",
-                                          FormatTimestamp(time), FormatDuration(spec.max_ahead))});
-  }
+  if (time > step_time_ + spec.max_ahead && time > context_.clock.Now() + spec.max_ahead)
+    return RejectAhead(record, time, spec);
+  Micros& newest = record.partition->newest_time;
   Micros late_before = time_.late_before;
   if (spec.late == LateRule::kPartition)
     late_before = std::max(late_before, Earlier(newest, spec.delay));
   newest = std::max(newest, time);
 
   if (record.partition->IsPaused()) context_.control.NoteWaitingInput();
-  RowInfo info = InfoOf(record, time);
-  if (time < late_before) {
-    ++step_late_rows_;
-    counters_.NoteLateness(late_before - time);
-    TRY(outlets_[kLate].Send(row, info));
-    info.is_late = true;
+  if (time < late_before) return SendLate(row, InfoOf(record, time), late_before);
+  return outlets_[kRows].Send(row, InfoOf(record, time));
+}
+
+[[gnu::noinline]] Status SourceStage::SendUntimed(const Record& record, TupleView row,
+                                                  const EventTimeSpec& spec) {
+  // A tombstone has no event time. It gets one that is never late, so that the deletion is not
+  // lost.
+  if (record.is_tombstone) {
+    return outlets_[kRows].Send(
+        row, InfoOf(record, std::max(record.partition->newest_time, time_.late_before)));
   }
+  if (spec.keep_nulls) return outlets_[kRows].Send(row, InfoOf(record));
+  return Reject(record, {spec.column, "the event time is null or missing"});
+}
+
+[[gnu::noinline]] Status SourceStage::SendLate(TupleView row, RowInfo info, Micros late_before) {
+  ++step_late_rows_;
+  counters_.NoteLateness(late_before - info.time);
+  TRY(outlets_[kLate].Send(row, info));
+  info.is_late = true;
   return outlets_[kRows].Send(row, info);
 }
 
-Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
+[[gnu::noinline]] Status SourceStage::RejectAhead(const Record& record, Micros time,
+                                                  const EventTimeSpec& spec) {
+  return Reject(record,
+                {spec.column, fmt::format("{} is ahead of the clock by more than "
+                                          "`event_time.max_ahead` ({})",
+                                          FormatTimestamp(time), FormatDuration(spec.max_ahead))});
+}
+
+[[gnu::noinline]] Status SourceStage::Reject(const Record& record, const Rejection& rejection) {
   const std::string& source = node_.spec->name;
   const auto describe = [&] {
     return fmt::format(

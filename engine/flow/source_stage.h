@@ -34,6 +34,9 @@ class SourceStage : private RecordConsumer {
   Result<bool> OnRow(const Record& record, TupleView row) override;
   Result<bool> OnRejected(const Record& record, const Rejection& rejection) override;
   Status CountRecord(const Record& record);
+  Status SendUntimed(const Record& record, TupleView row, const EventTimeSpec& spec);
+  Status SendLate(TupleView row, RowInfo info, Micros late_before);
+  Status RejectAhead(const Record& record, Micros time, const EventTimeSpec& spec);
   Status Reject(const Record& record, const Rejection& rejection);
   Status RefuseInput(const Record& record) const;
   Status RejectUnkeyed(const Record& record, size_t field, const OperatorSpec& op);

@@ -158,18 +158,27 @@ TEST_CASE("Integers of every length keep their value") {
   }
 }
 
+TEST_CASE("The last integer that a column holds is taken, and the next is not") {
+  Fate fate("n:int32,t:timestamp");
+  CHECK(fate(R"({"n":2147483647,"t":253402300799999})") ==
+        R"({"n":2147483647,"t":"9999-12-31T23:59:59.999Z"})");
+  CHECK(fate(R"({"n":2147483648})") == "!n");
+  CHECK(fate(R"({"t":253402300800000})") == "!t");
+}
+
 TEST_CASE("The short cut takes plain records in any order of fields, and no others") {
-  FlatJson flat({"a", "b"});
+  const Schema schema = Must(ParseType("struct<a:string,b:string>")).children;
+  const std::vector<Member> members = {{"a", &schema[0].type, 0}, {"b", &schema[1].type, 1}};
+  FlatJson flat(members);
   const auto values = [&](const std::string& record) -> std::string {
     const std::string padded = record + std::string(FlatJson::kPadding, '}');
-    if (!flat.Read(std::string_view(padded).substr(0, record.size()))) return "left";
-    std::string found;
-    for (const auto& value : flat.Values())
-      found += fmt::format("{}={};", value.wanted, value.text);
-    return found;
+    TupleWriter row;
+    row.Reset(schema.size());
+    if (!flat.Read(std::string_view(padded).substr(0, record.size()), row)) return "left";
+    return RowJsonWriter(schema).ToString(row.View());
   };
-  CHECK(values(R"({"a":1,"c":true,"b":"x y"})") == "0=1;1=x y;");
-  CHECK(values(R"({"b": -2.5e+3, "a": null})") == "1=-2.5e+3;");
+  CHECK(values(R"({"a":1,"c":true,"b":"x y"})") == R"({"a":"1","b":"x y"})");
+  CHECK(values(R"({"b": -2.5e+3, "a": null})") == R"({"a":null,"b":"-2.5e+3"})");
   for (const std::string other :
        {R"({"a":1)", R"({"a":01})", R"({"a":1.})", R"({"a":"\n"})", R"({"a":[]})", R"({"a":1}x)",
         R"({"a":1,})", "{\"c\":\"\xFF\"}"}) {

@@ -43,6 +43,16 @@ def test_glob_and_missing_path(project):
     assert project.run().rows == [ROW] * 2
 
 
+def test_a_line_like_those_before_must_end_with_its_record(project):
+    project.source["schema"] = {"v": "int64"}
+    project.collect("rows.rejected")
+    endings = {100: b"\r", 200: b" ", 300: b"x", 400: b"\rx", 500: b'{"v":1}'}
+    project.add_file([b'{"v":%d}' % v + endings.get(v, b"") for v in range(1, 600)])
+    run = project.run()
+    assert run.rows == [{"v": v} for v in range(1, 600) if v not in (300, 400, 500)]
+    assert [row["offset"] for row in project.collected("rows.rejected")] == [300, 400, 500]
+
+
 def test_bad_json_spoils_nothing_after_it(project):
     project.source["schema"] = {"v": "int64"}
     project.collect("rows.rejected")

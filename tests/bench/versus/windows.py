@@ -16,8 +16,10 @@ from tests.bench.versus.report import Target, judge_all
 from tests.bench.versus.running import started
 
 FLINKS = (FLINK_ROCKSDB, FLINK_HEAP, FLINK_PLAIN_SQL)
-# Tailrace's runs last only a few batches, so it has more of them.
-TURNS = (OURS, FLINK_ROCKSDB, OURS, FLINK_HEAP, OURS, FLINK_PLAIN_SQL)
+# The heap is Flink's faster back end, and so sets the ratios. Tailrace's runs last only a few
+# batches, so it has the most.
+PEER_TURNS = (FLINK_HEAP, FLINK_ROCKSDB, FLINK_HEAP, FLINK_PLAIN_SQL, FLINK_HEAP)
+TURNS = [engine for peer in PEER_TURNS for engine in (OURS, peer)]
 CHECKED_MILLIONS = 2
 # Short, so that state and timers cross many batches even in a small run.
 CHECKED_INTERVAL_MS = 100
