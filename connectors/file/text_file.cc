@@ -127,7 +127,8 @@ class TextFile : public OpenFile {
     if (size == 0) return false;
     // The padding after the unread bytes is zeros.
     const char* end = unread_.begin() + size;
-    if (*end != '\n' && (*end != '\r' || *++end != '\n')) return false;
+    if (*end == '\r') ++end;
+    if (*end != '\n') return false;
     record.raw = {unread_.begin(), size};
     record.position = ++lines_;
     Consume(end + 1 - unread_.begin());
