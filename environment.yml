@@ -25,6 +25,7 @@ dependencies:
   - cli11=2.7
   - prometheus-cpp=1.3
   - xxhash=0.8
+  - croaring=4.7
   - mimalloc=3.2
   - libcurl=8
   - libiconv=1.18

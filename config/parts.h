@@ -17,6 +17,13 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
 Status AddSink(const std::string& name, const Node& node, PipelineConfig& config);
 
+/// The keys of `table` that make it a keyed table. Call it before ParseHistory.
+Status ParsePrimaryKey(const Section& table, lake::TableOptions& options);
+/// Puts the operator that is a keyed table's index between its sink and that sink's inputs.
+Status AddKeyIndex(const Section& table, const lake::TableOptions& options, SinkSpec& sink,
+                   PipelineConfig& config);
+void DropIndexesWithSinks(PipelineSpec& spec);
+
 /// Call it after all sinks are added.
 Status AddSync(const std::string& name, const Node& node, PipelineConfig& config);
 
@@ -41,7 +48,7 @@ Result<lake::TableFormat> ParseTableFormat(const Node& node);
 /// Adds the listed formats to `targets`, without repeats and without the source's own format.
 Status AddTargets(const Node& node, lake::TableFormat source,
                   std::vector<lake::TableFormat>& targets);
-/// The keys `retention` and `max_history`.
+/// The keys `retention`, `max_history` and `iceberg_version`.
 Status ParseHistory(const Section& section, lake::TableSettings& settings);
 /// One name or a list of at least one.
 Result<std::vector<std::string>> RequireNames(const Section& section, std::string_view key);

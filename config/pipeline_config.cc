@@ -153,6 +153,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
   TRY(ParseHttp(root, config));
   if (const Node* dropped = root.Find("dropped")) {
     for (std::string& part : TRY(dropped->Texts())) spec.dropped.insert(std::move(part));
+    DropIndexesWithSinks(spec);
   }
 
   if (const Node* renames = root.Find("renamed_from")) TRY(ParseRenames(*renames, spec));

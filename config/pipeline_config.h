@@ -67,6 +67,9 @@ Result<PipelineConfig> LoadPipeline(const std::string& path);
 /// Only where each source is and what format it has, from a file that may lack all else.
 Result<std::map<std::string, SourceConfig>> LoadSourcesWithoutColumns(const std::string& path);
 
+/// The same pipeline, in which each keyed table's sink reads its inputs as they are.
+PipelineSpec WithoutKeyIndexes(PipelineSpec spec);
+
 /// What a file holds, by its ending.
 RecordFormat FormatByName(std::string path);
 

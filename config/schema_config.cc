@@ -37,10 +37,11 @@ std::string_view TypeWantedBy(const ColumnOptions& column, bool has_path) {
 }
 
 Status ParseFrom(const Node& from, const Node* path, int depth, ColumnOptions& column) {
-  column.from = static_cast<RecordPart>(
-      TRY(from.IndexAmong({"key", "headers", "timestamp", "topic", "partition", "offset"})));
+  column.from = static_cast<RecordPart>(TRY(
+      from.IndexAmong({"key", "headers", "timestamp", "topic", "partition", "offset", "change"})));
   if (depth > 0)
     return from.Wrong("only a whole column can have `from`. Move this field out of its struct");
+  if (column.from == RecordPart::kChange) return {};
   if (path != nullptr && column.from != RecordPart::kHeaders)
     return from.Wrong("this fills the column whole. Remove `path`");
   if (path != nullptr) column.path = {TRY(path->Text())};
@@ -54,6 +55,7 @@ Status ParseTimeSpelling(const Section& section, ColumnOptions& column) {
   if (const Node* unit = section.Find("unit")) {
     constexpr std::array kUnits = {EpochUnit::kSeconds, EpochUnit::kMillis, EpochUnit::kMicros,
                                    EpochUnit::kNanos};
+    column.has_unit = true;
     column.time.unit = kUnits.at(TRY(unit->IndexAmong({"s", "ms", "us", "ns"})));
     if (!type.contains("timestamp"))
       return unit->Wrong("only a timestamp has a unit. Remove it, or move it to one");

@@ -27,6 +27,8 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
     }
   }
   for (const OperatorSpec& op : spec.operators) {
+    // Each shard loads all keys of a table into its index. It never uses those of other shards.
+    if (!op.indexed_sink.empty()) continue;
     if (op.initial_state) {
       return Invalid(
           "{}: each shard would load all of `initial_state`. Put it in a topic that is partitioned "

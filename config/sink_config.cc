@@ -24,10 +24,15 @@ Result<lake::PartitionOption> ParsePartition(const Node& node) {
   return option;
 }
 
+Result<Section> TableSection(const Node& node) {
+  return node.AsSection({"path", "name", "format", "targets", "partition_by", "commit_interval",
+                         "target_file_size", "retention", "max_history", "iceberg_version",
+                         "primary_key", "order_by", "delete_when", "delete_retention",
+                         "write_mode"});
+}
+
 Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& config) {
-  const Section section =
-      TRY(node.AsSection({"path", "name", "format", "targets", "partition_by", "commit_interval",
-                          "target_file_size", "retention", "max_history"}));
+  const Section section = TRY(TableSection(node));
   lake::TableOptions options;
   TRY(ParseTablePathAndName(node, section, config, options.path, options.settings));
   for (const SinkConfig& sink : config.sinks) {
@@ -50,12 +55,19 @@ Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& co
     for (const Node& item : partitions->Items())
       options.partition_by.push_back(TRY(ParsePartition(item)));
   }
+  TRY(ParsePrimaryKey(section, options));
   TRY(ParseHistory(section, options.settings));
   TRY(section.Optional("commit_interval", &Node::Duration, options.commit_interval));
   TRY(section.Optional("target_file_size", &Node::Size, options.target_file_bytes));
   if (options.target_file_bytes < kKiB)
     return node.Wrong("`target_file_size` must be at least 1KiB");
   return options;
+}
+
+lake::SyncOptions SyncOptionsOf(const lake::TableOptions& table) {
+  lake::SyncOptions sync{{table.path, table.format}, table.targets, "", table.settings};
+  if (!table.primary_key.empty()) sync.keyed_sink_mode = table.write_mode;
+  return sync;
 }
 
 Status ParseCsvOutput(const Section& section, SinkConfig& sink) {
@@ -97,9 +109,7 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
     TRY(RefuseKeys(section, {"format"}, kind));
     const lake::TableOptions table = TRY(ParseTable(connector, config));
     sink.connector = table;
-    if (!table.targets.empty())
-      config.syncs.push_back(
-          {name, {{table.path, table.format}, table.targets, "", table.settings}});
+    if (!table.targets.empty()) config.syncs.push_back({name, SyncOptionsOf(table)});
   } else if (kind == "file") {
     sink.connector = TRY(ParseFile(connector));
   } else {
@@ -124,6 +134,9 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
         "only tables and exactly-once topics keep offsets to resume from. Use "
         "`on_other_checkpoint: append`");
   TRY(section.Optional("max_backlog", &Node::Size, spec.max_backlog_bytes));
+  if (const auto* table = std::get_if<lake::TableOptions>(&sink.connector);
+      table != nullptr && !table->primary_key.empty())
+    TRY(AddKeyIndex(TRY(TableSection(connector)), *table, spec, config));
   config.spec.sinks.push_back(std::move(spec));
   config.sinks.push_back(std::move(sink));
   return {};

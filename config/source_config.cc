@@ -67,6 +67,9 @@ Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
       kafka == nullptr && !std::holds_alternative<FileSourceOptions>(source.connector);
   const bool reads_key =
       std::ranges::contains(source.decode.columns, RecordPart::kKey, &ColumnOptions::from);
+  if (!source.decode.debezium &&
+      std::ranges::contains(source.decode.columns, RecordPart::kChange, &ColumnOptions::from))
+    return schema.Wrong("`from: change` reads an envelope. Add `envelope: debezium`, or remove it");
   if (kafka == nullptr && !std::ranges::all_of(source.decode.columns, &ColumnOptions::IsInValue))
     return schema.Wrong("only Kafka's records have a key, headers and the like. Remove `from`");
   if (kafka != nullptr && kafka->deliver_tombstones && !reads_key) {
@@ -103,6 +106,26 @@ Status ParseFormat(const Section& section, DecodeOptions& decode) {
   return {};
 }
 
+Status ParseEnvelope(const Section& section, SourceConfig& source) {
+  const Node* envelope = section.Find("envelope");
+  const Node* settings = section.Find("debezium");
+  if (envelope == nullptr)
+    return settings == nullptr ? Status()
+                               : settings->Wrong("these settings need `envelope: debezium`");
+  TRY(envelope->IndexAmong({"debezium"}));
+  if (source.decode.format != RecordFormat::kJson && source.decode.format != RecordFormat::kAvro)
+    return envelope->Wrong("Debezium's events are JSON or Avro. Correct `format`");
+  DebeziumOptions& options = source.decode.debezium.emplace();
+  // Its records are placed by a key in the converter's own format, which no column holds.
+  if (auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
+      kafka != nullptr && kafka->partitioner == Partitioner::kAuto)
+    kafka->partitioner = Partitioner::kUnchecked;
+  if (settings == nullptr) return {};
+  const Section keys = TRY(settings->AsSection({"on_truncate", "on_unavailable"}));
+  TRY(keys.Choice("on_truncate", {"fail", "skip"}, options.skips_truncates));
+  return keys.Choice("on_unavailable", {"fail", "reject"}, options.rejects_unavailable);
+}
+
 Result<SourceConfig> ParseConnector(const Section& section,
                                     std::initializer_list<std::string_view> kinds) {
   SourceConfig source;
@@ -124,6 +147,7 @@ Result<SourceConfig> ParseConnector(const Section& section,
     source.connector = file;
   }
   TRY(ParseFormat(section, source.decode));
+  TRY(ParseEnvelope(section, source));
   return source;
 }
 
@@ -138,8 +162,8 @@ Result<SourceConfig> ParseSource(const Section& section,
 }
 
 Result<Section> SourceSection(const Node& node) {
-  return node.AsSection(
-      {"kafka", "file", "format", "csv", "json", "avro", "schema", "event_time", "partitioned_by"});
+  return node.AsSection({"kafka", "file", "format", "csv", "json", "avro", "schema", "event_time",
+                         "partitioned_by", "envelope", "debezium"});
 }
 
 }  // namespace

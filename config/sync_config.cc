@@ -60,13 +60,15 @@ Status AddTargets(const Node& node, lake::TableFormat source,
 Status ParseHistory(const Section& section, lake::TableSettings& settings) {
   if (const Node* most = section.Find("max_history"))
     settings.max_history = TRY(most->Integer(1, 1'000'000));
+  if (const Node* version = section.Find("iceberg_version"))
+    settings.iceberg_version = static_cast<int>(TRY(version->Integer(2, 3)));
   return section.Optional("retention", &Node::Duration, settings.retention);
 }
 
 Status AddSync(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =
       TRY(node.AsSection({"path", "name", "format", "targets", "data_path", "namespace", "interval",
-                          "retention", "max_history"}));
+                          "retention", "max_history", "iceberg_version"}));
   SyncConfig sync{name};
   lake::SyncOptions& table = sync.table;
   table.settings.name = name;

@@ -5,7 +5,9 @@ tailrace_library(connectors
     file/source_file.cc file/stream_filters.cc file/text_file.cc file/text_stream.cc
     file/watched_files.cc
     formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
-    formats/avro_schema.cc formats/csv_decoder.cc formats/csv_header.cc formats/csv_numbers.cc
+    formats/avro_schema.cc formats/connect_types.cc formats/connect_wrapper.cc
+    formats/debezium_decoder.cc
+    formats/csv_decoder.cc formats/csv_header.cc formats/csv_numbers.cc
     formats/csv_shape.cc formats/csv_tokenizer.cc formats/decimal_bytes.cc formats/decoder.cc
     formats/encoder.cc formats/flat_column.cc formats/flat_json.cc formats/inference.cc
     formats/json_decoder.cc formats/json_shape.cc formats/json_splitter.cc formats/members.cc
@@ -20,14 +22,20 @@ tailrace_library(connectors
     lake/delta/delta_log.cc lake/delta/delta_progress.cc lake/delta/delta_protocol.cc
     lake/delta/delta_reader.cc lake/delta/delta_retention.cc lake/delta/delta_schema.cc
     lake/delta/delta_stats.cc lake/delta/delta_transforms.cc lake/delta/delta_upkeep.cc
-    lake/delta/delta_writer.cc
+    lake/delta/delta_vectors.cc lake/delta/delta_writer.cc
+    lake/hudi/hudi_logs.cc
     lake/hudi/hudi_properties.cc lake/hudi/hudi_reader.cc lake/hudi/hudi_schema.cc
     lake/hudi/hudi_timeline.cc lake/hudi/hudi_writer.cc
+    lake/iceberg/delete_files.cc lake/iceberg/delete_writer.cc
     lake/iceberg/catalog_commit.cc lake/iceberg/iceberg_manifests.cc lake/iceberg/iceberg_reader.cc
     lake/iceberg/iceberg_schema.cc lake/iceberg/iceberg_snapshot.cc lake/iceberg/iceberg_upkeep.cc
     lake/iceberg/iceberg_writer.cc lake/iceberg/manifest_schemas.cc lake/iceberg/manifest_values.cc
     lake/iceberg/metadata_files.cc lake/iceberg/name_mapping.cc lake/iceberg/partition_specs.cc
     lake/iceberg/rest_catalog.cc lake/iceberg/snapshot_retention.cc lake/iceberg/table_names.cc
+    lake/keyed/keyed_compaction.cc lake/keyed/keyed_rules.cc lake/keyed/keyed_sink.cc
+    lake/keyed/live_rows.cc lake/keyed/row_sorter.cc lake/keyed/sorted_writer.cc
+    lake/keyed/table_keys.cc
+    lake/model/deleted_rows.cc lake/model/keyed_properties.cc lake/model/row_ids.cc
     lake/model/avro_name.cc lake/model/columns.cc lake/model/data_files.cc
     lake/model/hadoop_files.cc lake/model/instants.cc lake/model/partition_paths.cc
     lake/model/paths.cc lake/model/table_folders.cc lake/model/table_model.cc
@@ -44,7 +52,7 @@ tailrace_library(connectors
     storage/any_storage.cc storage/local_storage.cc storage/staged_file.cc
     storage/s3/s3_client.cc storage/s3/s3_storage.cc
     web/http_call.cc web/percent_encoding.cc
-  PUBLIC tailrace_common
+  PUBLIC tailrace_common roaring::roaring
   PRIVATE
     Arrow::arrow_shared Boost::headers CURL::libcurl Parquet::parquet_shared simdjson::simdjson
     aws-cpp-sdk-core aws-cpp-sdk-s3 ICU::uc Snappy::snappy ZLIB::ZLIB

@@ -1,6 +1,6 @@
 # It sees the public SDK and nothing else, as a user's handler does.
 set(sources
-  aggregates.cc dedupe.cc enrich.cc stateless.cc timeout.cc window.cc
+  aggregates.cc dedupe.cc enrich.cc stateless.cc table_index.cc timeout.cc window.cc
   sql/functions.cc sql/operators.cc sql/parser.cc sql/tokens.cc sql/values.cc)
 add_library(tailrace_builtin MODULE ${sources})
 tailrace_group_by_folder(tailrace_builtin ${sources})

@@ -22,11 +22,11 @@ class Enrich : public Handler {
       return row.IsTombstone() ? latest_.Clear() : latest_.Set(sql::Evaluate(added_, row));
     const std::optional<Values> latest = latest_.Get();
     if (!latest) unmatched_.Emit(row);
-    if (!latest && drops_unmatched_) return;
+    if (!latest && drops_unmatched_ && !row.IsTombstone()) return;
     Values values = sql::Evaluate(own_, row);
     if (latest) values.insert(values.end(), latest->begin(), latest->end());
     values.resize(own_.size() + added_.size());
-    out_.Emit(values);
+    row.IsTombstone() ? out_.Delete(values) : out_.Emit(values);
   }
 
  private:

@@ -6,15 +6,6 @@
 namespace tailrace::builtin {
 namespace {
 
-sql::Expression ParseCondition(const Setup& setup, std::string text) {
-  return sql::ParseParam("where", std::move(text), setup.Columns(setup.Input()),
-                         [](sql::Parser& parser) {
-                           sql::Expression condition = parser.ReadExpression();
-                           sql::Require(condition, sql::Kind::kBool, "it");
-                           return condition;
-                         });
-}
-
 bool Passes(const sql::Expression& condition, const Row& row) {
   return row.IsTombstone() || sql::IsTrue(condition.evaluate(row));
 }
@@ -22,7 +13,7 @@ bool Passes(const sql::Expression& condition, const Row& row) {
 class Filter : public Handler {
  public:
   explicit Filter(Setup& setup)
-      : condition_(ParseCondition(setup, setup.Param<std::string>("where"))),
+      : condition_(sql::ParseCondition(setup, "where", setup.Param<std::string>("where"))),
         out_(setup.OutputLike(setup.Input())) {}
 
   void OnRow(const Row& row, Context& /*ctx*/) override {
@@ -37,11 +28,12 @@ class Filter : public Handler {
 class Select : public Handler {
  public:
   explicit Select(Setup& setup)
-      : condition_(ParseCondition(setup, setup.Param<std::string>("where", "TRUE"))),
+      : condition_(sql::ParseCondition(setup, "where", setup.Param<std::string>("where", "TRUE"))),
         columns_(ParseColumns(setup)),
         out_(setup.Output(sql::LayoutOf(columns_))) {}
 
   void OnRow(const Row& row, Context& /*ctx*/) override {
+    if (row.IsTombstone()) return out_.Delete(sql::Evaluate(columns_, row));
     if (Passes(condition_, row)) out_.Emit(sql::Evaluate(columns_, row));
   }
 

@@ -14,6 +14,10 @@ broker=$home/broker-$(digest tests/broker/environment.yml tests/broker/pom.xml)
 spark=$home/spark-$(digest environment.yml tests/spark/{requirements.txt,duckdb-requirements.txt,pom.xml})
 operations=$home/operations-$(digest environment.yml tests/operations/{environment.yml,requirements.txt})
 cluster=$home/cluster-$(digest environment.yml tests/cluster/{environment.yml,requirements.txt,pom.xml})
+cdc=$home/cdc-$(digest environment.yml tests/cdc/{requirements.txt,pom.xml})
+postgres=$home/postgres-$(digest tests/cdc/environment.yml)
+# PostgreSQL refuses to run as root, and no other user can reach root's home.
+if ((EUID == 0)); then postgres=/var/cache/tailrace-dev/${postgres##*/}; fi
 peers=$home/peers-$(digest environment.yml tests/bench/requirements.txt tests/bench/peers/*/pom.xml \
   tests/bench/peers/quix/requirements.txt)
 
@@ -96,6 +100,17 @@ install_cluster() {
   fetch_jars tests/cluster/pom.xml "$cluster/jars"
 }
 
+install_postgres() {
+  say "Installing PostgreSQL into $postgres"
+  create_environment "$postgres" tests/cdc/environment.yml
+}
+
+install_cdc() {
+  say "Installing Debezium"
+  uv pip install --quiet --python "$python/bin/python" --target "$cdc/python" -r tests/cdc/requirements.txt
+  fetch_jars tests/cdc/pom.xml "$cdc/jars"
+}
+
 install_operations() {
   say "Installing Compose, kubectl and Playwright"
   create_environment "$operations" tests/operations/environment.yml
@@ -107,7 +122,7 @@ install_peers() {
   uv pip install --quiet --python "$python/bin/python" --target "$peers/quix" -r tests/bench/peers/quix/requirements.txt
   uv pip install --quiet --python "$python/bin/python" --target "$peers/python" -r tests/bench/requirements.txt
   local peer
-  for peer in flink streams spark; do fetch_jars "tests/bench/peers/$peer/pom.xml" "$peers/$peer"; done
+  for peer in flink iceberg streams spark; do fetch_jars "tests/bench/peers/$peer/pom.xml" "$peers/$peer"; done
 }
 
 need_tools() {

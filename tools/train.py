@@ -87,6 +87,9 @@ def pipelines() -> Iterator[Config]:
     yield pipeline("customer", TOTALS, "none", items)
     yield pipeline("customer", TOTALS, "none", items, ending="csv", sink={"file": {"path": "out"}})
     yield pipeline("customer", TOTALS, "none", items, sink={"table": table})
+    keyed = table | {"primary_key": "customer", "delete_when": "items = 0", "commit_interval": "0s"}
+    keyed |= {"targets": ["iceberg", "hudi"]}
+    yield pipeline("", {}, "none", {}, operators={}, sinks={"out": {"input": "in", "table": keyed}})
     yield pipeline("customer", TOTALS, "none", items, mode="micro-batch")
     yield pipeline("customer", TOTALS, "processing", items | {"idle": "1h"})
     yield pipeline("order", TOTALS, "none", items, memory="64MiB")

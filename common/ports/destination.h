@@ -29,12 +29,21 @@ struct DeliveryFile {
 struct Delivery {
   Marker marker;
   std::vector<DeliveryFile> files;
-  /// For a compaction: the files, relative to the destination, whose rows these hold.
+  /// The files, relative to the destination, that leave it. These hold their rows that stay.
   std::vector<std::string> replaces;
   /// In a destination that shards share: the markers of the shards other than shard 0. A shard that
   /// has had no rows has none.
   std::vector<Marker> others;
+  /// For new rows of a keyed table: a staged file with the ids of the rows that they delete.
+  std::optional<FileRef> deletes;
+  /// For a keyed table: the name of this change. Its files may be named for an earlier one.
+  std::string instant;
+
+  bool IsCompaction() const { return !replaces.empty() && !deletes; }
+  bool IsEmpty() const { return files.empty() && replaces.empty() && !deletes; }
 };
+
+enum class CompactionPhase : uint8_t { kNone, kRunning, kReady };
 
 /// Where a destination may put files that nobody is to see yet.
 struct Staging {
@@ -51,7 +60,7 @@ struct Staging {
 /// Judge; the other methods are called by one thread at a time.
 class Destination : public SinkLimits {
  public:
-  using RowVisitor = std::function<Status(TupleView)>;
+  using RowVisitor = std::function<Status(SinkRow)>;
   using RowScan = std::function<Status(const RowVisitor&)>;
 
   /// For messages.
@@ -92,6 +101,9 @@ class Destination : public SinkLimits {
                                                             const Staging& /*staging*/) {
     return std::nullopt;
   }
+  /// PrepareCompaction may leave its work running beside the deliveries. Once that is ready, the
+  /// next call returns it.
+  virtual CompactionPhase Compaction() const { return CompactionPhase::kNone; }
   /// Between deliveries: deletes what has expired. Safe to repeat, and to leave undone.
   virtual Status CleanUp(const OwnerCheck& /*check_owner*/) { return {}; }
 };

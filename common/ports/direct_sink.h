@@ -16,7 +16,7 @@ class SinkWriter {
   using Acknowledgement = std::function<Status()>;
 
   virtual ~SinkWriter() = default;
-  virtual Status Write(TupleView row) = 0;
+  virtual Status Write(SinkRow row) = 0;
   /// Input has paused: send on what is held.
   virtual Status Flush() { return {}; }
   /// While true, the stage that feeds this writer waits.

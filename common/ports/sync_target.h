@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
+#include "common/base/clock.h"
 #include "common/ports/owner_check.h"
 
 namespace tailrace {
@@ -17,6 +19,9 @@ class SyncTarget {
   virtual Status CatchUp(const OwnerCheck& check_owner) = 0;
   /// How many commits the last CatchUp knew of and could not follow.
   virtual uint64_t Lag() const = 0;
+  /// Set if it may catch up only between two commits of the table's sink. It is then the least time
+  /// from one change of the target to the next.
+  virtual std::optional<Micros> Pace() const { return std::nullopt; }
 };
 
 }  // namespace tailrace

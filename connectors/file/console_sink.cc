@@ -23,7 +23,7 @@ class ConsoleSink : public DirectSink {
    public:
     explicit Writer(ConsoleSink& sink) : sink_(sink) {}
 
-    Status Write(TupleView row) override {
+    Status Write(SinkRow row) override {
       sink_.encoder_.Append(row, lines_);
       lines_.Append('\n');
       return lines_.Size() < kPrintBytes ? Status() : Flush();
@@ -62,7 +62,7 @@ class DiscardSink : public DirectSink {
  private:
   class Writer : public SinkWriter {
    public:
-    Status Write(TupleView /*row*/) override { return {}; }
+    Status Write(SinkRow /*row*/) override { return {}; }
   };
 };
 

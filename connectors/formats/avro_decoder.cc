@@ -5,6 +5,8 @@
 
 #include "common/base/limits.h"
 #include "connectors/formats/avro_bytes.h"
+#include "connectors/formats/connect_types.h"
+#include "connectors/formats/debezium_decoder.h"
 #include "connectors/formats/decimal_bytes.h"
 
 namespace tailrace {
@@ -210,6 +212,8 @@ class AvroDecoder : public Decoder {
     }
     if (node.kind < AvroKind::kArray)
       return TakeSimple(node) && SetSimple(node, member, tuple, field);
+    if (node.is_connect_type && member.type != nullptr && member.type->kind == TypeKind::kDecimal)
+      return ReadScaledDecimal(member, tuple, field);
     if (step.steps.empty()) {
       return Reject(member.label,
                     "the writer's schema has another kind of value there (an array "
@@ -220,6 +224,15 @@ class AvroDecoder : public Decoder {
     if (node.kind == AvroKind::kRecord) nested.Reset(member.type->children.size());
     return (node.kind == AvroKind::kRecord ? ReadFields(step, nested) : ReadItems(step, nested)) &&
            SetNested(nested.View(), member, tuple, field);
+  }
+
+  bool ReadScaledDecimal(const Member& member, TupleWriter& tuple, size_t field) {
+    int64_t scale = 0;
+    std::string_view unscaled;
+    if (!TakeLong(scale) || !TakeString(unscaled)) return false;
+    const std::optional<std::string> number = ConnectDecimalText(unscaled, scale);
+    return number ? SetFromText(*number, member, tuple, field)
+                  : Reject(member.label, "the decimal has more than 38 digits");
   }
 
   bool ReadFields(const AvroStep& step, TupleWriter& tuple) {
@@ -258,7 +271,8 @@ class AvroDecoder : public Decoder {
 
   bool SetSimple(const avro::Node& node, const Member& member, TupleWriter& tuple, size_t field) {
     // A column that is declared with the underlying type gets the raw value, not the logical one.
-    if (!node.logical || member.type == nullptr || member.type->kind == node.plain.kind)
+    if (!node.logical || member.type == nullptr || member.type->kind == node.plain.kind ||
+        (node.is_connect_type && member.type->kind != node.logical->kind))
       return SetFromSimple(value_.View(), 0, node.plain, member, tuple, field);
     if (node.logical->kind == TypeKind::kTimestamp) {
       value_.SetInt(0, TimestampFromCount(value_.View().Int(0), node.unit).value_or(kNever));
@@ -285,6 +299,11 @@ class AvroDecoder : public Decoder {
 
 Result<std::unique_ptr<Decoder>> MakeAvroDecoder(const DecodeOptions& options,
                                                  avro::WriterSchemas& schemas) {
+  if (options.debezium) {
+    return MakeDebeziumDecoder(options, [&schemas](const DecodeOptions& envelope) {
+      return MakeAvroDecoder(envelope, schemas);
+    });
+  }
   auto decoder = std::make_unique<AvroDecoder>(options, schemas);
   TRY(decoder->FindMembers());
   return decoder;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "common/base/json.h"
+#include "connectors/formats/connect_types.h"
 
 namespace tailrace::avro {
 namespace {
@@ -32,6 +33,19 @@ void ReadLogicalType(const Json& schema, Node& node) {
     if (scale.is_number_unsigned() && scale.get<uint64_t>() < kAnyPrecision)
       node.logical = {TypeKind::kDecimal, kAnyPrecision, scale.get<int>()};
   }
+}
+
+void ReadConnectType(const Json& schema, Node& node) {
+  const std::string name = schema.value("connect.name", "");
+  const std::optional<EpochUnit> unit = UnitOfConnectTimestamp(name);
+  if (IsConnectDate(name) && node.kind == Node::Kind::kInt) node.logical = {TypeKind::kDate};
+  if (unit && node.kind == Node::Kind::kLong) {
+    node.logical = {TypeKind::kTimestamp};
+    node.unit = *unit;
+  }
+  if (name == kVariableScaleDecimal && node.kind == Node::Kind::kRecord)
+    node.logical = {TypeKind::kDecimal};
+  node.is_connect_type = node.logical.has_value();
 }
 
 }  // namespace
@@ -67,6 +81,7 @@ class SchemaParser {
 
   Status Fill(const Json& schema, std::string space, Node& node) {
     ReadLogicalType(schema, node);
+    if (!node.logical) ReadConnectType(schema, node);
     if (node.kind == Node::Kind::kArray || node.kind == Node::Kind::kMap) {
       node.parts.push_back(
           TRY(Parse(schema.at(node.kind == Node::Kind::kMap ? "values" : "items"), space)));

@@ -36,6 +36,8 @@ struct Node {
   Type plain;
   std::optional<Type> logical;
   EpochUnit unit = EpochUnit::kMillis;
+  /// The logical type is one of Kafka Connect's, and counts only for a column of that kind.
+  bool is_connect_type = false;
   /// The size of a `fixed` value, in bytes.
   size_t size = 0;
   /// A record's fields, a union's branches, or the items of an array or a map.

@@ -8,11 +8,13 @@
 #include "common/row/field_text.h"
 #include "common/row/row_json.h"
 #include "connectors/formats/csv_decoder.h"
+#include "connectors/formats/debezium_decoder.h"
 #include "connectors/formats/json_decoder.h"
 
 namespace tailrace {
 
 Result<std::unique_ptr<Decoder>> Decoder::For(const DecodeOptions& options) {
+  if (options.debezium) return MakeDebeziumDecoder(options, MakeJsonDecoder);
   return options.format == RecordFormat::kCsv ? MakeCsvDecoder(options) : MakeJsonDecoder(options);
 }
 

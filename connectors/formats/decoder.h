@@ -20,7 +20,7 @@ class Decoder {
   virtual ~Decoder() = default;
 
   /// Decodes a record and hands the row, or why there is none, to the consumer.
-  Result<bool> Deliver(const Record& record, RecordConsumer& consumer) {
+  virtual Result<bool> Deliver(const Record& record, RecordConsumer& consumer) {
     row_.Reset(columns_.size());
     if (record.is_tombstone || Decode(record.raw)) return DeliverDecoded(record, consumer);
     return consumer.OnRejected(record, rejection_);
@@ -71,6 +71,7 @@ class Decoder {
   /// The root of the members that are read from a record's value.
   Member root_;
   TupleWriter row_;
+  Rejection rejection_;
 
  private:
   bool Complete(const Record& record);
@@ -84,7 +85,6 @@ class Decoder {
   bool needs_completion_;
   bool may_wait_;
   ByteBuffer as_text_;
-  Rejection rejection_;
 };
 
 }  // namespace tailrace

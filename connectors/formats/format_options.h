@@ -12,8 +12,28 @@ namespace tailrace {
 
 enum class RecordFormat : uint8_t { kJson, kCsv, kAvro, kParquet };
 
-/// The part of a record that fills a column. Only Kafka's records have more than a value.
-enum class RecordPart : uint8_t { kKey, kHeaders, kTimestamp, kTopic, kPartition, kOffset, kValue };
+/// The part of a record that fills a column. Only Kafka's records have more than a value. In
+/// an envelope, kValue stands for the row, and kChange for the whole envelope.
+enum class RecordPart : uint8_t {
+  kKey,
+  kHeaders,
+  kTimestamp,
+  kTopic,
+  kPartition,
+  kOffset,
+  kChange,
+  kValue
+};
+
+/// How Kafka Connect's JSON spells a column's values. A date is a count of days.
+struct ConnectSpelling {
+  /// A decimal is the base64 of its unscaled value, unless a schema says that it is text.
+  bool is_text = false;
+  /// By default the column's own.
+  std::optional<int> scale;
+  /// Whether a schema or the pipeline has said what a timestamp counts.
+  bool knows_unit = false;
+};
 
 /// A column of a source, and where in a record it is found.
 struct ColumnOptions {
@@ -27,7 +47,11 @@ struct ColumnOptions {
   /// The fields of a struct that was declared field by field.
   std::vector<ColumnOptions> members;
 
-  bool IsInValue() const { return from == RecordPart::kValue; }
+  /// Whether the pipeline gives `time.unit`.
+  bool has_unit = false;
+  std::optional<ConnectSpelling> connect;
+
+  bool IsInValue() const { return from >= RecordPart::kChange; }
 };
 
 struct CsvOptions {
@@ -62,6 +86,12 @@ struct RegistryOptions {
   bool is_trial = false;
 };
 
+struct DebeziumOptions {
+  /// By default, each of these two stops the run.
+  bool skips_truncates = false;
+  bool rejects_unavailable = false;
+};
+
 struct DecodeOptions {
   RecordFormat format = RecordFormat::kJson;
   std::vector<ColumnOptions> columns;
@@ -69,6 +99,8 @@ struct DecodeOptions {
   /// In a JSON file: the names that lead to the array of records.
   std::vector<std::string> json_records;
   RegistryOptions registry;
+  /// Set if each record is one of Debezium's change events.
+  std::optional<DebeziumOptions> debezium;
 };
 
 }  // namespace tailrace

@@ -5,6 +5,7 @@
 #include <simdjson.h>
 
 #include "common/base/utf8.h"
+#include "connectors/formats/connect_types.h"
 #include "connectors/formats/flat_json.h"
 
 namespace tailrace {
@@ -17,6 +18,14 @@ static_assert(Decoder::kPadding >= FlatJson::kPadding);
 std::string_view TokenOf(od::value& value) {
   const std::string_view token = value.raw_json_token();
   return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
+}
+
+// Whether Kafka Connect means something else by such a value than plain JSON does.
+bool IsSpelledByConnect(TypeKind kind, od::json_type found, const ConnectSpelling& spelling) {
+  if (kind == TypeKind::kDecimal)
+    return found == od::json_type::object || (found == od::json_type::string && !spelling.is_text);
+  return found == od::json_type::number &&
+         (kind == TypeKind::kDate || (kind == TypeKind::kTimestamp && !spelling.knows_unit));
 }
 
 class JsonDecoder : public Decoder {
@@ -104,6 +113,8 @@ class JsonDecoder : public Decoder {
       return Reject(member.label,
                     kind == TypeKind::kList ? "it is not a JSON array" : "it is not a JSON object");
     }
+    if (member.connect && IsSpelledByConnect(kind, found, *member.connect))
+      return ReadAsConnect(value, found, member, *member.connect, tuple, field);
     if (found == od::json_type::number) return ReadNumber(value, member, tuple, field);
 
     std::string_view text;
@@ -118,6 +129,40 @@ class JsonDecoder : public Decoder {
       return false;
     }
     return SetFromText(text, member, tuple, field);
+  }
+
+  bool ReadAsConnect(od::value& value, od::json_type found, const Member& member,
+                     const ConnectSpelling& spelling, TupleWriter& tuple, size_t field) {
+    if (member.type->kind == TypeKind::kTimestamp) {
+      return Reject(member.label,
+                    "no schema says what this number counts (give the column `unit: us`, or `ms` "
+                    "if the database keeps up to three digits of a second)");
+    }
+    if (member.type->kind == TypeKind::kDate) {
+      int32_t days = 0;
+      if (!Ok(value.get_int32().get(days), member.label)) return false;
+      const std::optional<Micros> time =
+          TimestampFromCount(days * (kDay / kSecond), EpochUnit::kSeconds);
+      if (time) tuple.SetInt(field, days);
+      return time || Reject(member.label, "it lies outside the years 1 to 9999");
+    }
+    int64_t scale = spelling.scale.value_or(member.type->scale);
+    std::string_view text;
+    const bool is_read = found == od::json_type::string
+                             ? Ok(value.get_string().get(text), member.label)
+                             : Ok(value["scale"].get(scale), member.label) &&
+                                   Ok(value["value"].get(text), member.label);
+    if (!is_read) return false;
+    const std::optional<std::string> bytes = ParseBase64(text);
+    if (!bytes) {
+      return Reject(member.label,
+                    fmt::format("'{}' is not base64 (have the records carry their schema, or leave "
+                                "`decimal.handling.mode` at `precise`)",
+                                Excerpt(text)));
+    }
+    const std::optional<std::string> number = ConnectDecimalText(*bytes, scale);
+    return number ? SetFromText(*number, member, tuple, field)
+                  : Reject(member.label, "the decimal has more than 38 digits");
   }
 
   bool ReadNumber(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {

@@ -6,13 +6,14 @@
 namespace tailrace {
 namespace {
 
-Member MemberFor(const Type& type, size_t field, TimeSpelling time, std::string key,
+Member MemberFor(const Type& type, size_t field, const ColumnOptions& column, std::string key,
                  std::string label) {
-  Member member{std::move(key), &type, field, time, std::move(label)};
+  Member member{std::move(key), &type, field, column.time, std::move(label)};
+  member.connect = column.connect;
   for (size_t i = 0; i < type.children.size(); ++i) {
     const Field& child = type.children[i];
     member.members.push_back(
-        MemberFor(child.type, i, time, child.name, member.label + "." + child.name));
+        MemberFor(child.type, i, column, child.name, member.label + "." + child.name));
   }
   return member;
 }
@@ -36,7 +37,7 @@ Result<std::vector<Member>> MembersFor(const std::vector<ColumnOptions>& columns
       }
       if (member == level->end()) member = level->insert(member, {.key = key, .label = key});
       if (is_last)
-        *member = MemberFor(column.field.type, i, column.time, key, prefix + column.field.name);
+        *member = MemberFor(column.field.type, i, column, key, prefix + column.field.name);
       if (is_last && !column.members.empty()) {
         member->members = TRY(MembersFor(column.members, member->label + "."));
         member->declared_fields = &column.members;

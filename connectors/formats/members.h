@@ -21,6 +21,7 @@ struct Member {
   /// map's key and value.
   std::vector<Member> members;
   const std::vector<ColumnOptions>* declared_fields = nullptr;
+  std::optional<ConnectSpelling> connect;
 };
 
 /// The members at the top of a record. They point into `columns`. Errors: kInvalid.

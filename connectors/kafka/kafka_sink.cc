@@ -49,7 +49,7 @@ class KafkaSink : public DirectSink {
     return CheckTopicRights(*client_, options_.topic, {RD_KAFKA_ACL_OPERATION_WRITE});
   }
 
-  std::optional<Rejection> Judge(TupleView row) const override { return limits_.Judge(row); }
+  std::optional<Rejection> Judge(SinkRow row) const override { return limits_.Judge(row); }
   void WakeWith(const std::function<void()>& wake) override { wake_ = wake; }
   bool IsCongested() const override { return queued_bytes_ > capacity_bytes_; }
   std::unique_ptr<SinkWriter> NewWriter() override { return std::make_unique<Writer>(*this); }
@@ -62,7 +62,7 @@ class KafkaSink : public DirectSink {
    public:
     explicit Writer(KafkaSink& sink) : sink_(sink) {}
 
-    Status Write(TupleView row) override {
+    Status Write(SinkRow row) override {
       sink_.encoder_.Append(row, buffer_);
       ++buffered_rows_;
       return buffer_.Size() < kMostBufferedBytes ? Status() : Flush();

@@ -79,12 +79,16 @@ Status FrameEncoder::Connect() {
   return {};
 }
 
-void FrameEncoder::Append(TupleView row, ByteBuffer& frames) const {
+void FrameEncoder::Append(SinkRow row, ByteBuffer& frames) const {
   AppendSized(frames, [&] {
-    AppendSized(frames, [&] {
-      avro_schema_.empty() ? text_.Append(row, frames)
-                           : avro::AppendRecord(row, schema_, schema_id_, frames);
-    });
+    if (row.is_tombstone && key_field_) {
+      frames.AppendRaw(int32_t{-1});
+    } else {
+      AppendSized(frames, [&] {
+        avro_schema_.empty() ? text_.Append(row, frames)
+                             : avro::AppendRecord(row, schema_, schema_id_, frames);
+      });
+    }
     if (key_field_) {
       AppendPart(row, *key_field_, schema_[*key_field_].type, frames);
     } else {

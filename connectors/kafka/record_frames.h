@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "common/ports/rejection.h"
 #include "connectors/formats/encoder.h"
 #include "connectors/kafka/kafka_client.h"
 
@@ -32,7 +33,8 @@ class FrameEncoder {
 
   /// For Avro, gets the schema's id from the registry.
   Status Connect();
-  void Append(TupleView row, ByteBuffer& frames) const;
+  /// With a key, a tombstone gets a null value.
+  void Append(SinkRow row, ByteBuffer& frames) const;
   /// A bound on the size of a row's frame, which takes no encoding.
   size_t MostBytesOf(TupleView row) const {
     return fixed_bytes_ + (row.Encoded().size() * most_growth_);

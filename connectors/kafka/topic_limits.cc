@@ -57,7 +57,7 @@ bool TopicLimits::FitBatches(KafkaClient::Settings& settings) const {
   return topic_bytes_ < kProducerDefaultBytes;
 }
 
-std::optional<Rejection> TopicLimits::Judge(TupleView row) const {
+std::optional<Rejection> TopicLimits::Judge(SinkRow row) const {
   if (needs_key_ && row.IsNull(encoder_.KeyField().value_or(0))) {
     return Rejection{options_.key, fmt::format("the key is null, and the topic '{}' is compacted",
                                                options_.topic)};
@@ -68,7 +68,7 @@ std::optional<Rejection> TopicLimits::Judge(TupleView row) const {
   return JudgeSize(row, topic_bytes);
 }
 
-[[gnu::noinline]] std::optional<Rejection> TopicLimits::JudgeSize(TupleView row,
+[[gnu::noinline]] std::optional<Rejection> TopicLimits::JudgeSize(SinkRow row,
                                                                   size_t topic_bytes) const {
   ByteBuffer encoded;
   encoder_.Append(row, encoded);

@@ -25,10 +25,10 @@ class TopicLimits {
 
   /// Keeps a producer's batches within the topic's limit. Returns whether that changes anything.
   bool FitBatches(KafkaClient::Settings& settings) const;
-  std::optional<Rejection> Judge(TupleView row) const;
+  std::optional<Rejection> Judge(SinkRow row) const;
 
  private:
-  std::optional<Rejection> JudgeSize(TupleView row, size_t topic_bytes) const;
+  std::optional<Rejection> JudgeSize(SinkRow row, size_t topic_bytes) const;
 
   const KafkaSinkOptions& options_;
   const FrameEncoder& encoder_;

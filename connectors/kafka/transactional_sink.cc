@@ -87,7 +87,7 @@ class TransactionalSink : public Destination {
     return CheckMayUseTransactions(options_, settings_);
   }
 
-  std::optional<Rejection> Judge(TupleView row) const override { return limits_.Judge(row); }
+  std::optional<Rejection> Judge(SinkRow row) const override { return limits_.Judge(row); }
 
   Status Fence(const OwnerCheck& check_owner) override {
     check_owner_ = check_owner;
@@ -104,7 +104,7 @@ class TransactionalSink : public Destination {
     if (SteadyNow() - kLimitsRefreshInterval > limits_read_at_) TRY(RefreshLimits());
     Result<DeliveryFile> file =
         StageRows(staging, kStagedRecordsHeader, rows,
-                  [&](TupleView row, ByteBuffer& out) { encoder_.Append(row, out); });
+                  [&](SinkRow row, ByteBuffer& out) { encoder_.Append(row, out); });
     // If a row was too large, someone may raise the topic's limit before the next attempt.
     if (!file) limits_read_at_ = kNoTime;
     return Delivery{marker, {TRY(std::move(file))}};

@@ -47,6 +47,7 @@ class FileCursor : public RowCursor {
   Status Open(Storage& storage, const TableLayout& layout, const DataFile& file) {
     const Footer footer = TRY(ReadFooter(storage, file.path));
     columns_ = RowSchemaOf(layout.columns);
+    deleted_ = file.deleted;
     std::set<std::string> wanted;
     for (size_t i = 0; i < columns_.size(); ++i) {
       const auto value = file.partition.find(columns_[i].name);
@@ -70,7 +71,8 @@ class FileCursor : public RowCursor {
   const Schema& Columns() const override { return columns_; }
 
   Result<std::optional<TupleView>> Next() override {
-    const std::optional<TupleView> stored = TRY(file_->Next());
+    std::optional<TupleView> stored = TRY(file_->Next());
+    while (stored && deleted_.Positions().contains(position_++)) stored = TRY(file_->Next());
     if (!stored) return stored;
     converter_.Convert(*stored, row_);
     for (const auto& [field, text] : constants_)
@@ -82,6 +84,8 @@ class FileCursor : public RowCursor {
   Schema columns_;
   std::vector<std::pair<size_t, std::string>> constants_;
   std::unique_ptr<RowCursor> file_;
+  DeletedRows deleted_;
+  uint32_t position_ = 0;
   RowConverter converter_;
   TupleWriter row_;
 };
@@ -122,6 +126,11 @@ Result<std::unique_ptr<RowCursor>> OpenFileRows(Storage& storage, const TableLay
   return cursor;
 }
 
+std::unique_ptr<RowCursor> OpenLiveRows(Storage& storage, TableLayout layout,
+                                        const TableState& table) {
+  return std::make_unique<TableCursor>(storage, std::move(layout), table.files);
+}
+
 Result<int64_t> CopyFileRows(Storage& storage, const TableLayout& layout, const DataFile& file,
                              const std::string& to) {
   constexpr size_t kRowGroupBytes = 32 * kMiB;
@@ -152,7 +161,7 @@ Result<std::unique_ptr<RowCursor>> OpenTableRows(Storage& storage, const TableAd
     layout.columns.push_back(
         whole->columns[TRY(At(table.path, FindColumn(RowSchemaOf(whole->columns), name)))]);
   }
-  return std::make_unique<TableCursor>(storage, std::move(layout), opened.State().files);
+  return OpenLiveRows(storage, std::move(layout), opened.State());
 }
 
 }  // namespace tailrace::lake

@@ -26,13 +26,13 @@ Result<FileRef> StagedFile::Finish() {
 
 Result<DeliveryFile> StageRows(const Staging& staging, std::string_view header,
                                const Destination::RowScan& rows,
-                               const std::function<void(TupleView, ByteBuffer&)>& append) {
+                               const std::function<void(SinkRow, ByteBuffer&)>& append) {
   constexpr size_t kWriteBytes = 256 * kKiB;
   StagedFile staged = TRY(StagedFile::Begin(staging, "rows"));
   DeliveryFile file;
   ByteBuffer unwritten;
   unwritten.Append(header);
-  TRY(rows([&](TupleView row) -> Status {
+  TRY(rows([&](SinkRow row) -> Status {
     ++file.rows;
     append(row, unwritten);
     if (unwritten.Size() < kWriteBytes) return {};

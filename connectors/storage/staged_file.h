@@ -27,7 +27,7 @@ class StagedFile {
 /// Stages one file: `header`, and then each row as `append` writes it.
 Result<DeliveryFile> StageRows(const Staging& staging, std::string_view header,
                                const Destination::RowScan& rows,
-                               const std::function<void(TupleView, ByteBuffer&)>& append);
+                               const std::function<void(SinkRow, ByteBuffer&)>& append);
 
 /// Gives a staged file its final name under `folder`, if it is whole. A repeat changes nothing.
 Status PublishStagedFile(const Staging& staging, const DeliveryFile& file,

@@ -5,6 +5,7 @@
 #include "connectors/file/file_source.h"
 #include "connectors/kafka/kafka_sink.h"
 #include "connectors/kafka/kafka_source.h"
+#include "connectors/lake/keyed/table_keys.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/sink/table_sink.h"
 #include "connectors/lake/sync/table_sync.h"
@@ -68,6 +69,15 @@ struct SinkMaker {
   Result<Sink> operator()(const DiscardSinkOptions& /*options*/) const { return MakeDiscardSink(); }
 };
 
+// What a keyed table's index is loaded from.
+std::unique_ptr<Source> MakeKeySource(const SinkConfig& sink, const Schema& schema,
+                                      Storage& storage) {
+  const auto& table = std::get<lake::TableOptions>(sink.connector);
+  return MakeCursorSource("the table " + table.path, schema, [&storage, table, schema] {
+    return lake::OpenTableKeys(storage, table, schema);
+  });
+}
+
 // Returns each source's partitioning check. Co-partitioned sources share one vote, so that they
 // agree on the partitioner.
 Result<std::vector<std::optional<Placement>>> PlacementsOf(const PipelineConfig& config,
@@ -126,10 +136,13 @@ Result<Assembly> Assembly::For(const PipelineConfig& config, Storage& storage, M
   for (size_t i = 0; i < spec.sources.size(); ++i) {
     assembly.sources.push_back(TRY(make_source(spec.sources[i], config.sources[i], placements[i])));
   }
-  for (const OperatorSpec& op : spec.operators) {
-    if (!op.initial_state) continue;
-    assembly.initial_states[op.name] =
-        TRY(make_source(op.initial_state->source, config.initial_states.at(op.name), {}));
+  for (const OperatorNode& op : assembly.graph.operators) {
+    if (!op.initial_source) continue;
+    const std::string& name = op.spec->name;
+    assembly.initial_states[name] =
+        op.indexed_sink
+            ? MakeKeySource(config.sinks[*op.indexed_sink], op.initial_source->schema, storage)
+            : TRY(make_source(*op.initial_source, config.initial_states.at(name), {}));
   }
   for (size_t i = 0; i < spec.sinks.size(); ++i) {
     const SinkMaker make{config.sinks[i], spec.name, assembly.graph.sinks[i], storage};

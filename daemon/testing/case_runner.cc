@@ -64,7 +64,7 @@ Status CaseRunner::Act(const TestStep& step) {
 }
 
 Status CaseRunner::Start() {
-  PipelineSpec spec = config_.spec;
+  PipelineSpec spec = WithoutKeyIndexes(config_.spec);
   spec.checkpoint = kCheckpointInMemory;
   spec.state_dir = folder_ / "state";
   spec.workers = 1;

@@ -237,6 +237,21 @@ class Reconciler {
 
 }  // namespace
 
+void Reconciled::Reset(const std::string& op) {
+  const StoredOperator& stored = topology.operators.at(op);
+  ByteBuffer changes;
+  for (SpaceId i = 0; i < StateLayout::kOwnSpaces; ++i) {
+    const auto space = static_cast<SpaceId>(stored.base + i);
+    AppendChange(ChangeKind::kDropSpace, {.space = space}, {}, {}, changes);
+  }
+  for (const auto& entry : stored.variables) {
+    AppendChange(ChangeKind::kDropSpace, {.space = entry.second.space}, {}, {}, changes);
+    progress.state_rows[entry.second.space] = 0;
+  }
+  drops += changes.View();
+  new_operators.insert(op);
+}
+
 Result<Reconciled> Reconcile(BatchMetadata stored, Topology wanted, const PipelineSpec& spec,
                              const std::set<std::string>& unpublished,
                              const CountStillRead& count_still_read) {

@@ -26,6 +26,9 @@ struct Reconciled : BatchMetadata {
   std::map<std::string, size_t> dropped_variables;
   std::set<std::string> new_operators;
   std::set<std::string> new_sources;
+
+  /// Drops the state of one of its operators, which then counts as new.
+  void Reset(const std::string& op);
 };
 
 /// How many of its stored partitions a source of the pipeline still reads.

@@ -167,10 +167,9 @@ inline constexpr auto kStoredFields<DeliveryFile> = std::tuple{
 
 template <>
 inline constexpr auto kStoredFields<Delivery> = std::tuple{
-    Required("marker", &Delivery::marker),
-    Required("files", &Delivery::files),
-    Required("replaces", &Delivery::replaces),
-    Required("others", &Delivery::others),
+    Required("marker", &Delivery::marker),     Required("files", &Delivery::files),
+    Required("replaces", &Delivery::replaces), Required("others", &Delivery::others),
+    Optional("deletes", &Delivery::deletes),   Optional("instant", &Delivery::instant),
 };
 
 template <>

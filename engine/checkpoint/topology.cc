@@ -32,7 +32,7 @@ Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<So
   }
   for (size_t i = 0; i < sinks.size(); ++i) {
     if (std::holds_alternative<std::unique_ptr<Destination>>(sinks[i])) {
-      topology.destinations[graph.sinks[i].spec->name] = ToString(graph.sinks[i].schema);
+      topology.destinations[graph.sinks[i].spec->name] = ToString(graph.sinks[i].staged);
     }
   }
   return topology;

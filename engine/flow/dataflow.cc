@@ -183,17 +183,26 @@ void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
   }
 }
 
-Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
+// With `filters`, it leaves out the rows that the sink refuses or already has.
+Outlet::SinkEdge Dataflow::MakeBareEdge(size_t sink, size_t worker, bool filters) {
   const SinkNode& node = parts_.graph.sinks[sink];
   Outlet::SinkEdge edge{
-      sink,
-      std::visit([](const auto& made) -> SinkLimits* { return made.get(); }, parts_.sinks[sink]),
-      SinkRows(parts_.metrics, node), SinkRejectedRows(parts_.metrics, node),
+      sink, nullptr, SinkRows(parts_.metrics, node), SinkRejectedRows(parts_.metrics, node),
       parts_.metrics.GetHistogram("sink_latency",
                                   "From reading a record to handing its rows to the sink.",
                                   {{"sink", node.spec->name}})};
+  if (!filters) return edge;
+  edge.limits =
+      std::visit([](const auto& made) -> SinkLimits* { return made.get(); }, parts_.sinks[sink]);
   if (parts_.graph.streams[node.rejected].IsRead())
     edge.rejected = std::make_unique<Outlet>(MakeOutlet(node.rejected, worker));
+  if (const auto marker = resumed_.find(node.spec->name); marker != resumed_.end())
+    edge.delivered.emplace(parts_.graph, marker->second);
+  return edge;
+}
+
+Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
+  Outlet::SinkEdge edge = MakeBareEdge(sink, worker, !parts_.graph.sinks[sink].index);
   if (const auto* direct = std::get_if<std::unique_ptr<DirectSink>>(&parts_.sinks[sink])) {
     edge.writer = (*direct)->NewWriter();
     return edge;
@@ -208,13 +217,12 @@ Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
   edge.staged = std::make_unique<Outlet::Staged>(
       staging_bytes_, StagedOutput(version, staging_bytes_ + slack, parts_.spill_folder),
       MemoryPressure(*control_));
-  if (const auto marker = resumed_.find(node.spec->name); marker != resumed_.end())
-    edge.staged->delivered.emplace(parts_.graph, marker->second);
   return edge;
 }
 
 Outlet Dataflow::MakeOutlet(size_t stream, size_t worker) {
-  Outlet outlet(context_, worker, std::min(queue_bytes_ / 4, kMaxBlockBytes));
+  const size_t block_bytes = std::min(queue_bytes_ / 4, kMaxBlockBytes);
+  Outlet outlet(context_, worker, block_bytes);
   for (const auto [op, input] : parts_.graph.streams[stream].operators) {
     std::vector<Channel*> channels;
     for (size_t receiver = 0; receiver < workers_.size(); ++receiver) {
@@ -223,7 +231,15 @@ Outlet Dataflow::MakeOutlet(size_t stream, size_t worker) {
       inputs_[op][receiver].push_back(channels.back());
     }
     const OperatorNode& node = parts_.graph.operators[op];
-    outlet.AddOperator(node, input, channels, OperatorMetrics::LateRows(parts_.metrics, node));
+    const Counter late_rows = OperatorMetrics::LateRows(parts_.metrics, node);
+    if (!node.indexed_sink) {
+      outlet.AddOperator(node, input, channels, late_rows);
+      continue;
+    }
+    Outlet::SinkEdge edge = MakeBareEdge(*node.indexed_sink, worker, true);
+    edge.to_index = std::make_unique<Outlet>(context_, worker, block_bytes);
+    edge.to_index->AddOperator(node, input, channels, late_rows);
+    outlet.AddSink(std::move(edge));
   }
   for (const size_t sink : parts_.graph.streams[stream].sinks)
     outlet.AddSink(MakeSinkEdge(sink, worker));

@@ -75,6 +75,7 @@ class Dataflow {
   void Resolve(Boundary& boundary);
   Status AddSourceStages(size_t source, const DataflowStart& start);
   void AddOperatorStages(size_t op, const DataflowStart& start);
+  Outlet::SinkEdge MakeBareEdge(size_t sink, size_t worker, bool filters);
   Outlet::SinkEdge MakeSinkEdge(size_t sink, size_t worker);
   Outlet MakeOutlet(size_t stream, size_t worker);
   std::string DescribeCrash(size_t worker, const char* signal) const;

@@ -198,6 +198,7 @@ Status KeyedOperator::SendEmittedRows(const RowInfo& cause) {
     RowInfo info{emitted.time, cause.partition, cause.position, cause.source};
     // A keyless operator's output inherits the input row's event time, lateness and tombstone flag.
     if (is_keyless_) info = cause;
+    info.is_tombstone |= emitted.is_tombstone;
     if (emitted.time != kNoTime) info.time = emitted.time;
     TRY(outlets_[emitted.output].Send(emitted.row, info));
   }

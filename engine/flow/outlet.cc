@@ -38,14 +38,25 @@ Status Outlet::Send(TupleView row, const RowInfo& info) {
 }
 
 Status Outlet::SendToSink(SinkEdge& edge, TupleView row, const RowInfo& info) {
-  if (const std::optional<Rejection> rejection = edge.limits->Judge(row))
-    return Reject(edge, row, info, *rejection);
+  const SinkRow sent(row, info.is_tombstone);
+  if (edge.limits != nullptr) {
+    if (const std::optional<Rejection> rejection = edge.limits->Judge(sent))
+      return Reject(edge, row, info, *rejection);
+  }
+  if (edge.to_index) return SendToIndex(edge, row, info);
   ++edge.unflushed_rows;
-  if (edge.writer) return edge.writer->Write(row);
+  if (edge.writer) return edge.writer->Write(sent);
+  if (edge.delivered && edge.delivered->Contains(info)) return {};
   Staged& staged = *edge.staged;
-  if (staged.delivered && staged.delivered->Contains(info)) return {};
-  TRY(staged.rows.Add(row));
+  TRY(staged.rows.Add(sent));
   staged.pressure.Set(staged.rows.Size() > staged.capacity_bytes);
+  return {};
+}
+
+[[gnu::noinline]] Status Outlet::SendToIndex(SinkEdge& edge, TupleView row, const RowInfo& info) {
+  if (edge.delivered && edge.delivered->Contains(info)) return {};
+  TRY(edge.to_index->Send(row, info));
+  is_full_ |= edge.to_index->IsFull();
   return {};
 }
 
@@ -113,6 +124,7 @@ Status Outlet::Flush(Micros read_at) {
   for (SinkEdge& edge : sinks_) {
     if (edge.writer) TRY(edge.writer->Flush());
     if (edge.rejected) TRY(edge.rejected->Flush(read_at));
+    if (edge.to_index) TRY(edge.to_index->Flush(read_at));
     if (read_at != kNoTime) edge.latency.Add(SystemNow() - read_at, edge.unflushed_rows);
     edge.rows.Add(std::exchange(edge.unflushed_rows, 0));
   }
@@ -127,7 +139,8 @@ bool Outlet::IsBlocked() const {
   }
   return std::ranges::any_of(sinks_, [](const SinkEdge& edge) {
     return (edge.writer && edge.writer->Congested()) ||
-           (edge.rejected && edge.rejected->IsBlocked());
+           (edge.rejected && edge.rejected->IsBlocked()) ||
+           (edge.to_index && edge.to_index->IsBlocked());
   });
 }
 
@@ -138,7 +151,8 @@ Status Outlet::PassBarrier(const BarrierOrder& order, TimeBounds bounds, StageRe
   }
   for (SinkEdge& edge : sinks_) {
     if (edge.rejected) TRY(edge.rejected->PassBarrier(order, kUnbounded, report));
-    if (order.defers_commit) continue;
+    if (edge.to_index) TRY(edge.to_index->PassBarrier(order, bounds, report));
+    if (order.defers_commit || edge.to_index) continue;
     if (edge.writer) {
       if (auto wait = edge.writer->Seal()) report.acknowledgements.push_back(std::move(wait));
       continue;

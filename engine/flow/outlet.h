@@ -28,12 +28,15 @@ class Outlet {
     size_t capacity_bytes;
     StagedOutput rows;
     MemoryPressure pressure;
-    std::optional<DeliveredRows> delivered;
   };
 
-  /// It has either a `writer` or `staged` rows.
+  /// It has a `writer`, or `staged` rows, or an outlet `to_index`.
+  ///
+  /// A keyed table has two edges. The one before its index leaves out all rows that the table will
+  /// not get, so that the index never knows of them. The one after it takes every row.
   struct SinkEdge {
     size_t sink;
+    /// Null after an index.
     const SinkLimits* limits;
     Counter rows;
     Counter rejected_rows;
@@ -42,6 +45,8 @@ class Outlet {
     std::unique_ptr<Staged> staged;
     /// For `SINK.rejected`. Null if nothing reads that.
     std::unique_ptr<Outlet> rejected;
+    std::unique_ptr<Outlet> to_index;
+    std::optional<DeliveredRows> delivered;
     uint64_t unflushed_rows = 0;
   };
 
@@ -76,6 +81,7 @@ class Outlet {
   };
   void Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info);
   Status SendToSink(SinkEdge& edge, TupleView row, const RowInfo& info);
+  Status SendToIndex(SinkEdge& edge, TupleView row, const RowInfo& info);
   Status Reject(SinkEdge& edge, TupleView row, const RowInfo& info, const Rejection& rejection);
 
   const FlowContext* context_;

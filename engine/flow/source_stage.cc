@@ -167,6 +167,7 @@ Status SourceStage::SendTimed(const Record& record, TupleView row, const EventTi
         rejection.field.empty() ? "" : ", field " + rejection.field, rejection.reason,
         record.raw.empty() ? "" : " The record is: " + Excerpt(record.Shown()) + ".");
   };
+  if (rejection.is_fatal) return Failed("{}", describe());
   if (!context_.graph.streams[node_.rejected].IsRead()) {
     return Failed(
         "{} {}", describe(),

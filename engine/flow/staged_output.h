@@ -22,7 +22,8 @@ class StagedOutput {
 
   int Version() const { return version_; }
 
-  Status Add(TupleView row) {
+  Status Add(SinkRow row) {
+    row.is_tombstone &= version_ > 1;
     AppendStagedRow(row, rows_);
     return rows_.Size() >= kFrameBytes ? Compress() : Status();
   }

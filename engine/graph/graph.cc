@@ -1,6 +1,7 @@
 #include "engine/graph/graph.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/base/suggest.h"
 #include "engine/graph/sharding.h"
@@ -45,6 +46,16 @@ Status AddKeyedInput(KeyedInput input, const std::vector<std::string>& key,
   }
   inputs.all.push_back(std::move(input));
   return {};
+}
+
+Status AddInitialState(const InitialStateSpec& initial, OperatorNode& node) {
+  SourceSpec source = initial.source;
+  const Schema& input = node.inputs.all[0].schema;
+  for (const std::string& name : std::views::reverse(initial.input_columns))
+    source.schema.insert(source.schema.begin(), input[TRY(FindColumn(input, name))]);
+  node.initial_source = std::make_shared<SourceSpec>(std::move(source));
+  return At("initial_state.key", AddKeyedInput({"initial_state", node.initial_source->schema},
+                                               initial.key, node.inputs));
 }
 
 class GraphBuilder {
@@ -149,7 +160,8 @@ class GraphBuilder {
       if (node.UsesEventTime() || node.spec->tracks_watermark)
         node.timed_by.insert(stream->timed_by.begin(), stream->timed_by.end());
     }
-    TRY(At("key", AddKeyedInput({spec.name, streams[0]->schema}, spec.key, node.inputs)));
+    TRY(At(node.spec->indexed_sink.empty() ? "key" : "table.primary_key",
+           AddKeyedInput({spec.name, streams[0]->schema}, spec.key, node.inputs)));
     return fed_by;
   }
 
@@ -165,10 +177,7 @@ class GraphBuilder {
     }
     if (node.spec->tracks_watermark && node.timed_by.empty())
       return Invalid("watermark: none of its inputs has event time. Add `event_time` to one");
-    if (const auto& initial = node.spec->initial_state) {
-      TRY(At("initial_state.key",
-             AddKeyedInput({"initial_state", initial->source.schema}, initial->key, node.inputs)));
-    }
+    if (const auto& initial = node.spec->initial_state) TRY(AddInitialState(*initial, node));
     for (const size_t source : others)
       graph_.sources[source].waits_for.insert(first.begin(), first.end());
     others.merge(first);
@@ -224,7 +233,14 @@ class GraphBuilder {
     for (SinkNode& sink : graph_.sinks) {
       const std::vector<Stream*> inputs = TRY(At(sink.spec->location, Resolve(sink.spec->inputs)));
       for (Stream* input : inputs) input->sinks.push_back(&sink - graph_.sinks.data());
-      sink.schema = inputs[0]->schema;
+      sink.schema = sink.staged = inputs[0]->schema;
+    }
+    for (OperatorNode& op : graph_.operators) {
+      if (op.spec->indexed_sink.empty()) continue;
+      const auto sink = std::ranges::find(spec_.sinks, op.spec->indexed_sink, &SinkSpec::name);
+      SinkNode& node = graph_.sinks.at(op.indexed_sink.emplace(sink - spec_.sinks.begin()));
+      node.index = &op - graph_.operators.data();
+      node.schema = op.inputs.all[0].schema;
     }
     for (const Stream& stream : graph_.streams) {
       for (const size_t sink : stream.sinks) TRY(FollowRejected(sink, stream.fed_by, 0));
@@ -303,9 +319,10 @@ Graph Graph::ForInitialState(size_t op) const {
   std::ranges::fill(node.outputs, unread);
   node.failed = unread;
   node.timed_by.clear();
-  if (const auto& initial = node.spec->initial_state) {
+  node.indexed_sink.reset();
+  if (node.initial_source) {
     const size_t rows = AddStream(graph, {.operators = {{0, node.spec->inputs.size()}}});
-    graph.sources.push_back({&initial->source, rows, unread, unread});
+    graph.sources.push_back({node.initial_source.get(), rows, unread, unread});
   }
   return graph;
 }

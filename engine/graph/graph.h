@@ -78,6 +78,10 @@ struct OperatorNode {
   size_t partitioned_like = 0;
   /// Set for a keyless operator with shards.
   std::vector<PreservedColumn> preserved_columns;
+  /// That of its initial state, with all its columns. Null if it has none.
+  std::shared_ptr<const SourceSpec> initial_source;
+  /// The sink whose table it is the index of.
+  std::optional<size_t> indexed_sink;
 
   const Declarations& Declared() const { return handlers.front()->Declared(); }
   /// Whether late rows are kept from it.
@@ -88,7 +92,12 @@ struct OperatorNode {
 
 struct SinkNode {
   const SinkSpec* spec;
+  /// The columns of the rows that the pipeline gives it.
   Schema schema;
+  /// Those of the rows that it gets, which differ if they come through an index.
+  Schema staged;
+  /// For a keyed table: the operator that is its index.
+  std::optional<size_t> index;
   /// The stream of the rows that it can never take. Only sinks read it.
   size_t rejected = 0;
   /// How many sinks' `.rejected` a row can pass through on its way here.

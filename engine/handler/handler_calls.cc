@@ -93,7 +93,25 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   return 0;
 }
 
-[[gnu::flatten]] Result<int32_t> HandlerCalls::Emit(int32_t output, TailraceBytes tuple) {
+Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple) {
+  if (tuple.size > 0) return Add(output, tuple, true);
+  const Schema& key = inputs_.key.Columns();
+  if (key.empty()) return Invalid("the operator has no key to delete. Give the row to delete");
+  // Add puts the key's columns in front. Those that the handler fills itself are set here.
+  const OutputDeclaration& declared = declared_.outputs[output];
+  const size_t in_front = declared.key_columns.size();
+  TupleWriter values;
+  values.Reset(declared.schema.size() - in_front);
+  for (size_t i = 0; i < key.size(); ++i) {
+    const size_t field = declared.like_input ? inputs_.all[*declared.like_input].key_fields[i]
+                                             : TRY(FindColumn(declared.schema, key[i].name));
+    if (field >= in_front) CopyField(KeyTuple(), i, key[i].type, values, field - in_front);
+  }
+  return Add(output, BytesOf(values.View().Encoded()), true);
+}
+
+[[gnu::flatten]] Result<int32_t> HandlerCalls::Add(int32_t output, TailraceBytes tuple,
+                                                   bool is_tombstone) {
   if (row_ != nullptr && row_->input == std::ssize(spec_.inputs)) [[unlikely]] {
     return Invalid("OnInitialState may not emit. Set a timer that does");
   }
@@ -108,6 +126,7 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   EmittedRow& emitted = emitted_[emitted_count_];
   emitted.output = output;
   emitted.time = kNoTime;
+  emitted.is_tombstone = is_tombstone;
   emitted.row = is_input ? values : WithKey(declared, values, emitted.buffer);
   if (declared.time_field) TRY(CheckOutputTime(declared, emitted));
   ++emitted_count_;
@@ -146,6 +165,11 @@ TupleView HandlerCalls::WithKey(const OutputDeclaration& output, TupleView value
   const size_t field = output.time_field.value_or(0);
   const std::string& name = output.schema[field].name;
   if (emitted.row.IsNull(field)) {
+    // As from a source, a tombstone gets a time that is never late.
+    if (emitted.is_tombstone) {
+      emitted.time = time_.output.late_before;
+      return {};
+    }
     if (spec_.event_time && spec_.event_time->keep_nulls) return {};
     return Invalid("the output's event time '{}' is null (`event_time.nulls: keep` would take it)",
                    name);

@@ -15,6 +15,7 @@ namespace tailrace {
 struct EmittedRow {
   size_t output = 0;
   Micros time = kNoTime;
+  bool is_tombstone = false;
   /// It is in `buffer`, or is the call's own input.
   TupleView row;
   TupleWriter buffer;
@@ -57,7 +58,8 @@ class HandlerCalls {
 
   Result<int32_t> CurrentKey(TailraceBytes* key);
   Result<int32_t> ReadTime(int32_t which, int64_t* time);
-  Result<int32_t> Emit(int32_t output, TailraceBytes tuple);
+  Result<int32_t> Emit(int32_t output, TailraceBytes tuple) { return Add(output, tuple, false); }
+  Result<int32_t> EmitTombstone(int32_t output, TailraceBytes tuple);
   Result<int32_t> Get(int32_t variable, TailraceBytes key, TailraceBytes* value);
   Result<int32_t> Put(int32_t variable, TailraceBytes key, TailraceBytes value);
   Result<int32_t> Edit(int32_t variable, TailraceBytes key, char** tuple, size_t* size);
@@ -78,6 +80,7 @@ class HandlerCalls {
     emitted_count_ = 0;
   }
   TupleView KeyTuple();
+  Result<int32_t> Add(int32_t output, TailraceBytes tuple, bool is_tombstone);
   std::string_view Subkey(int32_t variable, TailraceBytes key);
   void EncodeSubkey(int32_t variable, std::string_view key);
   TupleView WithKey(const OutputDeclaration& output, TupleView values, TupleWriter& row);

@@ -83,6 +83,7 @@ struct HostFunctions {
       .delete_timer = InCall<&HandlerCalls::DeleteTimer>,
       .list_timers = InCall<&HandlerCalls::ListTimers>,
       .edit = InCall<&HandlerCalls::Edit>,
+      .emit_tombstone = InCall<&HandlerCalls::EmitTombstone>,
   };
 };
 

@@ -57,14 +57,24 @@ Result<DestinationState> CheckMarkers(const std::vector<Marker>& markers,
       verdict = judged;
     }
   }
-  if (decisive == nullptr || sink.on_other_checkpoint == OnOtherCheckpoint::kAppend) return {};
+  if (decisive == nullptr) return {};
+  const bool is_backup = verdict == MarkerVerdict::kOtherHistory;
+  ResumePoint point{*decisive, is_backup ? context.own.batch : kNoBatch};
+  if (is_backup && sink.has_index && log.GetShard().IsOneOfSeveral()) {
+    return Invalid(
+        "{} {}, so the shards' indexes no longer fit it. Use a new checkpoint, and give the sink "
+        "`on_other_checkpoint: append`",
+        destination.Location(), Explain(verdict, *decisive, log.Path()));
+  }
+  if (sink.on_other_checkpoint == OnOtherCheckpoint::kAppend) {
+    // A keyed table notes the marker even so, since its index is rebuilt for that.
+    point.marker.offsets.clear();
+    return sink.has_index ? DestinationState{.to_resume = point} : DestinationState();
+  }
   const bool can_resume = verdict != MarkerVerdict::kOtherWriter && !decisive->offsets.empty() &&
                           !(destination.IsShared() && log.GetShard().IsOneOfSeveral());
-  if (can_resume && sink.on_other_checkpoint == OnOtherCheckpoint::kResume) {
-    const bool is_backup = verdict == MarkerVerdict::kOtherHistory;
-    return DestinationState{.to_resume =
-                                ResumePoint{*decisive, is_backup ? context.own.batch : kNoBatch}};
-  }
+  if (can_resume && sink.on_other_checkpoint == OnOtherCheckpoint::kResume)
+    return DestinationState{.to_resume = point};
   return Invalid(
       "{} {}, so going on could double its rows. Point `checkpoint` at the one that wrote it, "
       "write somewhere new, or give the sink `on_other_checkpoint: append` to add to it anyway{}",

@@ -58,7 +58,7 @@ Status MarkPlanDone(const CheckpointLog& log, const std::string& sink, const Pla
 }
 
 Result<bool> IsPlanDone(const CheckpointLog& log, const std::string& sink, const Plan& plan) {
-  if (plan.delivery.files.empty() && plan.rejected.empty()) return true;
+  if (plan.delivery.IsEmpty() && plan.rejected.empty()) return true;
   return log.GetStorage().Exists(log.Root() + "/" + PlanPath(sink, plan.number) + ".done");
 }
 

@@ -236,8 +236,10 @@ Status PlanRunner::ScanOutputs(const std::vector<QueuedOutput>& outputs, Rejecte
       log_.Traits(), outputs.size(), read, [&](size_t i) { return outputs[i].output.rows.size; },
       staging_.memory_bytes / 4);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto judge = [&](TupleView row) {
-      const std::optional<Rejection> rejection = destination_.Judge(row);
+    const auto judge = [&](SinkRow row) {
+      // What has passed a keyed table's index must reach the table.
+      const std::optional<Rejection> rejection =
+          node_.index ? std::nullopt : destination_.Judge(row);
       return rejection ? rejected.Add(outputs[i].output.batch, row, *rejection) : visit(row);
     };
     SealedFile file = TRY(contents.Next());
@@ -267,10 +269,10 @@ Status PlanRunner::Finish(const Plan& plan) {
   TRY(log_.CheckOwner());
   if (!TRY(IsPlanDone(log_, sink_, plan))) {
     // After a backup was restored, the destination may have batches that its plans call unfinished.
-    const bool is_there = plan.delivery.replaces.empty() && plan.delivery.others.empty() &&
+    const bool is_there = !plan.delivery.IsCompaction() && plan.delivery.others.empty() &&
                           plan.delivery.marker.batch <= resumed_.published_through;
-    if (!is_there && !plan.delivery.files.empty()) TRY(destination_.Apply(plan.delivery, staging_));
-    if (!plan.delivery.replaces.empty()) ++compactions_;
+    if (!is_there && !plan.delivery.IsEmpty()) TRY(destination_.Apply(plan.delivery, staging_));
+    if (plan.delivery.IsCompaction()) ++compactions_;
     CrashPoint("plan-applied");
     TRY(HandOverRejected(log_, sink_, plan));
     if (!plan.rejected.empty()) has_rejected_files_ = true;

@@ -42,6 +42,9 @@ class PlanRunner {
 
   /// Whether Step has work that should not wait for the destination's interval.
   bool HasUnfinishedWork() const { return !has_fenced_ || plan_.has_value() || needs_maintenance_; }
+  /// Whether no plan, of this owner or an earlier one, can still change the destination.
+  bool IsBetweenPlans() const { return has_fenced_ && !plan_; }
+  CompactionPhase Compaction() const { return destination_.Compaction(); }
   void RequestMaintenance() { needs_maintenance_ = true; }
   /// Whether files of rejected rows may have come since the last call. Thread-safe.
   bool TakeHasRejectedFiles() { return has_rejected_files_.exchange(false); }

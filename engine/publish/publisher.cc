@@ -12,7 +12,7 @@ namespace {
 constexpr uint64_t kPlentyBytes = kGiB;
 // Maintenance also runs without deliveries, since files expire while no rows come.
 constexpr Micros kMaintenanceInterval = kMinute;
-// Between two looks at other shards' files.
+// Between two looks at other shards' files, or at a running compaction.
 constexpr Micros kShortestPollInterval = 100 * kMillisecond;
 
 }  // namespace
@@ -38,11 +38,12 @@ Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
       busy_seconds_(parts.metrics.GetCounter(
           "sink_busy_seconds", "Time spent on commits and upkeep.", {{"sink", sink_}})),
       on_commit_(parts.on_commit),
+      gate_(parts.gate),
       has_begun_(!parts.is_new) {
   for (const Commit& commit : unpublished) runner_.Queue().Enqueue(commit);
   const bool is_shared = parts.destination.IsShared();
   const bool is_left_to_shard_zero = is_shared && parts.graph.spec->shard.index > 0;
-  if (is_shared && !is_left_to_shard_zero) runner_.FollowOtherShards(ToString(parts.sink.schema));
+  if (is_shared && !is_left_to_shard_zero) runner_.FollowOtherShards(ToString(parts.sink.staged));
 
   task_ = std::make_unique<RetryingTask>(
       "sink " + sink_,
@@ -125,14 +126,22 @@ Result<Micros> Publisher::Step(bool finishing) {
     runner_.RequestMaintenance();
     next_maintenance_ = now + kMaintenanceInterval;
   }
+  const CompactionPhase compaction = runner_.Compaction();
+  if (compaction == CompactionPhase::kReady) runner_.RequestMaintenance();
   if (!runner_.HasUnfinishedWork()) {
-    if (const Micros wait = TRY(TimeToNextPlan(finishing, now)); wait > 0) return wait;
+    const Micros longest = compaction == CompactionPhase::kNone ? kNever : kShortestPollInterval;
+    if (const Micros wait = TRY(TimeToNextPlan(finishing, now)); wait > 0)
+      return std::min(wait, longest);
   }
 
   const Micros oldest = runner_.WholeBacklog().since;
   const uint64_t deliveries = runner_.Deliveries();
   const uint64_t compactions = runner_.Compactions();
-  const Status stepped = runner_.Step();
+  Status stepped;
+  gate_->RunStep([&] {
+    stepped = runner_.Step();
+    return runner_.IsBetweenPlans();
+  });
   busy_seconds_.AddTime(SteadyNow() - now);
   ReportBacklog();
   if (runner_.Deliveries() != deliveries) {

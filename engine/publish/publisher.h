@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/graph/graph.h"
+#include "engine/publish/plan_gate.h"
 #include "engine/publish/plan_runner.h"
 #include "engine/publish/retrying_task.h"
 
@@ -22,6 +23,7 @@ class Publisher {
     /// The checkpoint does not list this sink yet, so it waits for Begin. A plan from before that
     /// would look like a dropped sink's, and be given up.
     bool is_new;
+    std::shared_ptr<PlanGate> gate = std::make_shared<PlanGate>();
   };
 
   /// `unpublished` are the commits that the destination may lack.
@@ -58,6 +60,7 @@ class Publisher {
   Counter compactions_;
   Counter busy_seconds_;
   std::function<void()> on_commit_;
+  std::shared_ptr<PlanGate> gate_;
   std::atomic<bool> has_begun_;
   std::atomic<bool> is_publish_requested_ = false;
   Micros next_due_ = kNoTime;

@@ -15,6 +15,7 @@ SyncRunner::SyncRunner(SyncTarget& target, const Parts& parts)
     : target_(target),
       interval_(parts.interval),
       check_owner_(parts.check_owner),
+      gate_(parts.gate),
       lag_(parts.metrics.GetGauge("sync_lag_commits",
                                   "Commits that a target format is known to lack.",
                                   LabelsOf(target, parts))),
@@ -39,18 +40,38 @@ void SyncRunner::NoteCommit() {
 }
 
 Result<Micros> SyncRunner::Step(bool finishing) {
+  if (const std::optional<Micros> pace = target_.Pace(); pace && gate_)
+    return StepAtPace(*pace, finishing);
+  TRY(CatchUp());
+  return finishing ? kNever : interval_;
+}
+
+Result<Micros> SyncRunner::StepAtPace(Micros pace, bool finishing) {
+  constexpr Micros kWaitForPlan = 250 * kMillisecond;
+  const Micros now = SteadyNow();
+  if (!finishing && now < next_due_) return next_due_ - now;
+  const bool has_changes = commits_ > synced_commits_;
+  Status caught_up;
+  // At the end of a run, an open plan means that the sink has failed, which it reports itself.
+  if (!gate_->RunBetweenPlans([&] { caught_up = CatchUp(); }))
+    return finishing ? kNever : kWaitForPlan;
+  TRY(caught_up);
+  if (has_changes) next_due_ = now + pace;
+  return finishing ? kNever : interval_;
+}
+
+Status SyncRunner::CatchUp() {
   const uint64_t commits = commits_;
   const Micros started = SystemNow();
   const Micros steady_start = SteadyNow();
-  const Status caught_up = target_.CatchUp(check_owner_);
+  Status caught_up = target_.CatchUp(check_owner_);
   busy_seconds_.AddTime(SteadyNow() - steady_start);
   if (caught_up) {
     synced_commits_ = commits;
     synced_at_.Set(Seconds(started));
   }
   lag_.Set(static_cast<double>(std::max(commits_ - synced_commits_, target_.Lag())));
-  TRY(caught_up);
-  return finishing ? kNever : interval_;
+  return caught_up;
 }
 
 }  // namespace tailrace

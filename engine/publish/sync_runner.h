@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "common/ports/sync_target.h"
+#include "engine/publish/plan_gate.h"
 #include "engine/publish/retrying_task.h"
 
 namespace tailrace {
@@ -19,6 +20,8 @@ class SyncRunner {
     Metrics& metrics;
     OwnerCheck check_owner;
     std::function<void(Error)> on_fenced;
+    /// Of the sink that writes the table, if any.
+    std::shared_ptr<PlanGate> gate;
   };
 
   /// The target must outlive it.
@@ -31,10 +34,14 @@ class SyncRunner {
 
  private:
   Result<Micros> Step(bool finishing);
+  Result<Micros> StepAtPace(Micros pace, bool finishing);
+  Status CatchUp();
 
   SyncTarget& target_;
   Micros interval_;
   OwnerCheck check_owner_;
+  std::shared_ptr<PlanGate> gate_;
+  Micros next_due_ = kNoTime;
   Gauge lag_;
   Gauge synced_at_;
   Counter busy_seconds_;

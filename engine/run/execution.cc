@@ -15,6 +15,8 @@
 namespace tailrace {
 namespace {
 
+constexpr int kMostSeeds = 2;
+
 size_t SinkMemory(const PipelineParts& parts) {
   return MemoryPlan(parts.graph.spec->memory_bytes).sinks / std::max<size_t>(parts.sinks.size(), 1);
 }
@@ -95,7 +97,11 @@ Result<std::unique_ptr<Execution>> Execution::Open(const PipelineParts& parts,
   // An earlier run may have ended between dropping a sink and deleting its rows.
   TRY(GiveUpDroppedSinks(log, recovery.stored.topology));
   control.SetPhase(RunPhase::kRestoring);
-  if (NeedsSeed(parts.graph, recovery)) {
+  // A keyed table's index is loaded again if the table has changed meanwhile.
+  for (int seeds = 0; NeedsSeed(parts.graph, recovery); ++seeds) {
+    if (seeds == kMostSeeds)
+      return Invalid(
+          "another pipeline is still writing to a keyed table of this one. Stop it first");
     const std::optional<Commit> seeded = TRY(Seed(parts, log, head, recovery, control));
     if (!seeded) return nullptr;
     head = *seeded;
@@ -151,11 +157,15 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& reco
     TRY(At("sink " + parts_.graph.sinks[sink].spec->name, parts_.DestinationOf(sink)->Create()));
   }
   std::map<size_t, std::vector<SyncRunner*>> woken_by;
+  std::map<std::string, std::shared_ptr<PlanGate>> gates;
+  for (const auto& entry : recovery.unpublished)
+    gates[parts_.graph.sinks[entry.first].spec->name] = std::make_shared<PlanGate>();
   for (const SyncedTable& table : parts_.synced_tables) {
     for (const std::unique_ptr<SyncTarget>& target : table.targets) {
       sync_runners_.push_back(std::make_unique<SyncRunner>(
-          *target, SyncRunner::Parts{table.name, table.interval, parts_.metrics,
-                                     [&log] { return log.CheckOwner(); }, on_fenced}));
+          *target,
+          SyncRunner::Parts{table.name, table.interval, parts_.metrics,
+                            [&log] { return log.CheckOwner(); }, on_fenced, gates[table.name]}));
       for (const size_t sink : table.sinks) woken_by[sink].push_back(sync_runners_.back().get());
     }
   }
@@ -172,8 +182,10 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& reco
                                   local_.Folder(),
                                   recovery.ResumePointOf(node.spec->name)};
     const bool is_new = !recovery.stored.topology.destinations.contains(node.spec->name);
-    publishers_[sink] = std::make_unique<Publisher>(
-        Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit, is_new}, unpublished);
+    publishers_[sink] =
+        std::make_unique<Publisher>(Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit,
+                                                     is_new, gates.at(node.spec->name)},
+                                    unpublished);
   }
   return {};
 }

@@ -108,8 +108,30 @@ Result<BatchMetadata> FollowOrigin(const RunOptions& options, const CheckpointLo
   return metadata;
 }
 
+// A keyed table's index must know exactly the rows of the table, and those that wait for it. So it
+// is loaded afresh from a table that has gone on without it.
+Status FitIndex(const std::string& op, const SinkSpec& sink, const DestinationState& state,
+                BatchId planned, bool can_reload, Recovery& recovery) {
+  if (recovery.wanted.new_operators.contains(op)) return {};
+  const bool has_gone_back = state.marked != kNoBatch && state.marked < planned;
+  const bool has_gone_on =
+      state.to_resume && state.to_resume->marker != recovery.ResumePointOf(sink.name).marker;
+  if (!has_gone_back && !has_gone_on) return {};
+  if (has_gone_on && can_reload) {
+    recovery.wanted.Reset(op);
+    return {};
+  }
+  return Invalid(
+      "sink {0}: its table {1}, so the index of its keys no longer fits. Bring the table back as "
+      "this checkpoint left it. Or give the sink a new name and `on_other_checkpoint: append`, and "
+      "add `dropped: [{0}]`, which gives up the changes that the table lacks",
+      sink.name,
+      has_gone_on ? "has been written from elsewhere" : "has gone back to an earlier commit");
+}
+
 Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
-                         const std::optional<Commit>& head, Recovery& recovery) {
+                         const std::optional<Commit>& head, const std::set<std::string>& waiting,
+                         Recovery& recovery) {
   const Graph& graph = parts.graph;
   std::map<size_t, BatchId> published;
   std::map<size_t, ResumePoint> to_resume;
@@ -123,6 +145,12 @@ Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
     const DestinationState state =
         TRY(At("sink " + sink.name, CheckDestination(*destination, log, graph.spec->name, sink)));
     published[i] = std::max(planned, state.marked);
+    if (const std::optional<size_t> index = graph.sinks[i].index) {
+      const bool is_backup = state.to_resume && state.to_resume->published_through != kNoBatch;
+      const bool can_reload =
+          !log.GetShard().IsOneOfSeveral() && (is_backup || !waiting.contains(sink.name));
+      TRY(FitIndex(graph.operators[*index].spec->name, sink, state, planned, can_reload, recovery));
+    }
     if (state.to_resume) {
       to_resume[i] = *state.to_resume;
     } else if (state.marked < planned && destination->KeepsItsRows() &&
@@ -165,7 +193,7 @@ Result<Recovery> PlanRecovery(const PipelineParts& parts, const RunOptions& opti
   if (options.after_drain && recovery.wanted.progress.drained)
     ResumeAfterDrain(graph, recovery.wanted.progress);
   StartNewSources(graph, recovery.wanted);
-  TRY(CheckDestinations(parts, log, head, recovery));
+  TRY(CheckDestinations(parts, log, head, waiting, recovery));
   return recovery;
 }
 

@@ -65,6 +65,8 @@ struct InputSpec {
 struct InitialStateSpec {
   SourceSpec source;
   std::vector<std::string> key;
+  /// Columns of the operator's input that it has too, before those of `source`.
+  std::vector<std::string> input_columns;
 };
 
 struct OperatorSpec {
@@ -87,6 +89,8 @@ struct OperatorSpec {
   std::optional<InitialStateSpec> initial_state;
   /// A call that takes longer counts as hung.
   Micros call_timeout = 30 * kSecond;
+  /// Set if it is the key index of that sink's table. The sink then reads nothing but its output.
+  std::string indexed_sink;
 
   /// A keyless operator has no state and no timers, and its rows stay on their worker.
   bool IsKeyless() const { return inputs.front().key.empty(); }
@@ -99,6 +103,8 @@ struct SinkSpec {
   OnOtherCheckpoint on_other_checkpoint = OnOtherCheckpoint::kFail;
   /// Input pauses while more committed output than this is waiting to be published.
   size_t max_backlog_bytes = 10 * kGiB;
+  /// Whether it is a keyed table, whose one input is its index.
+  bool has_index = false;
 };
 
 struct PipelineSpec {

@@ -80,7 +80,7 @@ class MemorySink : public DirectSink {
   class Writer : public SinkWriter {
    public:
     Writer(size_t sink, std::vector<TestDriver::Output>& output) : sink_(sink), output_(output) {}
-    Status Write(TupleView row) override {
+    Status Write(SinkRow row) override {
       output_.push_back({sink_, std::string(row.Encoded())});
       return {};
     }

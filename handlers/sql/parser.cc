@@ -222,6 +222,14 @@ std::string JoinedParam(const Setup& setup, std::string_view name) {
   return joined;
 }
 
+Expression ParseCondition(const Setup& setup, std::string_view name, std::string text) {
+  return ParseParam(name, std::move(text), setup.Columns(setup.Input()), [](Parser& parser) {
+    Expression condition = parser.ReadExpression();
+    Require(condition, Kind::kBool, "it");
+    return condition;
+  });
+}
+
 Layout LayoutOf(const Expressions& named) {
   Layout layout;
   for (const Expression& expression : named) layout.push_back({expression.name, expression.type});

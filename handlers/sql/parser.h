@@ -54,6 +54,9 @@ auto ParseParam(std::string_view name, std::string text, std::vector<AnyColumn> 
   }
 }
 
+/// The text of the param `name`, as a condition on the only input's rows.
+Expression ParseCondition(const Setup& setup, std::string_view name, std::string text);
+
 Layout LayoutOf(const Expressions& named);
 Values Evaluate(const Expressions& expressions, const Row& row);
 

@@ -14,6 +14,7 @@ import pytest
 import yaml
 from pyiceberg.catalog.rest import RestCatalog
 
+from tests.support.changes import SCHEMA, Changes, by_key, keyed
 from tests.support.harness import FORMATS, as_totals, running_totals, table, totals, wait_until
 from tests.support.lake import bag
 from tests.support.ports import free_port
@@ -102,6 +103,28 @@ def test_nested_and_new_columns(project, bucket, catalog, own, is_local):
     project.add_file(more := [rows[0] | {"amount": 1}])
     project.run()
     assert bag(catalog.rows(name)) == bag(rows + more)
+
+
+@pytest.mark.parametrize(
+    ("own", "version"),
+    [
+        pytest.param("iceberg", 2, marks=pytest.mark.short),
+        ("iceberg", 3),
+        ("delta", 3),
+        ("hudi", 2),
+    ],
+)
+def test_a_keyed_table(project, bucket, catalog, own, version):
+    name, changes = f"{catalog.space}.keyed", Changes(keys=300)
+    project.source["schema"] = SCHEMA
+    options = {"iceberg_version": version, "partition_by": ["part"], "max_history": 3}
+    project.to(table=keyed(own, path=bucket.url("table"), name=name, retention="0s", **options))
+    for _ in range(13):
+        project.add_file(changes.draw(100))
+        project.run()
+    assert catalog.load_table(name).format_version == version
+    for rows in (catalog.rows(name), *map(project.read, FORMATS)):
+        assert by_key(rows) == changes.rows
 
 
 @pytest.mark.parametrize("own", ["iceberg", "delta"])

@@ -370,10 +370,31 @@ class Limits(Handler):
             self.limit.set(row["limit"])
 
 
+@dataclass
+class Amount:
+    amount: int
+
+
+class Deleter(Handler):
+    def __init__(self, setup):
+        self.out, self.rows = setup.output(Amount), setup.output_like(setup.input(), "rows")
+
+    def on_row(self, row, ctx):
+        if row["amount"] > 0:
+            self.out.emit(Amount(row["amount"]))
+            self.rows.emit(row)
+        elif row["amount"] == 0:
+            self.out.delete()
+            self.rows.delete()
+        else:
+            self.out.delete(Amount(row["amount"]))
+            self.rows.delete(row)
+
+
 # Under the names that the C++ ones have.
 globals().update(
     {handler.__name__.lower(): handler for handler in Base.__subclasses__()},
-    **{h.__name__.lower(): h for h in (Dedupe, Stamp, Declare, Script, Remember, Limits)},
+    **{h.__name__.lower(): h for h in (Dedupe, Stamp, Declare, Script, Remember, Limits, Deleter)},
     **{"timer-calls": TimerCalls},
     narrow=shape(("n", Int32, 5), ("tag", str, "a")),
     wide=shape(("tag", str, "b"), ("n", int, 6), ("hits", int, 7)),

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from tests.support.crash_points import UPKEEP_POINTS
+from tests.support.crash_points import DELETE_POINTS, UPKEEP_POINTS
 from tests.support.harness import FORMATS, TAILRACE, as_totals, running_totals, table, totals
 from tests.support.load import Load
 
@@ -36,6 +36,8 @@ POINTS_OF_A_NEW_CHECKPOINT = {
 # and the test of file sinks below.
 POINTS_ELSEWHERE = {"initial-state-applied", "seed-committed", "mirror-file-placed", *UPKEEP_POINTS}
 POINTS_ELSEWHERE |= {"producer-fenced", "records-sent", "file-hidden", "rejected-rows-committed"}
+# See test_keyed_crashes.py.
+POINTS_ELSEWHERE |= set(DELETE_POINTS)
 
 
 def cases():

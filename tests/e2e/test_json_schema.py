@@ -33,6 +33,7 @@ EVERY_SECTION = {
             "schema": {"time": {"type": "timestamp"}},
             "event_time": {"column": "time", "delay": "1s"},
         },
+        "changes": {"kafka": KAFKA, "envelope": "debezium", "debezium": {}, **COLUMNS},
         "csv": {"file": {"path": "a.csv"}, "csv": {}, **COLUMNS},
         "json": {"file": {"path": "a.json"}, "json": {"records": "a"}, **COLUMNS},
     },
@@ -49,7 +50,10 @@ EVERY_SECTION = {
     },
     "sinks": {
         "kafka": {"input": "a", "kafka": KAFKA},
-        "table": {"input": "csv", "table": TABLE | {"partition_by": [{"day": "time"}]}},
+        "table": {
+            "input": "csv",
+            "table": TABLE | {"partition_by": [{"day": "time"}], "primary_key": "key"},
+        },
         "file": {"input": "b", "file": {"path": "out"}},
         "console": {"input": "a", "console": {}, "format": "csv", "csv": {}},
         "discard": {"input": "a", "discard": {}},

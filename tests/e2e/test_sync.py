@@ -17,8 +17,10 @@ from pyiceberg.transforms import DayTransform
 from tests.support.harness import FORMATS, TAILRACE, table, wait_until
 from tests.support.lake import (
     assert_rows,
+    commit_to_delta,
     contents,
     copy_table,
+    delta_actions,
     delta_files,
     iceberg,
     iceberg_files,
@@ -156,14 +158,18 @@ def test_hudi_file_version_that_was_cleaned_is_removed(test_data, path, synced_b
     assert_rows(path, read_target(path, "hudi"))
 
 
-def test_deletion_vector_that_comes_later_is_refused(test_data, path):
+def test_deletion_vector_that_comes_later_and_is_undone(test_data, path):
     copy_table(test_data / "tables/delta/table-with-dv-small", path)
     deleting = path / f"_delta_log/{1:020}.json"
     deleting.rename(path / "aside")
     assert outcomes(sync(path, "delta")) == {("synced", "snapshot", 1)}
     (path / "aside").rename(deleting)
-    for report in sync(path, "delta").values():
-        assert "a deletion vector" in report["reason"]
+    assert outcomes(sync(path, "delta")) == {("synced", "snapshot", 1)}
+    assert_rows(path, [{"value": value} for value in range(1, 9)])
+    (masked,) = delta_actions(path, 1, "add")
+    commit_to_delta(path, {"remove": masked}, {"add": delta_actions(path, 0, "add")[0]})
+    sync(path, "delta")
+    assert_rows(path, [{"value": value} for value in range(10)])
 
 
 def test_unknown_delta_feature_is_refused_by_name(path):

@@ -20,7 +20,7 @@ HISTORIES = {Deltalake: 70, PyIceberg: 60, SparkDelta: 25, SparkIceberg: 25, Spa
 FIRST_SEED = int(os.environ.get("TAILRACE_FIRST_SEED", "0"))
 CHANGES = 8
 # What docs/sync.md lists, as far as these histories can cause it.
-REFUSALS = re.compile("a deletion vector|deletion vectors|position delete files|extra\\d+ renamed")
+REFUSALS = re.compile("extra\\d+ renamed")
 
 
 def filtered(path, name, part):

@@ -1,5 +1,6 @@
-"""The crash points that only compaction and clean-up of a table pass."""
+"""The crash points that only some tables pass."""
 
+# Those of compaction and clean-up.
 UPKEEP_POINTS = [
     "compaction-prepared",
     "retirement-recorded",
@@ -8,4 +9,12 @@ UPKEEP_POINTS = [
     "delta-log-file-deleted",
     "iceberg-file-deleted",
     "hudi-instant-archived",
+]
+
+# Those that only a table with deleted rows passes.
+DELETE_POINTS = [
+    "delta-vectors-written",
+    "delta-vectors-deleted",
+    "iceberg-deletes-written",
+    "hudi-log-written",
 ]

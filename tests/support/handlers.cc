@@ -268,6 +268,39 @@ class Remember : public tailrace::Handler {
   tailrace::Output<Everything> out_;
 };
 
+struct Amount {
+  int64_t amount = 0;
+};
+TAILRACE_FIELDS(Amount, amount);
+
+/// Passes a positive amount on. Zero deletes the key, and a negative amount deletes with its row.
+class Deleter : public tailrace::Handler {
+ public:
+  explicit Deleter(Setup& setup)
+      : amount_(setup.Column<int64_t>("amount")),
+        out_(setup.Output<Amount>()),
+        rows_(setup.OutputLike(setup.Input(), "rows")) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    const int64_t amount = row[amount_].value_or(0);
+    if (amount > 0) {
+      out_.Emit({amount});
+      rows_.Emit(row);
+    } else if (amount == 0) {
+      out_.Delete();
+      rows_.Delete();
+    } else {
+      out_.Delete({amount});
+      rows_.Delete(row);
+    }
+  }
+
+ private:
+  tailrace::Column<int64_t> amount_;
+  tailrace::Output<Amount> out_;
+  tailrace::RowOutput rows_;
+};
+
 }  // namespace
 
 TAILRACE_HANDLER("script", Script);
@@ -276,3 +309,4 @@ TAILRACE_HANDLER("ledger", Ledger);
 TAILRACE_HANDLER("limits", Limits);
 TAILRACE_HANDLER("alarm", Alarm);
 TAILRACE_HANDLER("remember", Remember);
+TAILRACE_HANDLER("deleter", Deleter);

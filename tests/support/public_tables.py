@@ -11,6 +11,7 @@ ROW_COUNTS = {
     "delta/multi-part-checkpoint": 31,
     "delta/simple_table": 3,
     "delta/table-with-columnmapping-mode-name": 6,
+    "delta/table-with-dv-small": 8,
     "delta/v2-checkpoint-parquet": 10,
     "hudi/v6_complexkeygen_hivestyle": 4,
     "hudi/v6_empty": 0,
@@ -32,7 +33,6 @@ ROW_COUNTS = {
     "iceberg/uuid": 10,
 }
 REFUSED_SOURCES = {
-    "delta/table-with-dv-small": "a deletion vector",
     "hudi/v6_nonpartitioned_rollback": "Hudi log file",
     "hudi/v6_trips_8i3d": "Hudi log file",
     "iceberg/equality_deletes": "equality delete",

@@ -14,7 +14,8 @@
 //   PROPERTY/CHECKPOINT/batch                 the batch
 //   PROPERTY/CHECKPOINT/commit                the 64 bits of its record's checksum
 //   PROPERTY/CHECKPOINT/offset/SOURCE/LOG     one for each offset
-//   PROPERTY                                  an instant, for the properties that hold one
+//   PROPERTY                                  an instant or a digest, for the properties that hold
+//   one
 //
 // An action cannot be removed. One whose version is -1 counts as absent.
 

@@ -83,7 +83,7 @@ bool HasWriterFeature(const Json& protocol, std::string_view feature) {
   return std::ranges::contains(protocol.value("writerFeatures", Json::array()), Json(feature));
 }
 
-Json DeltaProtocolFor(const TableLayout& layout, Json protocol) {
+Json DeltaProtocolFor(const TableLayout& layout, bool has_vectors, Json protocol) {
   if (UsesColumnMapping(layout) && !HasWriterFeature(protocol, "columnMapping")) {
     if (protocol["minWriterVersion"] == kWriterWithFeatures) {
       AddReaderFeature("columnMapping", protocol);
@@ -95,6 +95,7 @@ Json DeltaProtocolFor(const TableLayout& layout, Json protocol) {
   ForEachColumn(layout.columns, [&](const Column& column, const std::string&) {
     if (column.type.kind == ColumnKind::kLocalTimestamp) AddReaderFeature("timestampNtz", protocol);
   });
+  if (has_vectors) AddReaderFeature("deletionVectors", protocol);
   return protocol;
 }
 

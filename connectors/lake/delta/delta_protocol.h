@@ -13,7 +13,8 @@ Status CheckDeltaWritable(std::string_view location, const Json& protocol, const
 
 bool HasWriterFeature(const Json& protocol, std::string_view feature);
 
-/// The protocol, upgraded only as far as `layout` needs. It keeps every feature that it had.
-Json DeltaProtocolFor(const TableLayout& layout, Json protocol);
+/// The protocol, upgraded only as far as `layout` and deletion vectors need. It keeps every feature
+/// that it had.
+Json DeltaProtocolFor(const TableLayout& layout, bool has_vectors, Json protocol);
 
 }  // namespace tailrace::lake

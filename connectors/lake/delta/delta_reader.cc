@@ -5,6 +5,7 @@
 #include "common/row/text_values.h"
 #include "connectors/lake/delta/delta_protocol.h"
 #include "connectors/lake/delta/delta_schema.h"
+#include "connectors/lake/delta/delta_vectors.h"
 #include "connectors/storage/any_storage.h"
 #include "connectors/web/percent_encoding.h"
 
@@ -38,8 +39,11 @@ bool IsPartitionedAs(const Json& add, const TableLayout& layout) {
          });
 }
 
-// A file with another deletion vector counts as another file.
+// A file with another deletion vector counts as another file. But where we only replace a vector,
+// the tombstone serves to keep that vector's file, and the last one for each such file is enough.
 std::string TombstoneKey(const std::string& path, const Json& action) {
+  if (action.value(Json::json_pointer("/tags") / kOwnRemovalTag, Json()) == kVectorRemoval)
+    return "\n" + action.value(Json::json_pointer("/deletionVector/pathOrInlineDv"), "");
   if (!action.contains("deletionVector")) return path;
   const Json& vector = action["deletionVector"];
   return fmt::format("{}\n{}@{}", path, vector.value("pathOrInlineDv", ""),
@@ -119,7 +123,7 @@ Status DeltaReader::ApplyFileActions(DeltaActions& actions) {
   for (const Json& remove : actions["remove"]) {
     const std::string path = PathOf(remove);
     snapshot_.adds.erase(path);
-    snapshot_.with_deletion_vector.erase(path);
+    snapshot_.unread_vectors.erase(path);
     snapshot_.tombstones[TombstoneKey(path, remove)] = {
         remove.value("deletionTimestamp", int64_t{0}),
         remove.value("tags", Json()).contains(kOwnRemovalTag), DeltaLine("remove", remove)};
@@ -128,7 +132,8 @@ Status DeltaReader::ApplyFileActions(DeltaActions& actions) {
     const std::string path = PathOf(add);
     snapshot_.adds[path] = DeltaLine("add", add);
     snapshot_.tombstones.erase(TombstoneKey(path, add));
-    if (add.contains("deletionVector")) snapshot_.with_deletion_vector.insert(path);
+    snapshot_.unread_vectors.erase(path);
+    if (add.contains("deletionVector")) snapshot_.unread_vectors[path] = add["deletionVector"];
   }
   return {};
 }
@@ -136,7 +141,16 @@ Status DeltaReader::ApplyFileActions(DeltaActions& actions) {
 // Partition values are kept by their columns' names, which a rename changes.
 Status DeltaReader::ReadPartitionsAgain() {
   for (auto& [path, file] : state_.files)
-    file = TRY(FileOf(ParseJson(snapshot_.adds.at(path)).at("add")));
+    file.partition = TRY(FileOf(ParseJson(snapshot_.adds.at(path)).at("add"))).partition;
+  return {};
+}
+
+// Only those of the head are read, since earlier ones may have been cleaned up.
+Status DeltaReader::ReadVectors() {
+  VectorReader vectors(context_);
+  for (const auto& [path, descriptor] : std::exchange(snapshot_.unread_vectors, {})) {
+    if (context_.reads_deletes) state_.files.at(path).deleted = TRY(vectors.Read(descriptor));
+  }
   return {};
 }
 
@@ -208,7 +222,9 @@ Status DeltaReader::Update() {
   const int64_t hinted = TRY(HintedDeltaCheckpoint(context_.storage, log_));
   if (hinted > snapshot_.version) TRY(Reload());
   if (hinted <= snapshot_.version) snapshot_.checkpoint = std::max(snapshot_.checkpoint, hinted);
-  return snapshot_.version < 0 ? Status() : CheckDeltaReadable(context_.path, snapshot_.protocol);
+  if (snapshot_.version < 0) return {};
+  TRY(CheckDeltaReadable(context_.path, snapshot_.protocol));
+  return ReadVectors();
 }
 
 Status DeltaReader::Refresh() {
@@ -218,10 +234,7 @@ Status DeltaReader::Refresh() {
     return updated;
   }));
   ForgetExpiredTombstones();
-  if (snapshot_.with_deletion_vector.empty()) return {};
-  return Unsupported(*snapshot_.with_deletion_vector.begin(), "a deletion vector",
-                     "Rewrite such files, as REORG TABLE ... APPLY (PURGE) does, and turn "
-                     "delta.enableDeletionVectors off");
+  return {};
 }
 
 Result<const KeptHistory*> DeltaReader::Kept() {
@@ -237,9 +250,11 @@ Result<TableCommit> DeltaReader::ReadCommit(int64_t version) const {
                 version);
   }
   TRY(read);
+  const auto has_vector = [](const Json& action) { return action.contains("deletionVector"); };
+  if (std::ranges::any_of(actions["add"], has_vector) ||
+      std::ranges::any_of(actions["remove"], has_vector))
+    return Fail(ErrorKind::kNotFound, "the source's version {} had deletion vectors", version);
   for (const Json& add : actions["add"]) {
-    if (add.contains("deletionVector"))
-      return Fail(ErrorKind::kNotFound, "the source's version {} had deletion vectors", version);
     if (state_.layout && !IsPartitionedAs(add, *state_.layout))
       return Fail(ErrorKind::kNotFound, "the source's version {} had other partitions", version);
   }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "connectors/lake/delta/delta_log.h"
 #include "connectors/lake/delta/delta_progress.h"
 #include "connectors/lake/delta/delta_retention.h"
@@ -24,7 +22,8 @@ struct DeltaSnapshot {
   DeltaTransactions transactions;
   /// By their file and deletion vector.
   std::map<std::string, Tombstone> tombstones;
-  std::set<std::string> with_deletion_vector;
+  /// The descriptors of the live files' deletion vectors that have yet to be read, by path.
+  std::map<std::string, Json> unread_vectors;
 };
 
 /// Reads the last checkpoint of `_delta_log`, and the commits after it.
@@ -51,6 +50,7 @@ class DeltaReader : public TableReader {
   Status ApplyTableActions(DeltaActions& actions);
   Status ApplyFileActions(DeltaActions& actions);
   Status ReadPartitionsAgain();
+  Status ReadVectors();
   void ForgetExpiredTombstones();
   Result<DataFile> FileOf(const Json& add) const;
   Result<TableCommit> FilesOf(DeltaActions& actions) const;

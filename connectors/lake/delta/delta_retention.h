@@ -16,6 +16,8 @@ Micros KeptSince(const TableState& table, const char* property);
 
 /// The tag of each `remove` action that Tailrace writes.
 constexpr const char* kOwnRemovalTag = "tailrace.removed";
+/// Its value where the file stays, with another deletion vector.
+constexpr const char* kVectorRemoval = "vector";
 
 struct Tombstone {
   int64_t time_ms = 0;

@@ -4,7 +4,9 @@
 
 #include "common/base/crash_points.h"
 #include "common/row/text_values.h"
+#include "connectors/lake/delta/delta_protocol.h"
 #include "connectors/lake/delta/delta_retention.h"
+#include "connectors/lake/delta/delta_vectors.h"
 #include "connectors/lake/model/hadoop_files.h"
 
 namespace tailrace::lake {
@@ -71,6 +73,26 @@ Status CleanLog(const TableContext& context, const DeltaReader& reader,
   return {};
 }
 
+// Deletes our files of deletion vectors that no action in force names.
+Status CleanVectors(const TableContext& context, int64_t head,
+                    const std::vector<std::string>& actions, const OwnerCheck& check_owner) {
+  std::set<std::string> needed;
+  for (const std::string& line : actions) {
+    if (!line.contains("pathOrInlineDv")) continue;
+    const Json action = ParseJson(line).front();
+    if (action.contains("deletionVector"))
+      needed.insert(VectorPathOf(action["deletionVector"], context.path));
+  }
+  for (const std::string& name : TRY(context.storage.List(context.path))) {
+    const std::string path = context.path + "/" + name;
+    if (VersionOfOwnVectors(name).value_or(head + 1) > head || needed.contains(path)) continue;
+    TRY(check_owner());
+    TRY(context.storage.Delete(path));
+    CrashPoint("delta-vectors-deleted");
+  }
+  return {};
+}
+
 }  // namespace
 
 // A checkpoint is due by the distance from the last one, not at fixed versions. So one that failed
@@ -83,9 +105,13 @@ Status CheckpointDeltaLog(const TableContext& context, const DeltaReader& reader
   if (log.version - std::max<int64_t>(log.checkpoint, 0) < std::max<int64_t>(interval, 1))
     return {};
   TRY(check_owner());
-  TRY(WriteDeltaCheckpoint(
-      context.storage, reader.Log(), log.version,
-      ActionsInForce(log, TombstoneRetention(reader.State(), context.settings))));
+  const std::vector<std::string> actions =
+      ActionsInForce(log, TombstoneRetention(reader.State(), context.settings));
+  TRY(WriteDeltaCheckpoint(context.storage, reader.Log(), log.version, actions));
+  if (HasWriterFeature(log.protocol, "deletionVectors")) {
+    TRY(CatchJsonErrors(reader.Log(),
+                        [&] { return CleanVectors(context, log.version, actions, check_owner); }));
+  }
   if (FoldCase(reader.State().Property("delta.enableExpiredLogCleanup")) == "false") return {};
   return CleanLog(context, reader, check_owner);
 }

@@ -9,6 +9,8 @@
 #include "connectors/lake/delta/delta_table.h"
 #include "connectors/lake/delta/delta_transforms.h"
 #include "connectors/lake/delta/delta_upkeep.h"
+#include "connectors/lake/delta/delta_vectors.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/paths.h"
 #include "connectors/web/percent_encoding.h"
 
@@ -16,6 +18,7 @@ namespace tailrace::lake {
 namespace {
 
 constexpr const char* kRowTrackingDomain = "delta.rowTracking";
+constexpr const char* kVectorsProperty = "delta.enableDeletionVectors";
 
 Json CommitInfo(const char* operation, const Json& parameters, bool is_append) {
   return {{"timestamp", SystemNow() / kMillisecond},
@@ -62,6 +65,15 @@ void CopyRowIds(const Json& from, Json& to) {
   }
 }
 
+// The bounds may be those of a deleted row. The text is not parsed, since that would round
+// decimals.
+void AddVector(const DeletedRows& deleted, VectorWriter& vectors, Json& add) {
+  add["deletionVector"] = vectors.Add(deleted);
+  auto& stats = add.at("stats").get_ref<std::string&>();
+  if (!stats.contains(R"("tightBounds":false)"))
+    stats.insert(stats.rfind('}'), R"(,"tightBounds":false)");
+}
+
 // A commit is one file of the log, created only if absent.
 class DeltaWriter : public TableWriter {
  public:
@@ -81,21 +93,25 @@ class DeltaWriter : public TableWriter {
                      {"configuration", properties},
                      {"createdTime", SystemNow() / kMillisecond}};
     SetDeltaLayout(layout, metadata);
-    const Json protocol =
-        DeltaProtocolFor(layout, {{"minReaderVersion", 1}, {"minWriterVersion", 2}});
+    if (IsMergeOnRead(properties)) metadata["configuration"][kVectorsProperty] = "true";
+    const Json protocol = DeltaProtocolFor(layout, IsMergeOnRead(properties),
+                                           {{"minReaderVersion", 1}, {"minWriterVersion", 2}});
     return Write(DeltaLine("commitInfo", CommitInfo("CREATE TABLE", Json::object(), true)) +
                  DeltaLine("protocol", protocol) + DeltaLine("metaData", metadata));
   }
 
   Status Commit(const TableLayout& layout, const TableCommit& commit) override {
-    if (!commit.removed.empty() && !commit.is_rewrite && IsOn("delta.appendOnly"))
+    if (!IsAppend(commit) && !commit.is_rewrite && IsOn("delta.appendOnly"))
       return Unwritable(reader_.Log(), "delta.appendOnly set, and rows to remove");
     return CatchJsonErrors(reader_.Log(), [&]() -> Status {
       std::string actions = DeltaLine("commitInfo", TRY(InfoOf(layout, commit)));
       actions += TableActions(layout, commit);
       actions += TRY(ProgressActions(commit));
       actions += RemoveActions(commit);
-      actions += TRY(AddActions(layout, commit));
+      VectorWriter vectors(log_.version + 1);
+      actions += TRY(AddActions(layout, commit, vectors));
+      actions += MaskActions(commit, vectors);
+      TRY(vectors.Write(context_));
       return Write(actions);
     });
   }
@@ -105,16 +121,21 @@ class DeltaWriter : public TableWriter {
   }
 
  private:
+  static bool IsAppend(const TableCommit& commit) {
+    return commit.removed.empty() && commit.masked.empty();
+  }
+
   bool IsOn(const char* property) const {
     return FoldCase(reader_.State().Property(property)) == "true";
   }
 
   Result<Json> InfoOf(const TableLayout& layout, const TableCommit& commit) const {
-    const bool is_append = commit.removed.empty();
+    const bool is_append = IsAppend(commit);
     Json info =
         commit.is_rewrite
             ? CommitInfo("OPTIMIZE", Json::object(), false)
             : CommitInfo("WRITE", {{"mode", is_append ? "Append" : "Overwrite"}}, is_append);
+    if (!commit.masked.empty()) info = CommitInfo("MERGE", Json::object(), false);
     Properties tags;
     ApplyProperties(commit.properties, tags);
     if (!layout.lineage_columns.empty()) tags["delta.rowTracking.preserved"] = "true";
@@ -142,10 +163,11 @@ class DeltaWriter : public TableWriter {
         configuration[name] = value;
       }
     }
+    if (commit.HasDeletedRows()) configuration[kVectorsProperty] = "true";
     if (configuration.is_null()) metadata.erase("configuration");
     if (!HasDeltaLayout(reader_.State().layout.value_or(TableLayout()), layout))
       SetDeltaLayout(layout, metadata);
-    const Json protocol = DeltaProtocolFor(layout, log_.protocol);
+    const Json protocol = DeltaProtocolFor(layout, commit.HasDeletedRows(), log_.protocol);
     return (protocol == log_.protocol ? "" : DeltaLine("protocol", protocol)) +
            (metadata == log_.metadata ? "" : DeltaLine("metaData", metadata));
   }
@@ -164,24 +186,45 @@ class DeltaWriter : public TableWriter {
 
   Json LiveAction(const std::string& path) const { return ParseJson(log_.adds.at(path))["add"]; }
 
-  // A file that is added again gets only its new `add`. A commit must not have both for one file.
+  // It is spelled as the file was added, since readers match the two by their text.
+  std::string RemoveAction(const std::string& path, bool changes_data, const char* tag) const {
+    Invariant(log_.adds.contains(path), "a commit removes only live files");
+    const Json added = LiveAction(path);
+    Json remove = {{"path", added["path"]},
+                   {"deletionTimestamp", SystemNow() / kMillisecond},
+                   {"dataChange", changes_data},
+                   {"extendedFileMetadata", true},
+                   {"partitionValues", added["partitionValues"]},
+                   {"size", added["size"]},
+                   {"tags", {{kOwnRemovalTag, tag}}}};
+    if (added.contains("deletionVector")) remove["deletionVector"] = added["deletionVector"];
+    CopyRowIds(added, remove);
+    return DeltaLine("remove", remove);
+  }
+
+  // A file that is added again gets only its new `add`, since a commit must not have both for one
+  // file. With another deletion vector, it counts as another file.
   std::string RemoveActions(const TableCommit& commit) const {
     std::set<std::string> removed(commit.removed.begin(), commit.removed.end());
-    for (const DataFile& file : commit.added) removed.erase(file.path);
+    for (const DataFile& file : commit.added) {
+      if (removed.contains(file.path) && file.deleted.Empty() &&
+          !LiveAction(file.path).contains("deletionVector"))
+        removed.erase(file.path);
+    }
     std::string actions;
-    for (const std::string& path : removed) {
-      Invariant(log_.adds.contains(path), "a commit removes only live files");
-      // Spelled as it was added, since readers match the two by their text.
-      const Json added = LiveAction(path);
-      Json remove = {{"path", added["path"]},
-                     {"deletionTimestamp", SystemNow() / kMillisecond},
-                     {"dataChange", !commit.is_rewrite},
-                     {"extendedFileMetadata", true},
-                     {"partitionValues", added["partitionValues"]},
-                     {"size", added["size"]},
-                     {"tags", {{kOwnRemovalTag, "true"}}}};
-      CopyRowIds(added, remove);
-      actions += DeltaLine("remove", remove);
+    for (const std::string& path : removed)
+      actions += RemoveAction(path, !commit.is_rewrite, "true");
+    return actions;
+  }
+
+  std::string MaskActions(const TableCommit& commit, VectorWriter& vectors) const {
+    std::string actions;
+    for (const auto& [path, deleted] : commit.masked) {
+      actions += RemoveAction(path, true, kVectorRemoval);
+      Json add = LiveAction(path);
+      add["dataChange"] = true;
+      AddVector(deleted, vectors, add);
+      actions += DeltaLine("add", add);
     }
     return actions;
   }
@@ -192,7 +235,8 @@ class DeltaWriter : public TableWriter {
     return ParseJson(domain.at("configuration").get<std::string>()).at("rowIdHighWaterMark");
   }
 
-  Result<std::string> AddActions(const TableLayout& layout, const TableCommit& commit) const {
+  Result<std::string> AddActions(const TableLayout& layout, const TableCommit& commit,
+                                 VectorWriter& vectors) const {
     const bool tracks_rows =
         HasWriterFeature(log_.protocol, "rowTracking") && !IsOn("delta.rowTrackingSuspended");
     int64_t highest_row_id = HighestRowId();
@@ -214,6 +258,7 @@ class DeltaWriter : public TableWriter {
         add["defaultRowCommitVersion"] = log_.version + 1;
         highest_row_id += file.rows;
       }
+      if (!file.deleted.Empty()) AddVector(file.deleted, vectors, add);
       actions += DeltaLine("add", add);
     }
     if (highest_row_id == HighestRowId()) return actions;

@@ -10,7 +10,9 @@
 #include "common/row/text_values.h"
 #include "connectors/lake/hudi/hudi_schema.h"
 #include "connectors/lake/model/avro_name.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/partition_paths.h"
+#include "connectors/lake/model/row_ids.h"
 #include "connectors/web/percent_encoding.h"
 
 namespace tailrace::lake {
@@ -21,6 +23,7 @@ constexpr const char* kPartitionKey = "hoodie.table.partition.fields";
 constexpr const char* kVersionKey = "hoodie.table.version";
 constexpr const char* kFileFormatKey = "hoodie.table.base.file.format";
 constexpr const char* kKeyGeneratorKey = "hoodie.table.keygenerator.class";
+constexpr const char* kRecordKeyKey = "hoodie.table.recordkey.fields";
 constexpr const char* kMetaFieldsKey = "hoodie.populate.meta.fields";
 constexpr const char* kHiveStyleKey = "hoodie.datasource.write.hive_style_partitioning";
 constexpr const char* kUrlEncodeKey = "hoodie.datasource.write.partitionpath.urlencode";
@@ -28,8 +31,8 @@ constexpr const char* kDropColumnsKey = "hoodie.datasource.write.drop.partition.
 constexpr const char* kSlashDatesKey = "hoodie.datasource.write.slash.separated.date.partitioning";
 
 // The properties that Tailrace's files and commits assume.
-Properties RequiredProperties() {
-  return {{"hoodie.table.type", "COPY_ON_WRITE"},
+Properties RequiredProperties(bool has_logs) {
+  return {{"hoodie.table.type", has_logs ? "MERGE_ON_READ" : "COPY_ON_WRITE"},
           {kVersionKey, "6"},
           {"hoodie.table.timeline.timezone", "UTC"},
           {kMetaFieldsKey, "false"},
@@ -38,9 +41,10 @@ Properties RequiredProperties() {
           {kDropColumnsKey, "false"}};
 }
 
-std::string_view KeyGeneratorFor(size_t partition_columns) {
+// With the complex one, hudi-rs ignores deletes.
+std::string_view KeyGeneratorFor(size_t partition_columns, bool has_logs) {
   if (partition_columns == 0) return "Nonpartitioned";
-  return partition_columns == 1 ? "Simple" : "Complex";
+  return partition_columns == 1 || has_logs ? "Simple" : "Complex";
 }
 
 std::vector<std::string> SplitAt(char separator, std::string_view text) {
@@ -70,19 +74,26 @@ std::string HudiConfig::Encode(const TableLayout& layout, const TableSettings& s
   boost::crc_32_type checksum;
   checksum.process_bytes(full_name.data(), full_name.size());
 
-  Properties properties = RequiredProperties();
+  const bool has_logs = lake::IsMergeOnRead(own);
+  Properties properties = RequiredProperties(has_logs);
+  if (has_logs) {
+    properties[kRecordKeyKey] = kRowIdColumn;
+    properties["hoodie.compaction.payload.class"] =
+        "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload";
+  }
   ApplyProperties(own, properties);
-  ApplyProperties({{"hoodie.table.name", settings.name},
-                   {"hoodie.database.name", database},
-                   {"hoodie.table.checksum", std::to_string(checksum.checksum())},
-                   {kFileFormatKey, "PARQUET"},
-                   {"hoodie.timeline.layout.version", "1"},
-                   {"hoodie.archivelog.folder", "archived"},
-                   {kKeyGeneratorKey, fmt::format("org.apache.hudi.keygen.{}KeyGenerator",
-                                                  KeyGeneratorFor(layout.partition_by.size()))},
-                   {kPartitionKey, fmt::format("{}", fmt::join(layout.partition_by, ","))},
-                   {kSchemaKey, ToHudiSchema(layout.columns, settings.name)}},
-                  properties);
+  ApplyProperties(
+      {{"hoodie.table.name", settings.name},
+       {"hoodie.database.name", database},
+       {"hoodie.table.checksum", std::to_string(checksum.checksum())},
+       {kFileFormatKey, "PARQUET"},
+       {"hoodie.timeline.layout.version", "1"},
+       {"hoodie.archivelog.folder", "archived"},
+       {kKeyGeneratorKey, fmt::format("org.apache.hudi.keygen.{}KeyGenerator",
+                                      KeyGeneratorFor(layout.partition_by.size(), has_logs))},
+       {kPartitionKey, fmt::format("{}", fmt::join(layout.partition_by, ","))},
+       {kSchemaKey, ToHudiSchema(layout.columns, settings.name)}},
+      properties);
   std::string text;
   for (const auto& [name, value] : properties) {
     text += name + '=';
@@ -117,7 +128,7 @@ Status HudiConfig::CheckReadable(std::string_view location) const {
 Status HudiConfig::CheckWritable(std::string_view location) const {
   if (!Get("hoodie.table.metadata.partitions").empty())
     return Unwritable(location, "a metadata table");
-  for (const auto& [name, value] : RequiredProperties()) {
+  for (const auto& [name, value] : RequiredProperties(HasDeleteLogs())) {
     if (Get(name) != value) return Unwritable(location, fmt::format("{}={}", name, Get(name)));
   }
   return {};
@@ -127,6 +138,10 @@ std::string HudiConfig::TimelineFolder() const {
   if (ParseInteger(Get(kVersionKey)) < 8) return ".hoodie";
   const std::string folder = Get("hoodie.timeline.path");
   return ".hoodie/" + (folder.empty() ? "timeline" : folder);
+}
+
+bool HudiConfig::HasDeleteLogs() const {
+  return IsMergeOnRead() && Get(kRecordKeyKey) == kRowIdColumn;
 }
 
 Properties HudiConfig::OwnProperties() const { return OwnPropertiesIn(values_); }

@@ -11,7 +11,8 @@ class HudiConfig {
  public:
   HudiConfig() = default;
   explicit HudiConfig(std::string_view text);
-  /// The text for a new table: version 6, copy-on-write, no metadata table.
+  /// The text for a new table: version 6, and no metadata table. It is copy-on-write, unless
+  /// `own` says otherwise.
   static std::string Encode(const TableLayout& layout, const TableSettings& settings,
                             const Properties& own);
 
@@ -21,6 +22,8 @@ class HudiConfig {
 
   std::string TimelineFolder() const;
   bool IsMergeOnRead() const { return Get("hoodie.table.type") == "MERGE_ON_READ"; }
+  /// Whether it is a keyed table whose logs delete rows by their ids.
+  bool HasDeleteLogs() const;
   /// Those that start with `tailrace.`.
   Properties OwnProperties() const;
   /// If `schema` is empty, it uses the schema that the table was created with.

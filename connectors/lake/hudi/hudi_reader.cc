@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "connectors/lake/hudi/hudi_logs.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/instants.h"
 #include "connectors/lake/model/paths.h"
@@ -102,11 +103,7 @@ Status HudiReader::Update() {
   const std::vector<std::string> completed = TRY(ListTimeline());
   if (CanApplyIncrementally(completed)) {
     for (const std::string& instant : completed) {
-      if (!timeline_.at(instant).IsCommit()) continue;
-      const HudiCommit commit = TRY(Read(instant));
-      TRY(ApplySchemaAndProperties(commit));
-      state_.ApplyFiles(TRY(Translate(instant, commit)));
-      state_.last_commit = instant;
+      if (timeline_.at(instant).IsCommit()) TRY(ApplyCommit(instant));
     }
   } else {
     Invalidate();
@@ -114,7 +111,53 @@ Status HudiReader::Update() {
     TRY(Reload());
   }
   state_.last_commit_time = ParseInstant(state_.last_commit).value_or(0);
+  ids_.KeepOnly(state_.files);
   is_loaded_ = true;
+  return {};
+}
+
+Status HudiReader::ApplyCommit(const std::string& instant) {
+  HudiCommit commit = TRY(Read(instant));
+  std::vector<std::string> logs;
+  std::erase_if(commit.sizes_of_written, [&](const auto& written) {
+    const bool is_log = config_.HasDeleteLogs() && !DataFileName::OfPath(written.first);
+    if (is_log) logs.push_back(written.first);
+    return is_log;
+  });
+  TRY(ApplySchemaAndProperties(commit));
+  state_.ApplyFiles(TRY(Translate(instant, commit)));
+  state_.last_commit = instant;
+  return ApplyLogs(logs);
+}
+
+bool HudiReader::IsCommitted(const std::string& instant) const {
+  const auto found = timeline_.find(instant);
+  return (found != timeline_.end() && found->second.IsCommit()) ||
+         instant < ArchivedBefore(timeline_);
+}
+
+// Null unless the log's file group is live. The log's path is relative to the table.
+DataFile* HudiReader::BaseFileOf(const std::string& log) {
+  const std::string group = context_.path + "/" + FileGroupOf(log);
+  const auto file = state_.files.lower_bound(group);
+  return file != state_.files.end() && file->first.starts_with(group) ? &file->second : nullptr;
+}
+
+Status HudiReader::ApplyLogs(const std::vector<std::string>& logs) {
+  std::map<DataFile*, RowIds> deleted;
+  for (const std::string& relative : logs) {
+    DataFile* file = BaseFileOf(relative);
+    if (file == nullptr) continue;
+    ++file->hudi_logs;
+    if (!context_.reads_deletes) continue;
+    const std::string path = context_.path + "/" + relative;
+    const std::optional<DeleteLog> log = DecodeDeleteLog(TRY(context_.storage.Read(path)));
+    if (!log) return HasLogFile(path);
+    if (IsCommitted(log->instant)) deleted[file].Add(log->ids);
+  }
+  for (const auto& [file, ids] : deleted)
+    file->deleted =
+        DeletedRows(file->deleted.Positions() | TRY(IdsOf(file->path))->PositionsOf(ids));
   return {};
 }
 
@@ -127,7 +170,7 @@ bool HudiReader::CanApplyIncrementally(const std::vector<std::string>& completed
   if (last == timeline_.end() || !last->second.IsCommit()) return false;
   return std::ranges::none_of(completed, [&](const std::string& instant) {
     return instant < state_.last_commit || timeline_.at(instant).IsRollback() ||
-           config_.IsMergeOnRead();
+           (config_.IsMergeOnRead() && !config_.HasDeleteLogs());
   });
 }
 
@@ -175,34 +218,37 @@ Status HudiReader::FindLiveFiles(const std::set<std::string>& replaced) {
                        "Use the format that it was synced from as the source; if it is a target, "
                        "remove its .hoodie folder");
   }
-  const std::string archived_before = ArchivedBefore(timeline_);
-  const auto is_committed = [&](const std::string& start) {
-    return start < archived_before || (timeline_.contains(start) && timeline_.at(start).IsCommit());
-  };
   const DataListing listed = TRY(ListDataFolders(context_.storage, context_.path));
   std::map<std::string, std::pair<std::string, std::string>> newest_of_group;
   for (const std::string& path : listed.parquet_files) {
     const std::optional<DataFileName> name = DataFileName::OfPath(path);
-    if (!name || !is_committed(name->instant) || replaced.contains(FileGroupOf(path))) continue;
+    if (!name || !IsCommitted(name->instant) || replaced.contains(FileGroupOf(path))) continue;
     auto& newest = newest_of_group[FileGroupOf(path)];
     newest = std::max(newest, {name->instant, path});
   }
-  // A log file is named `.FILEID_INSTANT.log.N`. The instant is that of its base file or, in later
-  // table versions, that of its own commit.
-  for (const std::string& path : listed.log_files) {
+  for (const auto& entry : newest_of_group) {
+    DataFile file = FileAt(entry.second.second);
+    file.bytes = static_cast<int64_t>(TRY(context_.storage.Open(file.path))->Size());
+    state_.files[file.path] = file;
+  }
+  return config_.HasDeleteLogs() ? ApplyLogs(listed.log_files)
+                                 : CheckHasNoLogs(listed.log_files, replaced);
+}
+
+// A log file is named `.FILEID_INSTANT.log.N`. The instant is that of its base file or, in later
+// table versions, that of its own commit.
+Status HudiReader::CheckHasNoLogs(const std::vector<std::string>& logs,
+                                  const std::set<std::string>& replaced) {
+  for (const std::string& path : logs) {
     const std::string_view name = FileNameOf(path);
     std::string at(name.substr(name.find('_') + 1, name.find(".log.") - name.find('_') - 1));
     if (const auto own = timeline_.find(at);
         own != timeline_.end() && own->second.completed.contains('_')) {
       at = own->second.completed.substr(at.size() + 1, at.size());
     }
-    if (!replaced.contains(FileGroupOf(path)) && at >= newest_of_group[FileGroupOf(path)].first)
+    const DataFile* base = BaseFileOf(path);
+    if (!replaced.contains(FileGroupOf(path)) && (base == nullptr || at >= InstantOf(base->path)))
       return HasLogFile(context_.path + "/" + path);
-  }
-  for (const auto& entry : newest_of_group) {
-    DataFile file = FileAt(entry.second.second);
-    file.bytes = static_cast<int64_t>(TRY(context_.storage.Open(file.path))->Size());
-    state_.files[file.path] = file;
   }
   return {};
 }
@@ -225,6 +271,7 @@ Result<TableCommit> HudiReader::Translate(const std::string& instant,
 }
 
 Result<std::vector<TableCommit>> HudiReader::CommitsAfter(const std::string& id) {
+  if (config_.HasDeleteLogs()) return Fail(ErrorKind::kNotFound, "the source has logs of deletes");
   const auto from = timeline_.find(id);
   if (from == timeline_.end() || !from->second.IsCommit()) {
     return Fail(ErrorKind::kNotFound, "the source's instant {} has been archived or rolled back",

@@ -5,6 +5,7 @@
 
 #include "connectors/lake/hudi/hudi_properties.h"
 #include "connectors/lake/hudi/hudi_timeline.h"
+#include "connectors/lake/model/row_ids.h"
 
 namespace tailrace::lake {
 
@@ -13,7 +14,7 @@ namespace tailrace::lake {
 /// order.
 class HudiReader : public TableReader {
  public:
-  explicit HudiReader(const TableContext& context) : context_(context) {}
+  explicit HudiReader(const TableContext& context) : context_(context), ids_(context.storage) {}
 
   Status Refresh() override;
   const TableState& State() const override { return state_; }
@@ -22,6 +23,8 @@ class HudiReader : public TableReader {
 
   const HudiConfig& Config() const { return config_; }
   const HudiTimeline& Timeline() const { return timeline_; }
+  /// The ids in a keyed table's file. They last until the next Refresh.
+  Result<const RowIds*> IdsOf(const std::string& path) { return ids_.Of(path); }
   std::string PathInTimeline(std::string_view name) const;
   /// The next Refresh lists the folders again.
   void Invalidate() { is_loaded_ = false; }
@@ -34,12 +37,19 @@ class HudiReader : public TableReader {
   bool CanApplyIncrementally(const std::vector<std::string>& completed) const;
   Status Reload();
   Status FindLiveFiles(const std::set<std::string>& replaced);
+  Status CheckHasNoLogs(const std::vector<std::string>& logs,
+                        const std::set<std::string>& replaced);
+  Status ApplyLogs(const std::vector<std::string>& logs);
+  Status ApplyCommit(const std::string& instant);
+  bool IsCommitted(const std::string& instant) const;
+  DataFile* BaseFileOf(const std::string& log);
   Status ApplySchemaAndProperties(const HudiCommit& commit);
   Result<HudiCommit> Read(const std::string& instant) const;
   Result<TableCommit> Translate(const std::string& instant, const HudiCommit& stored) const;
   DataFile FileAt(std::string_view relative) const;
 
   const TableContext& context_;
+  RowIdCache ids_;
   HudiConfig config_;
   std::vector<std::string> listing_;
   HudiTimeline timeline_;

@@ -3,6 +3,7 @@
 
 #include "common/base/crash_points.h"
 #include "common/base/json.h"
+#include "connectors/lake/hudi/hudi_logs.h"
 #include "connectors/lake/hudi/hudi_reader.h"
 #include "connectors/lake/hudi/hudi_schema.h"
 #include "connectors/lake/hudi/hudi_table.h"
@@ -44,6 +45,12 @@ class HudiWriter : public TableWriter {
   }
 
   Status Commit(const TableLayout& layout, const TableCommit& commit) override {
+    if (commit.HasDeletedRows() && !reader_.Config().HasDeleteLogs()) {
+      return Invalid(
+          "rows of {0} have been deleted, which Hudi cannot show in place. Remove {0}/.hoodie, to "
+          "have Hudi synced afresh. Unless it is a keyed table, Hudi is then a mirror in {0}/{1}",
+          context_.path, kMirrorFolder);
+    }
     std::map<std::string, TableCommit> parts;
     for (const DataFile& file : commit.added)
       parts[NameAt(file.path).instant].added.push_back(file);
@@ -66,6 +73,7 @@ class HudiWriter : public TableWriter {
     }
     // Removals go in the first instant, so that no reader sees a row twice between the instants.
     parts.begin()->second.removed = commit.removed;
+    parts.begin()->second.masked = commit.masked;
     parts.begin()->second.is_rewrite = commit.is_rewrite;
     parts.rbegin()->second.properties = commit.properties;
     for (const auto& [instant, part] : parts) {
@@ -162,15 +170,18 @@ class HudiWriter : public TableWriter {
   Status Complete(const std::string& instant, const TableLayout& layout,
                   const TableCommit& part) const {
     const bool replaces = !part.removed.empty();
+    const bool has_logs = reader_.Config().HasDeleteLogs();
+    const char* action = has_logs ? ".deltacommit" : ".commit";
     const std::string path =
-        reader_.PathInTimeline(instant + (replaces ? ".replacecommit" : ".commit"));
+        reader_.PathInTimeline(instant + (replaces ? ".replacecommit" : action));
     TRY(RemovePendingInstant(instant));
     for (const std::string& removed : part.removed)
       TRY(RemovePendingInstant(NameAt(removed).instant));
     TRY(UnlessExists(context_.storage.Create(path + ".requested", std::string_view())));
     CrashPoint("hudi-requested");
     TRY(UnlessExists(context_.storage.Create(
-        (replaces ? path : reader_.PathInTimeline(instant)) + ".inflight", std::string_view())));
+        (replaces || has_logs ? path : reader_.PathInTimeline(instant)) + ".inflight",
+        std::string_view())));
     CrashPoint("hudi-inflight");
     for (const DataFile& file : part.added)
       TRY(MarkPartition(FolderOf(file.path), instant, layout.partition_by.size()));
@@ -182,13 +193,48 @@ class HudiWriter : public TableWriter {
     Json completed = {{"partitionToWriteStats", WriteStatsOf(part)},
                       {"compacted", false},
                       {"extraMetadata", properties},
-                      {"operationType", "INSERT"}};
+                      {"operationType", part.masked.empty() ? "INSERT" : "UPSERT"}};
+    Json& statistics = completed["partitionToWriteStats"];
+    for (const DataFile& file : part.added)
+      TRY(WriteLog(instant, {file.path}, file.deleted, statistics));
+    for (const auto& [masked, deleted] : part.masked)
+      TRY(WriteLog(instant, reader_.State().files.at(masked), deleted, statistics));
     if (replaces) completed["operationType"] = part.is_rewrite ? "CLUSTER" : "INSERT_OVERWRITE";
     for (const std::string& removed : part.removed) {
       completed["partitionToReplaceFileIds"][PartitionOf(removed)].push_back(
           NameAt(removed).file_id);
     }
     return context_.storage.Create(path, completed.dump());
+  }
+
+  // Logs the rows of `deleted` that `file` still has. A log that an earlier attempt has left can
+  // stay, since its rows are among them.
+  Status WriteLog(const std::string& instant, const DataFile& file, const DeletedRows& deleted,
+                  Json& statistics) const {
+    const Bitmap positions = deleted.Positions() - file.deleted.Positions();
+    if (positions.isEmpty()) return {};
+    const std::string partition = PartitionOf(file.path);
+    const std::string log =
+        EncodeDeleteLog({instant, TRY(reader_.IdsOf(file.path))->At(positions)}, partition);
+    std::string path;
+    Status created;
+    int number = file.hudi_logs;
+    do {
+      path = LogPathOf(file.path, ++number);
+      created = context_.storage.Create(path, log);
+    } while (FailedWith(created, ErrorKind::kAlreadyExists));
+    TRY(std::move(created));
+    CrashPoint("hudi-log-written");
+    statistics[partition].push_back({{"fileId", NameAt(file.path).file_id},
+                                     {"path", RelativeTo(context_.path, path)},
+                                     {"partitionPath", partition},
+                                     {"prevCommit", NameAt(file.path).instant},
+                                     {"baseFile", FileNameOf(file.path)},
+                                     {"logFiles", {FileNameOf(path)}},
+                                     {"numDeletes", positions.cardinality()},
+                                     {"totalWriteBytes", log.size()},
+                                     {"fileSizeInBytes", log.size()}});
+    return {};
   }
 
   Json WriteStatsOf(const TableCommit& part) const {

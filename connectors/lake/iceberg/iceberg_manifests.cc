@@ -152,13 +152,13 @@ std::string EncodeManifest(Manifest manifest, const Json& metadata, ManifestRef&
   const Json& schema = CurrentIcebergSchema(metadata);
   const int version = metadata.at("format-version");
   std::string bytes = avro::WriteContainer(
-      EntrySchema(partition, version), manifest.entries,
+      EntrySchema(partition, version, listed.holds_deletes), manifest.entries,
       {{"schema", schema.dump()},
        {"schema-id", schema.at("schema-id").dump()},
        {"partition-spec", IcebergPartitionFields(metadata, listed.spec_id).dump()},
        {"partition-spec-id", std::to_string(listed.spec_id)},
        {"format-version", std::to_string(version)},
-       {"content", "data"}});
+       {"content", listed.holds_deletes ? "deletes" : "data"}});
   listed.bytes = std::ssize(bytes);
   return bytes;
 }

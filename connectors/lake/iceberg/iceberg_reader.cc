@@ -66,16 +66,13 @@ Result<DataFile> IcebergReader::FileOf(const Json& entry, const ManifestRef& man
   const Json& file = entry.at("data_file");
   const std::string path = Locate(file.at("file_path").get<std::string>());
   const std::string format = file.at("file_format");
-  if (file["content"] != 0) {
-    const std::string_view kind =
-        file["content"] == 2 ? "equality delete files" : "position delete files";
-    return Unsupported(
-        context_.path,
-        fmt::format("{}, such as {}", format == "PUFFIN" ? "deletion vectors" : kind, path),
-        "Rewrite its data files, and have deletes and updates use copy-on-write");
+  if (file["content"] == 2) {
+    return Unsupported(context_.path, "equality delete files, such as " + path,
+                       "Rewrite its data files, and have its writers delete by position");
   }
-  if (strcasecmp(format.c_str(), "parquet") != 0)
-    return Unsupported(context_.path, "data files in " + format);
+  if (strcasecmp(format.c_str(), "parquet") != 0 && strcasecmp(format.c_str(), "puffin") != 0)
+    return Unsupported(context_.path,
+                       (manifest.holds_deletes ? "delete files in " : "data files in ") + format);
   const TableLayout& layout =
       state_.layout.value();  // NOLINT(bugprone-unchecked-optional-access): Load sets it first
   DataFile found{
@@ -86,12 +83,58 @@ Result<DataFile> IcebergReader::FileOf(const Json& entry, const ManifestRef& man
   return found;
 }
 
-// Manifests never change, so only the new ones are read.
+Status IcebergReader::AddDataFile(const Json& entry, const ManifestRef& manifest) {
+  DataFile file = TRY(FileOf(entry, manifest));
+  const std::string path = file.path;
+  live_bytes_ += file.bytes;
+  listed_[path] = {entry["data_file"]["file_path"], manifest.spec_id, entry["sequence_number"]};
+  if (state_.files.emplace(path, std::move(file)).second) return {};
+  return Unsupported(context_.path, "the file " + path + " twice");
+}
+
+Result<DeleteFile> IcebergReader::DeleteFileOf(const Json& entry,
+                                               const ManifestRef& manifest) const {
+  const Json& stored = entry.at("data_file");
+  DataFile listed = TRY(FileOf(entry, manifest));
+  DeleteFile file{std::move(listed.path),      entry.at("sequence_number"), manifest.spec_id,
+                  std::move(listed.partition), stored.at("record_count"),   listed.bytes};
+  if (!stored.value("content_offset", Json()).is_null()) {
+    file.vector = {Locate(stored.at("referenced_data_file").get<std::string>()),
+                   stored["content_offset"], stored.at("content_size_in_bytes")};
+  }
+  if (context_.reads_deletes) TRY(ReadDeletes(context_.storage, GetLocator(), file));
+  return file;
+}
+
+bool IcebergReader::Applies(const DeleteFile& file, const std::string& path) const {
+  const auto data = listed_.find(path);
+  return data != listed_.end() && data->second.sequence_number <= file.sequence_number;
+}
+
+void IcebergReader::ApplyDeletes() {
+  std::map<std::string, Bitmap> deleted;
+  for (const auto& entry : delete_files_) {
+    for (const auto& [path, positions] : entry.second.positions) {
+      if (Applies(entry.second, path)) deleted[path] |= positions;
+    }
+  }
+  for (auto& [path, file] : state_.files) {
+    const auto found = deleted.find(path);
+    file.deleted = found == deleted.end() ? DeletedRows() : DeletedRows(std::move(found->second));
+  }
+}
+
+// Manifests and delete files never change, so only the new ones are read.
 Status IcebergReader::LoadFiles() {
+  const bool had_deletes = !delete_files_.empty();
+  // These may come back in a new manifest.
+  std::map<std::string, DeleteFile> unlisted;
   std::erase_if(files_of_, [&](const auto& known) {
     if (std::ranges::contains(manifests_, known.first, &ManifestRef::path)) return false;
-    for (const std::string& path : known.second)
-      live_bytes_ -= state_.files.extract(path).mapped().bytes;
+    for (const std::string& key : known.second) {
+      unlisted.insert(delete_files_.extract(key));
+      if (listed_.erase(key) > 0) live_bytes_ -= state_.files.extract(key).mapped().bytes;
+    }
     return true;
   });
   for (const ManifestRef& manifest : manifests_) {
@@ -100,19 +143,23 @@ Status IcebergReader::LoadFiles() {
     for (const Json& entry :
          TRY(ReadManifest(context_.storage, Locate(manifest.path), manifest)).entries) {
       if (StatusOf(entry) == EntryStatus::kDeleted) continue;
-      DataFile file = TRY(FileOf(entry, manifest));
-      const std::string& path = *known->second.insert(file.path).first;
-      live_bytes_ += file.bytes;
-      if (!state_.files.emplace(path, std::move(file)).second)
-        return Unsupported(context_.path, "the file " + path + " twice");
+      const std::string& key = *known->second.insert(KeyOfEntry(entry, GetLocator())).first;
+      if (!manifest.holds_deletes) {
+        TRY(AddDataFile(entry, manifest));
+      } else if (!delete_files_.insert(unlisted.extract(key)).inserted) {
+        delete_files_[key] = TRY(DeleteFileOf(entry, manifest));
+      }
     }
   }
+  if (had_deletes || !delete_files_.empty()) ApplyDeletes();
   return {};
 }
 
 void IcebergReader::Forget() {
   state_ = {};
   files_of_.clear();
+  listed_.clear();
+  delete_files_.clear();
   live_bytes_ = 0;
 }
 
@@ -234,7 +281,7 @@ Result<TableCommit> IcebergReader::CommitOf(const Json& snapshot) const {
                      .properties = TextsOf(snapshot.value("summary", Json::object()))};
   commit.is_rewrite = commit.properties["operation"] == "replace";
   for (const ManifestRef& manifest : TRY(ManifestsOf(snapshot))) {
-    if (manifest.holds_deletes && manifest.LiveFiles() > 0) {
+    if (manifest.holds_deletes && (manifest.LiveFiles() > 0 || manifest.snapshot_id == id)) {
       return Fail(ErrorKind::kNotFound, "the source's snapshot {} had delete files", id);
     }
     if (manifest.snapshot_id != id || manifest.holds_deletes) continue;

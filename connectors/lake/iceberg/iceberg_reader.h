@@ -1,5 +1,6 @@
 #pragma once
 
+#include "connectors/lake/iceberg/delete_files.h"
 #include "connectors/lake/iceberg/iceberg_manifests.h"
 #include "connectors/lake/iceberg/metadata_files.h"
 #include "connectors/lake/iceberg/rest_catalog.h"
@@ -12,6 +13,13 @@ namespace tailrace::lake {
 // NOLINTNEXTLINE(bugprone-exception-escape): the JSON library's destructor allocates
 class IcebergReader : public TableReader {
  public:
+  /// How a manifest has a live data file.
+  struct Listed {
+    std::string uri;
+    int spec_id = 0;
+    int64_t sequence_number = 0;
+  };
+
   explicit IcebergReader(const TableContext& context)
       : context_(context), folder_(context.path + "/metadata"), finder_(context.storage, folder_) {
     if (context.settings.catalog_entry)
@@ -33,12 +41,18 @@ class IcebergReader : public TableReader {
   /// Empty while there is no table.
   const std::string& MetadataName() const { return metadata_name_; }
   const Json& Metadata() const { return metadata_; }
-  /// The current snapshot's manifests, and the live files of each.
+  /// The current snapshot's manifests, and the live files of each, by KeyOfEntry.
   const std::vector<ManifestRef>& Manifests() const { return manifests_; }
   const std::set<std::string>& FilesOf(const ManifestRef& manifest) const {
     return files_of_.at(manifest.path);
   }
   int64_t LiveBytes() const { return live_bytes_; }
+  const Listed& ListingOf(const std::string& path) const { return listed_.at(path); }
+  /// The current snapshot's, by KeyOfEntry.
+  const std::map<std::string, DeleteFile>& DeleteFiles() const { return delete_files_; }
+  /// Whether the data file at `path` is live, and `file` deletes the rows of it that it names.
+  bool Applies(const DeleteFile& file, const std::string& path) const;
+  Locator GetLocator() const { return std::bind_front(&IcebergReader::Locate, this); }
   /// Of any snapshot.
   Result<std::vector<ManifestRef>> ManifestsOf(const Json& snapshot) const;
   /// Where a path that the metadata names is now.
@@ -53,6 +67,9 @@ class IcebergReader : public TableReader {
   Status RefreshFromCatalog(RestCatalog::Loaded loaded);
   Status Load(Json metadata);
   Status LoadFiles();
+  Status AddDataFile(const Json& entry, const ManifestRef& manifest);
+  Result<DeleteFile> DeleteFileOf(const Json& entry, const ManifestRef& manifest) const;
+  void ApplyDeletes();
   void Forget();
   Status AddFilesOf(const Json& snapshot, std::set<std::string>& manifests_read);
   Result<DataFile> FileOf(const Json& entry, const ManifestRef& manifest) const;
@@ -72,6 +89,8 @@ class IcebergReader : public TableReader {
   std::string location_;
   std::vector<ManifestRef> manifests_;
   std::map<std::string, std::set<std::string>> files_of_;
+  std::map<std::string, Listed> listed_;
+  std::map<std::string, DeleteFile> delete_files_;
   int64_t live_bytes_ = 0;
   TableState state_;
   KeptHistory kept_;

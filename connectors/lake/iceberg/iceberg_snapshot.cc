@@ -6,6 +6,7 @@
 #include "common/base/crash_points.h"
 #include "common/base/random.h"
 #include "common/row/text_values.h"
+#include "connectors/lake/iceberg/delete_writer.h"
 #include "connectors/lake/iceberg/manifest_schemas.h"
 #include "connectors/lake/iceberg/partition_specs.h"
 
@@ -50,10 +51,12 @@ class SnapshotWriter {
 
   Result<Json> Write(const TableCommit& commit) {
     for (const DataFile& file : commit.added) TRY(AddFile(file));
-    TRY(CarryOverManifests({commit.removed.begin(), commit.removed.end()}));
+    std::set<std::string> removed = TRY(AddDeleteFiles(commit));
+    removed.insert(commit.removed.begin(), commit.removed.end());
+    TRY(CarryOverManifests(removed));
     for (auto& [key, manifest] : unwritten_) TRY(Flush(key.first, manifest));
 
-    const std::string list = NewPath("list");
+    const std::string list = NewPath("list.avro");
     Json snapshot = {{"snapshot-id", id_},
                      {"sequence-number", sequence_},
                      {"timestamp-ms", metadata_.at("last-updated-ms")},
@@ -70,14 +73,22 @@ class SnapshotWriter {
   }
 
  private:
-  std::string NewPath(std::string_view kind) const {
-    return fmt::format("{}/{}{}-{}-{}.avro", reader_.Folder(), kOwnFilePrefix, sequence_,
-                       RandomUuid(), kind);
+  /// What all entries of a manifest share.
+  struct ManifestKind {
+    int spec_id;
+    bool holds_deletes = false;
+
+    auto operator<=>(const ManifestKind&) const = default;
+  };
+
+  std::string NewPath(std::string_view ending) const {
+    return fmt::format("{}/{}{}-{}-{}", reader_.Folder(), kOwnFilePrefix, sequence_, RandomUuid(),
+                       ending);
   }
 
   // A manifest has one spec, and one Avro schema for its partitions.
-  Manifest& UnwrittenFor(int spec_id, const Json& partition_schema) {
-    Manifest& manifest = unwritten_[{spec_id, partition_schema}];
+  Manifest& UnwrittenFor(ManifestKind kind, const Json& partition_schema) {
+    Manifest& manifest = unwritten_[{kind, partition_schema}];
     if (manifest.partition_schema.is_null()) manifest.partition_schema = partition_schema;
     return manifest;
   }
@@ -92,20 +103,40 @@ class SnapshotWriter {
     }
     const Json& fields = IcebergPartitionFields(metadata_, *spec_id);
     Manifest*& manifest = for_added_files_[*spec_id];
-    if (manifest == nullptr) manifest = &UnwrittenFor(*spec_id, PartitionSchema(fields, layout_));
-    return Add(*spec_id, *manifest, EntryOf(file, reader_.UriOf(file.path), fields, layout_, id_));
+    if (manifest == nullptr) manifest = &UnwrittenFor({*spec_id}, PartitionSchema(fields, layout_));
+    return Add({*spec_id}, *manifest,
+               EntryOf(file, reader_.UriOf(file.path), fields, layout_, id_));
   }
 
-  Status Add(int spec_id, Manifest& manifest, Json entry) {
+  // Returns the keys of the delete files that go.
+  Result<std::set<std::string>> AddDeleteFiles(const TableCommit& commit) {
+    DeleteFileChanges changes = TRY(WriteDeleteFiles(
+        {storage_, reader_, metadata_.at("format-version") >= 3,
+         [this](const DataFile& file) { return SpecFor(file, metadata_, layout_).value_or(0); },
+         std::bind_front(&SnapshotWriter::NewPath, this)},
+        commit));
+    for (const auto& [spec_id, file, own_fields] : changes.added) {
+      const Json& fields = IcebergPartitionFields(metadata_, spec_id);
+      Json entry = EntryOf(file, reader_.UriOf(file.path), fields, layout_, id_);
+      entry["data_file"]["content"] = 1;
+      entry["data_file"].update(own_fields);
+      const ManifestKind kind{spec_id, true};
+      TRY(Add(kind, UnwrittenFor(kind, PartitionSchema(fields, layout_)), std::move(entry)));
+    }
+    return std::move(changes.removed);
+  }
+
+  Status Add(ManifestKind kind, Manifest& manifest, Json entry) {
     manifest.entries.push_back(std::move(entry));
-    return manifest.entries.size() < kEntriesInManifest ? Status() : Flush(spec_id, manifest);
+    return manifest.entries.size() < kEntriesInManifest ? Status() : Flush(kind, manifest);
   }
 
-  Status Flush(int spec_id, Manifest& manifest) {
+  Status Flush(ManifestKind kind, Manifest& manifest) {
     if (manifest.entries.empty()) return {};
-    const std::string path = NewPath("manifest");
+    const std::string path = NewPath("manifest.avro");
     ManifestRef listed{.path = reader_.UriOf(path),
-                       .spec_id = spec_id,
+                       .spec_id = kind.spec_id,
+                       .holds_deletes = kind.holds_deletes,
                        .sequence_number = sequence_,
                        .snapshot_id = id_};
     TRY(storage_.Create(
@@ -141,14 +172,14 @@ class SnapshotWriter {
 
   Status Rewrite(const ManifestRef& listed, const std::set<std::string>& removed) {
     Manifest old = TRY(ReadManifest(storage_, reader_.Locate(listed.path), listed));
-    Manifest& manifest = UnwrittenFor(listed.spec_id, old.partition_schema);
+    const ManifestKind kind{listed.spec_id, listed.holds_deletes};
+    Manifest& manifest = UnwrittenFor(kind, old.partition_schema);
     for (Json& entry : old.entries) {
       if (StatusOf(entry) == EntryStatus::kDeleted) continue;
-      const bool is_removed =
-          removed.contains(reader_.Locate(entry["data_file"].at("file_path").get<std::string>()));
+      const bool is_removed = removed.contains(KeyOfEntry(entry, reader_.GetLocator()));
       entry["status"] = is_removed ? EntryStatus::kDeleted : EntryStatus::kExisting;
       if (is_removed) entry["snapshot_id"] = id_;
-      TRY(Add(listed.spec_id, manifest, std::move(entry)));
+      TRY(Add(kind, manifest, std::move(entry)));
     }
     return {};
   }
@@ -158,7 +189,7 @@ class SnapshotWriter {
     const int64_t first = metadata_.at("next-row-id");
     int64_t next = first;
     for (ManifestRef& manifest : manifests_) {
-      if (manifest.first_row_id) continue;
+      if (manifest.first_row_id || manifest.holds_deletes) continue;
       manifest.first_row_id = next;
       next += manifest.LiveRows();
     }
@@ -167,7 +198,7 @@ class SnapshotWriter {
   }
 
   static const char* OperationOf(const TableCommit& commit) {
-    if (commit.removed.empty()) return "append";
+    if (commit.removed.empty() && !commit.HasDeletedRows()) return "append";
     if (commit.is_rewrite) return "replace";
     return commit.added.empty() ? "delete" : "overwrite";
   }
@@ -179,13 +210,16 @@ class SnapshotWriter {
                                              {"total-data-files", 0},
                                              {"total-records", 0}};
     for (const ManifestRef& manifest : manifests_) {
-      counts["total-data-files"] += manifest.LiveFiles();
-      counts["total-records"] += manifest.LiveRows();
+      const std::string files = manifest.holds_deletes ? "-delete-files" : "-data-files";
+      const std::string rows = manifest.holds_deletes ? "-position-deletes" : "-records";
+      const char* gone = manifest.holds_deletes ? "removed" : "deleted";
+      counts["total" + files] += manifest.LiveFiles();
+      counts["total" + rows] += manifest.LiveRows();
       if (manifest.snapshot_id != id_) continue;
       for (const auto& [status, word] :
-           {std::pair(EntryStatus::kAdded, "added"), std::pair(EntryStatus::kDeleted, "deleted")}) {
-        counts[std::string(word) + "-data-files"] += manifest.files.at(static_cast<size_t>(status));
-        counts[std::string(word) + "-records"] += manifest.rows.at(static_cast<size_t>(status));
+           {std::pair(EntryStatus::kAdded, "added"), std::pair(EntryStatus::kDeleted, gone)}) {
+        counts[word + files] += manifest.files.at(static_cast<size_t>(status));
+        counts[word + rows] += manifest.rows.at(static_cast<size_t>(status));
       }
     }
     for (const DataFile& file : commit.added) counts["added-files-size"] += file.bytes;
@@ -210,8 +244,8 @@ class SnapshotWriter {
   const TableLayout& layout_;
   int64_t id_;
   int64_t sequence_;
-  /// By spec id and partition schema.
-  std::map<std::pair<int, Json>, Manifest> unwritten_;
+  /// By their kind and partition schema.
+  std::map<std::pair<ManifestKind, Json>, Manifest> unwritten_;
   std::map<int, Manifest*> for_added_files_;
   std::vector<ManifestRef> manifests_;
 };
@@ -225,7 +259,10 @@ Result<Json> WriteIcebergSnapshot(Storage& storage, const IcebergReader& reader,
 }
 
 std::optional<int64_t> SequenceOfOwnFile(std::string_view name) {
-  if (!name.starts_with(kOwnFilePrefix) || !name.ends_with(".avro")) return std::nullopt;
+  if (!name.starts_with(kOwnFilePrefix) ||
+      (!name.ends_with(".avro") && !name.ends_with("-deletes.parquet") &&
+       !name.ends_with(".puffin")))
+    return std::nullopt;
   name.remove_prefix(kOwnFilePrefix.size());
   return ParseInteger(name.substr(0, name.find('-')));
 }

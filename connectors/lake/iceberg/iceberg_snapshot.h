@@ -11,8 +11,9 @@ Result<Json> WriteIcebergSnapshot(Storage& storage, const IcebergReader& reader,
                                   const Json& metadata, const TableLayout& layout,
                                   const TableCommit& commit);
 
-/// The sequence number that one of our manifests or lists was written for. It is in the file's
-/// name, so that clean-up needs no other record, and leaves a commit that is under way alone.
+/// The sequence number that one of our manifests, lists or delete files was written for. It is in
+/// the file's name, so that clean-up needs no other record, and leaves a commit that is under way
+/// alone.
 std::optional<int64_t> SequenceOfOwnFile(std::string_view name);
 
 }  // namespace tailrace::lake

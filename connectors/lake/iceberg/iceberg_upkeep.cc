@@ -8,23 +8,32 @@
 
 namespace tailrace::lake {
 
-// A snapshot gets its manifests from its parent, or writes them itself. So every manifest that
+Result<std::vector<std::string>> IcebergCleaner::FilesOf(const Json& snapshot) const {
+  std::vector<std::string> names;
+  for (const ManifestRef& manifest : TRY(reader_.ManifestsOf(snapshot))) {
+    names.emplace_back(FileNameOf(manifest.path));
+    if (!manifest.holds_deletes) continue;
+    for (const Json& entry :
+         TRY(ReadManifest(storage_, reader_.Locate(manifest.path), manifest)).entries) {
+      if (StatusOf(entry) != EntryStatus::kDeleted)
+        names.emplace_back(FileNameOf(entry.at("data_file").at("file_path").get<std::string>()));
+    }
+  }
+  return names;
+}
+
+// A snapshot gets these files from its parent, or writes them itself. So every one that
 // outlives the snapshot that wrote it is listed by a snapshot whose parent has expired.
-Result<std::set<std::string>> IcebergCleaner::InheritedManifests() {
+Result<std::set<std::string>> IcebergCleaner::InheritedFiles() {
   const SnapshotsById snapshots = IndexSnapshots(reader_.Metadata());
-  std::erase_if(manifests_of_roots_,
+  std::erase_if(files_of_roots_,
                 [&](const auto& entry) { return !snapshots.contains(entry.first); });
   std::set<std::string> inherited;
   for (const auto& [id, snapshot] : snapshots) {
     const Json parent = snapshot->value("parent-snapshot-id", Json());
     if (!parent.is_null() && snapshots.contains(parent)) continue;
-    if (!manifests_of_roots_.contains(id)) {
-      std::vector<std::string> names;
-      for (const ManifestRef& manifest : TRY(reader_.ManifestsOf(*snapshot)))
-        names.emplace_back(FileNameOf(manifest.path));
-      manifests_of_roots_[id] = std::move(names);
-    }
-    inherited.insert(manifests_of_roots_[id].begin(), manifests_of_roots_[id].end());
+    if (!files_of_roots_.contains(id)) files_of_roots_[id] = TRY(FilesOf(*snapshot));
+    inherited.insert(files_of_roots_[id].begin(), files_of_roots_[id].end());
   }
   return inherited;
 }
@@ -32,7 +41,7 @@ Result<std::set<std::string>> IcebergCleaner::InheritedManifests() {
 Status IcebergCleaner::Run(const OwnerCheck& check_owner) {
   if (reader_.State().last_commit.empty()) return {};
   const Json& metadata = reader_.Metadata();
-  const Result<std::set<std::string>> read = InheritedManifests();
+  const Result<std::set<std::string>> read = InheritedFiles();
   // Another writer has gone on and cleaned up since our Refresh.
   if (FailedWith(read, ErrorKind::kNotFound)) return {};
   const std::set<std::string> inherited = TRY(read);

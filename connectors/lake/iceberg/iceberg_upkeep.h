@@ -7,7 +7,8 @@
 
 namespace tailrace::lake {
 
-/// Deletes superseded metadata files, and those of our manifests and lists that no snapshot needs.
+/// Deletes superseded metadata files, and those of our manifests, lists and delete files that no
+/// snapshot needs.
 class IcebergCleaner {
  public:
   /// Both must outlive it.
@@ -18,12 +19,13 @@ class IcebergCleaner {
   Status Run(const OwnerCheck& check_owner);
 
  private:
-  Result<std::set<std::string>> InheritedManifests();
+  Result<std::set<std::string>> InheritedFiles();
+  Result<std::vector<std::string>> FilesOf(const Json& snapshot) const;
 
   Storage& storage_;
   const IcebergReader& reader_;
-  /// The names of the manifests of each snapshot whose parent has expired.
-  std::map<int64_t, std::vector<std::string>> manifests_of_roots_;
+  /// The names of the manifests and delete files of each snapshot whose parent has expired.
+  std::map<int64_t, std::vector<std::string>> files_of_roots_;
 };
 
 }  // namespace tailrace::lake

@@ -155,9 +155,12 @@ class IcebergWriter : public TableWriter {
       SetIcebergSchema(layout, metadata);
     SetPartitionSpec(layout, metadata);
     // Before version 3, Iceberg has no such type, and PyIceberg fails on a file that has it.
-    if (commit.has_null_type && metadata["format-version"] == 2) {
-      log::Warn("the Iceberg table {} gets format version 3, since a file has a void column",
-                context_.path);
+    const bool wants_three = context_.settings.iceberg_version == 3;
+    if ((commit.has_null_type || wants_three) && metadata["format-version"] == 2) {
+      if (!wants_three) {
+        log::Warn("the Iceberg table {} gets format version 3, since a file has a void column",
+                  context_.path);
+      }
       metadata.update({{"format-version", 3}, {"next-row-id", 0}});
     }
     Properties properties = reader_.State().properties;

@@ -50,7 +50,7 @@ Json PartitionSchema(const Json& spec_fields, const TableLayout& layout) {
   return fields;
 }
 
-Json EntrySchema(const Json& partition_schema, int format_version) {
+Json EntrySchema(const Json& partition_schema, int format_version, bool holds_deletes) {
   Json file = Json::array(
       {Required("content", 134, "int"), Required("file_path", 100, "string"),
        Required("file_format", 101, "string"),
@@ -62,6 +62,11 @@ Json EntrySchema(const Json& partition_schema, int format_version) {
        ByColumn("upper_bounds", 128, 129, "bytes"), OptionalList("split_offsets", 132, 133, "long"),
        Optional("sort_order_id", 140, "int")});
   if (format_version >= 3) file.push_back(Optional("first_row_id", 142, "long"));
+  if (holds_deletes) file.push_back(Optional("referenced_data_file", 143, "string"));
+  if (holds_deletes && format_version >= 3) {
+    file.push_back(Optional("content_offset", 144, "long"));
+    file.push_back(Optional("content_size_in_bytes", 145, "long"));
+  }
   return RecordOf("manifest_entry",
                   Json::array({Required("status", 0, "int"), Optional("snapshot_id", 1, "long"),
                                Optional("sequence_number", 3, "long"),

@@ -16,9 +16,11 @@ bool IsMetadataFolder(std::string_view name) {
 // A listing does not tell files from folders, and trying each name as a folder costs a request.
 bool IsMetadataFile(std::string_view folder, std::string_view name) {
   if (name.starts_with(".hoodie") || (name.starts_with('.') && name.ends_with(".crc"))) return true;
+  if (name.starts_with("deletion_vector_") && name.ends_with(".bin")) return true;
   return folder == "metadata/" &&
-         std::ranges::any_of(std::array{".avro", ".json", ".text", ".stats", ".gz"},
-                             [&](const char* ending) { return name.ends_with(ending); });
+         std::ranges::any_of(
+             std::array{".avro", ".json", ".text", ".stats", ".gz", ".puffin", "-deletes.parquet"},
+             [&](const char* ending) { return name.ends_with(ending); });
 }
 
 Status ListInto(DataListing& listing, Storage& storage, const std::string& table,

@@ -1,5 +1,6 @@
 #include "connectors/lake/model/table_model.h"
 
+#include <algorithm>
 #include <array>
 
 namespace tailrace::lake {
@@ -57,6 +58,17 @@ void TableState::ApplyFiles(const TableCommit& commit) {
     }
   }
   for (const DataFile& file : commit.added) files[file.path] = file;
+  for (const auto& [path, deleted] : commit.masked) files.at(path).deleted = deleted;
+}
+
+bool TableState::HasDeletedRows() const {
+  return std::ranges::any_of(files,
+                             [](const auto& entry) { return !entry.second.deleted.Empty(); });
+}
+
+bool TableCommit::HasDeletedRows() const {
+  return !masked.empty() ||
+         std::ranges::any_of(added, [](const DataFile& file) { return !file.deleted.Empty(); });
 }
 
 std::string TableState::Property(const std::string& name) const {

@@ -11,6 +11,7 @@
 #include "common/ports/owner_check.h"
 #include "common/ports/storage.h"
 #include "connectors/lake/model/columns.h"
+#include "connectors/lake/model/deleted_rows.h"
 #include "connectors/lake/model/table_options.h"
 #include "connectors/lake/model/transforms.h"
 #include "connectors/lake/model/values.h"
@@ -36,6 +37,9 @@ constexpr std::string_view kMarkerPrefix = "tailrace.marker.";
 constexpr const char* kDeliveryProperty = "tailrace.delivery";
 /// The same for compactions. They advance no marker, so this shows whether one was committed.
 constexpr const char* kCompactionProperty = "tailrace.compaction";
+/// In a keyed table: a number that follows from its files and from the sink that left them so. It
+/// shows whether anyone else has changed them since.
+constexpr const char* kDigestProperty = "tailrace.digest";
 
 /// The field ids that Iceberg reserves for a row's id, and for the version that last changed it.
 constexpr std::array kLineageIds = {2'147'483'540, 2'147'483'539};
@@ -82,6 +86,9 @@ struct DataFile {
   std::map<int, ColumnStats> stats;
   /// Only readers give it.
   std::optional<RowLineage> lineage;
+  DeletedRows deleted;
+  /// How many logs of deletes a Hudi table has for it.
+  int hudi_logs = 0;
 };
 
 struct TableCommit {
@@ -92,6 +99,8 @@ struct TableCommit {
   std::vector<std::string> removed;
   /// Prefixes of the removed files' paths. Hudi's commits name file groups, not files.
   std::vector<std::string> removed_prefixes;
+  /// The live files that lose more rows, each with all its deleted rows.
+  std::map<std::string, DeletedRows> masked;
   /// True for a compaction: the added files hold exactly the rows of the removed ones.
   bool is_rewrite = false;
   /// Stored in the same atomic step as the files. An empty value removes a property.
@@ -101,6 +110,10 @@ struct TableCommit {
   std::vector<Columns> file_schemas;
   /// Whether an added file has a column of Parquet's type for nothing but nulls.
   bool has_null_type = false;
+
+  bool ChangesFiles() const { return !added.empty() || !removed.empty() || !masked.empty(); }
+  /// Whether it gives any file deleted rows.
+  bool HasDeletedRows() const;
 };
 
 /// What a table's own properties, tags and savepoints keep, whatever Tailrace's `retention` is.
@@ -123,6 +136,7 @@ struct TableState {
   std::map<std::string, DataFile> files;
 
   void ApplyFiles(const TableCommit& commit);
+  bool HasDeletedRows() const;
   /// Empty if the table has no such property.
   std::string Property(const std::string& name) const;
 };
@@ -171,6 +185,8 @@ struct TableContext {
   TableSettings settings;
   /// No other format shares the data files, so the writer deletes those that have expired.
   bool owns_files = false;
+  /// If false, the reader leaves DataFile::deleted empty, and the writer must not be used.
+  bool reads_deletes = true;
 };
 
 constexpr std::array kAllFormats = {TableFormat::kDelta, TableFormat::kIceberg, TableFormat::kHudi};

@@ -62,6 +62,8 @@ struct TableSettings {
   std::optional<CatalogEntry> catalog_entry;
   /// How Iceberg's metadata spells paths on S3, such as `s3a`. By default, as its location does.
   std::string s3_scheme;
+  /// The least format version of its Iceberg metadata.
+  int iceberg_version = 2;
 
   bool operator==(const TableSettings&) const = default;
 };
@@ -75,12 +77,18 @@ struct PartitionOption {
   std::string from;
 };
 
+enum class WriteMode : uint8_t { kMergeOnRead, kCopyOnWrite };
+
 struct TableOptions : TableAddress {
   std::vector<TableFormat> targets;
   std::vector<PartitionOption> partition_by;
   Micros commit_interval = 30 * kSecond;
   size_t target_file_bytes = 128 * kMiB;
   TableSettings settings;
+  /// Empty for a table that is only appended to. The next two are for the other kind.
+  std::vector<std::string> primary_key;
+  std::string order_by;
+  WriteMode write_mode = WriteMode::kMergeOnRead;
 };
 
 /// A table whose metadata is to be kept in other formats too.
@@ -91,6 +99,8 @@ struct SyncOptions : TableAddress {
   TableSettings settings;
   /// Leaves an Iceberg target as Apache XTable needs it, to take over.
   bool hands_back = false;
+  /// Set if a sink of this pipeline writes it as a keyed table.
+  std::optional<WriteMode> keyed_sink_mode;
 
   bool operator==(const SyncOptions&) const = default;
 };

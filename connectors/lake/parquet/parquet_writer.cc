@@ -13,6 +13,7 @@
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
+#include "connectors/lake/model/row_ids.h"
 #include "connectors/lake/parquet/footer.h"
 
 namespace tailrace::lake {
@@ -25,6 +26,12 @@ constexpr int64_t kValuesPerWrite = 256;
 constexpr size_t kLeastRowsForDictionary = 100;
 
 arrow::FieldVector ToArrow(const Columns& columns);
+
+// A table's own columns are stored as optional, whatever the table says. Iceberg's reserved ones
+// must be as its specification has them.
+bool IsAlwaysRequired(const Column& column) {
+  return column.required && column.id > kLineageIds.front();
+}
 
 std::shared_ptr<arrow::DataType> ArrowTypeOf(const Column& column) {
   const Type type = RowTypeOf(column);
@@ -66,8 +73,8 @@ arrow::FieldVector ToArrow(const Columns& columns) {
   converted.reserve(columns.size());
   for (const Column& column : columns) {
     const auto id = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(column.id)});
-    converted.push_back(
-        arrow::field(column.name, ArrowTypeOf(column), true, column.id == 0 ? nullptr : id));
+    converted.push_back(arrow::field(column.name, ArrowTypeOf(column), !IsAlwaysRequired(column),
+                                     column.id == 0 ? nullptr : id));
   }
   return converted;
 }
@@ -192,6 +199,7 @@ class ArrowParquetWriter : public ParquetWriter {
     // A page can end only between two such batches, and readers hold a page whole.
     properties.write_batch_size(kValuesPerWrite);
     if (group_rows < kLeastRowsForDictionary) properties.disable_dictionary();
+    properties.disable_dictionary(kRowIdColumn);
     ForEachColumn(columns_, [&](const Column& column, const std::string& path) {
       leaves_ += column.children.empty() ? 1 : 0;
       if (column.type.IsReal()) properties.disable_statistics(path)->disable_write_page_index(path);

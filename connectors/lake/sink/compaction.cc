@@ -24,7 +24,7 @@ struct SmallFiles {
 Compaction ChooseCompaction(const TableState& table, int64_t target_file_bytes) {
   std::map<std::pair<int, std::string_view>, SmallFiles> groups;
   for (const auto& [path, file] : table.files) {
-    if (file.bytes >= target_file_bytes / 2) continue;
+    if (file.bytes >= target_file_bytes / 2 || !file.deleted.Empty()) continue;
     const int generation =
         DataFileName::OfPath(path).and_then(&DataFileName::Generation).value_or(kLastGeneration);
     if (generation >= kLastGeneration) continue;
@@ -51,12 +51,13 @@ Compaction ChooseCompaction(const TableState& table, int64_t target_file_bytes) 
 }
 
 Status MoveRows(Storage& storage, const TableLayout& layout, const DataFile& file,
-                PartitionedWriter& writer) {
+                const std::function<Status(TupleView)>& visit) {
   const std::unique_ptr<RowCursor> rows = TRY(OpenFileRows(storage, layout, file));
   const Schema& schema = rows->Columns();
   TupleWriter tracked;
-  int64_t position = 0;
+  uint32_t position = 0;
   while (std::optional<TupleView> row = TRY(rows->Next())) {
+    while (file.deleted.Positions().contains(position)) ++position;
     if (file.lineage && !layout.lineage_columns.empty()) {
       tracked.Reset(schema.size());
       for (size_t field = 0; field < schema.size(); ++field)
@@ -67,7 +68,7 @@ Status MoveRows(Storage& storage, const TableLayout& layout, const DataFile& fil
       row = tracked.View();
     }
     ++position;
-    TRY(writer.Add(*row));
+    TRY(visit(*row));
   }
   return {};
 }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "connectors/lake/model/table_model.h"
-#include "connectors/lake/sink/partitioned_writer.h"
 
 namespace tailrace::lake {
 
@@ -18,9 +18,9 @@ struct Compaction {
 /// five times at most. The result has no files if nothing is worth merging.
 Compaction ChooseCompaction(const TableState& table, int64_t target_file_bytes);
 
-/// Adds a file's rows to `writer`. If the table tracks rows, `layout` ends with its lineage
-/// columns, and each row keeps its id and version there.
+/// Visits a file's live rows, to be written to another. If the table tracks rows, `layout` ends
+/// with its lineage columns, and each row keeps its id and version there.
 Status MoveRows(Storage& storage, const TableLayout& layout, const DataFile& file,
-                PartitionedWriter& writer);
+                const std::function<Status(TupleView)>& visit);
 
 }  // namespace tailrace::lake

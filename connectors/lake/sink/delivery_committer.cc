@@ -42,7 +42,7 @@ PartitionValues PartitionOf(const DeliveryFile& file) {
 
 // kAlreadyExists means that another writer committed first, so the commit is rebuilt on top of it.
 Status DeliveryCommitter::Commit(const Delivery& delivery, const Staging& staging) {
-  Invariant(!delivery.files.empty(), "a delivery to a table has a file");
+  Invariant(!delivery.IsEmpty(), "a delivery to a table changes something");
   for (int attempt = 1; attempt <= kCommitAttempts; ++attempt) {
     const Result<bool> is_done = TryCommit(delivery, staging);
     if (FailedWith(is_done, ErrorKind::kAlreadyExists)) {
@@ -64,41 +64,49 @@ Result<bool> DeliveryCommitter::TryCommit(const Delivery& delivery, const Stagin
     TRY(table_.Create());
   }
   const TableState& state = table_.State();
-  const std::string instant = InstantOf(delivery.files[0].path);
+  const std::string instant =
+      delivery.instant.empty() ? InstantOf(delivery.files[0].path) : delivery.instant;
   if (TRY(HasDelivery(state, table_.Location(), delivery, instant))) {
     TRY(table_.Writer().Repair());
     return true;
   }
   TRY(CheckOnlyHudiWriter(delivery));
+  if (rules_ != nullptr) TRY(rules_->Check(delivery));
 
-  // The commit's columns come from the files and not from the sink, since an earlier version of the
-  // pipeline may have staged them.
-  const DeliveryFile& first = delivery.files[0];
-  const std::string staged = staging.root + "/" + first.staged.path;
-  const Result<Footer> footer = ReadFooter(storage_, staged);
-  // The checksum explains a damaged file better than Parquet's reader does.
-  if (!footer) TRY(CheckStagedFile(staging, first));
-  const Columns columns = ColumnsOfOwnFile(TRY(footer).columns);
+  const Columns columns = TRY(ColumnsOf(delivery, staging));
   const TableLayout layout = TRY(table_.LayoutWith(WithoutIds(columns)));
   const bool adds_columns =
       ShapeOf(layout.columns) != ShapeOf(state.layout.value_or(TableLayout()).columns);
   const bool has_table_ids = HasIdsOf(layout.columns, columns);
 
   TableCommit commit{.properties = ProgressOf(state, delivery, instant)};
-  if (!delivery.replaces.empty() &&
-      (adds_columns || !has_table_ids || !TRY(PrepareCompaction(delivery, instant, commit))))
+  if (delivery.IsCompaction() && (adds_columns || !has_table_ids)) return Abandon(delivery);
+  if (!delivery.replaces.empty() && !TRY(AddRemovals(delivery, instant, commit)))
     return Abandon(delivery);
   for (const DeliveryFile& file : delivery.files) {
     if (!state.files.contains(table_.PathOf(file.path)))
       commit.added.push_back(TRY(Publish(file, staging, layout, has_table_ids)));
   }
-  if (commit.added.empty()) return true;
+  if (rules_ == nullptr && commit.added.empty()) return true;
+  if (rules_ != nullptr) TRY(rules_->Complete(delivery, staging, commit));
   if (adds_columns && table_.Format() != TableFormat::kIceberg)
     commit.properties[kFieldIdsProperty] = EncodeFieldIds(layout.columns);
   // A format that a sink commits to is no longer the target of a sync.
   commit.properties[kSyncProperty] = "";
   TRY(table_.Writer().Commit(layout, commit));
   return false;
+}
+
+// A commit's columns come from its files and not from the sink, since an earlier version of the
+// pipeline may have staged them.
+Result<Columns> DeliveryCommitter::ColumnsOf(const Delivery& delivery,
+                                             const Staging& staging) const {
+  if (delivery.files.empty()) return {};
+  const DeliveryFile& first = delivery.files[0];
+  const Result<Footer> footer = ReadFooter(storage_, staging.root + "/" + first.staged.path);
+  // The checksum explains a damaged file better than Parquet's reader does.
+  if (!footer) TRY(CheckStagedFile(staging, first));
+  return ColumnsOfOwnFile(TRY(footer).columns);
 }
 
 // A Hudi commit does not fail when another came first, so two writers could merge the same files.
@@ -114,17 +122,22 @@ Status DeliveryCommitter::CheckOnlyHudiWriter(const Delivery& delivery) {
       table_.Location());
 }
 
-// Returns false if the compaction cannot be made any more.
-Result<bool> DeliveryCommitter::PrepareCompaction(const Delivery& delivery,
-                                                  const std::string& instant, TableCommit& commit) {
-  commit.is_rewrite = true;
+// Returns false for a compaction that cannot be made any more: another engine has rewritten one of
+// its files, or has deleted rows of it.
+Result<bool> DeliveryCommitter::AddRemovals(const Delivery& delivery, const std::string& instant,
+                                            TableCommit& commit) {
+  commit.is_rewrite = delivery.IsCompaction();
+  const auto& files = table_.State().files;
   for (const std::string& relative : delivery.replaces) {
-    if (!table_.State().files.contains(commit.removed.emplace_back(table_.PathOf(relative))))
-      return false;
+    const auto file = files.find(table_.PathOf(relative));
+    const bool is_there =
+        file != files.end() && (rules_ != nullptr || file->second.deleted.Empty());
+    if (!is_there && commit.is_rewrite) return false;
+    if (is_there) commit.removed.push_back(file->first);
   }
   const Status recorded = cleaner_.Record(instant, delivery.replaces);
   // Another pipeline has chosen the same instant.
-  if (FailedWith(recorded, ErrorKind::kAlreadyExists)) return false;
+  if (commit.is_rewrite && FailedWith(recorded, ErrorKind::kAlreadyExists)) return false;
   TRY(recorded);
   return true;
 }

@@ -9,12 +9,24 @@
 
 namespace tailrace::lake {
 
+/// What a keyed table adds to a commit.
+class CommitRules {
+ public:
+  virtual ~CommitRules() = default;
+  /// Before any file is placed. Errors: kInvalid if the table is not as the delivery needs it.
+  virtual Status Check(const Delivery& delivery) = 0;
+  /// Once the commit has its added and removed files.
+  virtual Status Complete(const Delivery& delivery, const Staging& staging,
+                          TableCommit& commit) = 0;
+};
+
 /// Commits a sink's deliveries and compactions to its table, each exactly once. Not thread-safe.
 class DeliveryCommitter {
  public:
-  /// All three must outlive it.
-  DeliveryCommitter(Storage& storage, SinkTable& table, ReplacedFileCleaner& cleaner)
-      : storage_(storage), table_(table), cleaner_(cleaner) {}
+  /// All must outlive it. `rules` is null for a table that is only appended to.
+  DeliveryCommitter(Storage& storage, SinkTable& table, ReplacedFileCleaner& cleaner,
+                    CommitRules* rules = nullptr)
+      : storage_(storage), table_(table), cleaner_(cleaner), rules_(rules) {}
 
   /// Gives the staged files their final names, and commits them with their markers. It returns once
   /// the table's head shows the commit. A repeat adds nothing, so after any error the caller keeps
@@ -26,8 +38,9 @@ class DeliveryCommitter {
   /// Returns true if nothing was left to do, and false after a commit that has yet to be seen.
   Result<bool> TryCommit(const Delivery& delivery, const Staging& staging);
   Status CheckOnlyHudiWriter(const Delivery& delivery);
-  Result<bool> PrepareCompaction(const Delivery& delivery, const std::string& instant,
-                                 TableCommit& commit);
+  Result<Columns> ColumnsOf(const Delivery& delivery, const Staging& staging) const;
+  Result<bool> AddRemovals(const Delivery& delivery, const std::string& instant,
+                           TableCommit& commit);
   Result<DataFile> Publish(const DeliveryFile& file, const Staging& staging,
                            const TableLayout& layout, bool has_table_ids);
   Result<std::string> PublishRenumbered(const DeliveryFile& file, const Staging& staging,
@@ -37,6 +50,7 @@ class DeliveryCommitter {
   Storage& storage_;
   SinkTable& table_;
   ReplacedFileCleaner& cleaner_;
+  CommitRules* rules_;
   /// The other sinks' markers, as they were at our first delivery to a Hudi table.
   std::optional<Properties> other_markers_;
 };

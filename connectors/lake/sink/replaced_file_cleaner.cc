@@ -4,8 +4,10 @@
 
 #include "common/base/crash_points.h"
 #include "common/ports/sealed_file.h"
+#include "connectors/lake/hudi/hudi_logs.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/instants.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/table_folders.h"
 #include "connectors/lake/sink/retired_record.h"
 
@@ -47,6 +49,23 @@ Status ReplacedFileCleaner::RefreshFormats() {
   return {};
 }
 
+Result<std::vector<std::string>> ReplacedFileCleaner::HudiLogsOf(
+    const std::vector<std::string>& paths) const {
+  std::vector<std::string> logs;
+  if (!IsMergeOnRead(table_.State().properties)) return logs;
+  std::map<std::string, std::vector<std::string>> listings;
+  for (const std::string& path : paths) {
+    const std::string folder(FolderOf(path));
+    if (!listings.contains(folder)) listings[folder] = TRY(storage_.List(folder));
+    const std::vector<std::string>& names = listings[folder];
+    const std::string prefix = LogPrefixOf(path);
+    for (auto name = std::ranges::lower_bound(names, prefix);
+         name != names.end() && name->starts_with(prefix); ++name)
+      logs.push_back(folder + "/" + *name);
+  }
+  return logs;
+}
+
 bool ReplacedFileCleaner::IsPinned(const std::string& path) const {
   return std::ranges::any_of(kept_,
                              [&](const KeptHistory* kept) { return kept->files.contains(path); });
@@ -82,8 +101,11 @@ Status ReplacedFileCleaner::DeleteExpired(const OwnerCheck& check_owner) {
       if (IsPinned(path)) pinned_[instant] = path;
       return IsPinned(path);
     });
-    if (!pinned_.contains(instant)) paths.push_back(record);
-    for (const std::string& path : paths) {
+    // The logs go first. Hudi's timeline hides a file group only as long as its base file is there.
+    std::vector<std::string> unneeded = TRY(HudiLogsOf(paths));
+    unneeded.insert(unneeded.end(), paths.begin(), paths.end());
+    if (!pinned_.contains(instant)) unneeded.push_back(record);
+    for (const std::string& path : unneeded) {
       TRY(check_owner());
       TRY(storage_.Delete(path));
       CrashPoint("retired-file-deleted");

@@ -24,6 +24,7 @@ class ReplacedFileCleaner {
 
  private:
   Status RefreshFormats();
+  Result<std::vector<std::string>> HudiLogsOf(const std::vector<std::string>& paths) const;
   bool IsPinned(const std::string& path) const;
   bool MayDelete(const std::string& instant, const std::vector<std::string>& paths) const;
 

@@ -6,6 +6,7 @@
 #include "common/base/crash_points.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/instants.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/sink/field_ids.h"
 #include "connectors/lake/sink/schema_evolution.h"
 #include "connectors/lake/sink/table_markers.h"
@@ -24,21 +25,51 @@ SinkTable::SinkTable(Storage& storage, const TableOptions& options, TableLayout 
       own_(options.format, {storage, options.path, options.settings}) {
   for (const TableFormat format : kAllFormats) {
     if (format == options.format) continue;
-    others_[format] =
-        std::make_unique<Table>(format, TableContext{storage, options.path, options.settings});
+    others_[format] = std::make_unique<Table>(format, TableContext{.storage = storage,
+                                                                   .path = options.path,
+                                                                   .settings = options.settings,
+                                                                   .reads_deletes = false});
   }
 }
 
 Status SinkTable::Refresh() const {
   TRY(own_.Reader().Refresh());
-  return State().layout ? Writer().CheckWritable() : Status();
+  if (!State().layout) return {};
+  TRY(Writer().CheckWritable());
+  return CheckKey();
+}
+
+// An empty table that another engine has made can become a keyed one. Hudi's kind is fixed.
+Status SinkTable::CheckKey() const {
+  const Properties wanted = KeyPropertiesOf(options_);
+  const Properties stored = KeyPropertiesIn(State().properties);
+  if (stored == wanted ||
+      (stored.empty() && State().files.empty() && Format() != TableFormat::kHudi))
+    return {};
+  const auto describe = [](const Properties& key) {
+    return key.empty() ? "no `primary_key`"
+                       : fmt::format("`primary_key: [{}]` and `write_mode: {}`",
+                                     key.at(kPrimaryKeyProperty), key.at(kWriteModeProperty));
+  };
+  return Invalid(
+      "{} was written with {}, and this pipeline has {}. Make them equal, or write to a new path",
+      Location(), describe(stored), describe(wanted));
+}
+
+Status SinkTable::Inspect() {
+  TRY(Refresh());
+  TRY(LayoutToWrite());
+  const bool was_written_here = State().layout && !State().properties.contains(kSyncProperty);
+  return was_written_here ? Status() : CheckNoFormatIsAhead();
 }
 
 Status SinkTable::Create() {
   TRY(storage_.Begin(PathOf("probe")));
   TRY(Refresh());
   if (State().layout) return UnlessExists(Writer().Repair());
-  TRY(UnlessExists(Writer().Create(TRY(LayoutToWrite()), {{kOwnTableProperty, "1"}})));
+  Properties properties = KeyPropertiesOf(options_);
+  properties[kOwnTableProperty] = "1";
+  TRY(UnlessExists(Writer().Create(TRY(LayoutToWrite()), properties)));
   CrashPoint("table-created");
   return Refresh();
 }
@@ -115,6 +146,7 @@ Result<bool> SinkTable::IsHudiFarBehind() const {
   return lacked.size() > kMostInstantsHudiLacks;
 }
 
+// If another format has rows that the table's own lacks, deciding commits here would drop them.
 Status SinkTable::CheckNoFormatIsAhead() const {
   for (const TableFormat format : kAllFormats) {
     if (format == options_.format) continue;

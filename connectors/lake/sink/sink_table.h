@@ -27,8 +27,11 @@ class SinkTable {
   TableWriter& Writer() const { return own_.Writer(); }
   const std::map<TableFormat, std::unique_ptr<Table>>& OtherFormats() const { return others_; }
 
-  /// Errors: kInvalid if the table has a feature that Tailrace cannot write.
+  /// Errors: kInvalid if the table has a feature that Tailrace cannot write, or another key
+  /// than the sink has.
   Status Refresh() const;
+  /// Refreshes it, and checks that the sink may write there.
+  Status Inspect();
   /// Creates the table if it is absent, and proves that its folder can be written.
   Status Create();
 
@@ -43,14 +46,13 @@ class SinkTable {
   /// even if the clock has gone back.
   std::string NextInstant(const std::string& also_after = "") const;
 
-  /// Errors: kInvalid if another format has rows that the table's own lacks. Deciding commits in
-  /// the table's own format would then drop those rows.
-  Status CheckNoFormatIsAhead() const;
   /// Whether compaction should wait for the Hudi target. Hudi's readers list every file in the
   /// folders, so a compaction would only slow them down until that target has caught up.
   Result<bool> IsHudiFarBehind() const;
 
  private:
+  Status CheckKey() const;
+  Status CheckNoFormatIsAhead() const;
   Result<TableLayout> StoredLayoutWithIds() const;
   TableLayout Wanted() const;
 

@@ -39,10 +39,10 @@ std::string LastInstantOf(const TableState& table, const std::string& property,
 
 Properties ProgressOf(const TableState& table, const Delivery& delivery,
                       const std::string& instant) {
-  const std::string property = delivery.replaces.empty() ? kDeliveryProperty : kCompactionProperty;
+  const std::string property = delivery.IsCompaction() ? kCompactionProperty : kDeliveryProperty;
   Properties properties = {{property, std::max(instant, table.Property(property))},
                            {property + "." + SinkOf(delivery), instant}};
-  if (!delivery.replaces.empty()) return properties;
+  if (delivery.IsCompaction()) return properties;
   const std::map<std::string, Marker> markers = MarkersByProperty(delivery);
   Invariant(!markers.empty(), "new rows are committed with a marker");
   for (const auto& [name, marker] : markers) properties[name] = EncodeMarker(marker);
@@ -52,7 +52,7 @@ Properties ProgressOf(const TableState& table, const Delivery& delivery,
 // The files cannot decide this, since another engine may have rewritten them.
 Result<bool> HasDelivery(const TableState& table, std::string_view location,
                          const Delivery& delivery, const std::string& instant) {
-  if (!delivery.replaces.empty())
+  if (delivery.IsCompaction())
     return LastInstantOf(table, kCompactionProperty, delivery) >= instant;
   for (const auto& [name, marker] : MarkersByProperty(delivery)) {
     if (!table.properties.contains(name)) return false;

@@ -1,6 +1,7 @@
 #include "connectors/lake/sink/table_sink.h"
 
 #include "common/row/row_converter.h"
+#include "connectors/lake/keyed/keyed_sink.h"
 #include "connectors/lake/model/paths.h"
 #include "connectors/lake/sink/compaction.h"
 #include "connectors/lake/sink/delivery_committer.h"
@@ -28,16 +29,13 @@ class TableSink : public Destination {
   bool IsShared() const override { return true; }
 
   Result<std::vector<Marker>> Inspect() override {
-    TRY(table_.Refresh());
-    TRY(table_.LayoutToWrite());
-    if (!table_.State().layout || table_.State().properties.contains(kSyncProperty))
-      TRY(table_.CheckNoFormatIsAhead());
+    TRY(table_.Inspect());
     return ReadMarkers(table_.State(), Location());
   }
 
   Status Create() override { return table_.Create(); }
 
-  std::optional<Rejection> Judge(TupleView row) const override { return columns_.Judge(row); }
+  std::optional<Rejection> Judge(SinkRow row) const override { return columns_.Judge(row); }
 
   Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                            const Staging& staging) override {
@@ -60,7 +58,7 @@ class TableSink : public Destination {
   Result<std::optional<Delivery>> PrepareCompaction(const Marker& marker,
                                                     const Staging& staging) override {
     TRY(table_.Refresh());
-    const Compaction chosen =
+    const auto chosen =
         ChooseCompaction(table_.State(), static_cast<int64_t>(options_.target_file_bytes));
     if (chosen.files.empty() || TRY(table_.IsHudiFarBehind())) return std::nullopt;
     TableLayout layout = TRY(table_.LayoutWith({}));
@@ -72,7 +70,7 @@ class TableSink : public Destination {
       const std::optional<std::string_view> relative = RelativeTo(options_.path, file.path);
       if (!relative) continue;
       delivery.replaces.emplace_back(*relative);
-      TRY(MoveRows(storage_, layout, file, writer));
+      TRY(MoveRows(storage_, layout, file, std::bind_front(&PartitionedWriter::Add, &writer)));
     }
     delivery.files = TRY(writer.Finish());
     return delivery.files.empty() ? std::nullopt : std::optional(std::move(delivery));
@@ -102,6 +100,7 @@ class TableSink : public Destination {
 
 Result<std::unique_ptr<Destination>> MakeTableSink(const TableOptions& options,
                                                    const Schema& schema, Storage& storage) {
+  if (!options.primary_key.empty()) return MakeKeyedSink(options, schema, storage);
   return std::make_unique<TableSink>(options, TRY(SinkColumns::For(schema, options)), storage);
 }
 

@@ -5,6 +5,7 @@
 #include "common/base/crash_points.h"
 #include "common/base/hash.h"
 #include "connectors/lake/model/data_files.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/partition_paths.h"
 #include "connectors/lake/model/paths.h"
 #include "connectors/lake/model/table_folders.h"
@@ -32,6 +33,7 @@ Status DeletePartitions(Storage& storage, const std::string& folder) {
 
 Result<bool> CanShowInPlace(Storage& storage, const Table& source) {
   if (!source.State().properties.contains(kOwnTableProperty)) return false;
+  if (source.State().HasDeletedRows() && !IsMergeOnRead(source.State().properties)) return false;
   const TableLayout layout = source.State().layout.value_or(TableLayout());
   const DataListing listed = TRY(ListDataFolders(storage, source.Path()));
   return layout.transforms.empty() &&
@@ -50,14 +52,15 @@ Status CheckHudiCanShow(const std::string& table, const std::string& path) {
       path, table, kMirrorFolder);
 }
 
-Result<std::vector<std::string>> FindOrphanFiles(Storage& storage, const Table& source) {
+Result<std::vector<std::string>> FindOrphanFiles(Storage& storage, const Table& source,
+                                                 const std::string& after) {
   // A file with a later instant is no orphan, since it may be about to be committed.
   const std::string latest = LatestInstant(source.State());
   std::vector<std::string> orphans;
   for (const std::string& relative : TRY(ListDataFolders(storage, source.Path())).parquet_files) {
     const std::string path = source.Path() + "/" + relative;
     TRY(CheckHudiCanShow(source.Path(), path));
-    const bool is_past = InstantOf(path) <= latest;
+    const bool is_past = InstantOf(path) <= latest && InstantOf(path) > after;
     if (is_past && !source.State().files.contains(path)) orphans.push_back(path);
   }
   return orphans;
@@ -94,8 +97,12 @@ Result<bool> WasLeftPlacing(Storage& storage, const std::string& mirror) {
   return storage.Exists(mirror + kPlacingMarker);
 }
 
-std::string MirrorKeyOfSource(const std::string& path) {
-  return Checksum::Of(path) + Checksum::Of(FileNameOf(path));
+std::string MirrorKeyOfSource(const std::string& path, const DeletedRows& deleted) {
+  const std::vector<uint32_t> positions = ValuesOf(deleted.Positions());
+  Checksum content;
+  content.Add(path);
+  content.Add({reinterpret_cast<const char*>(positions.data()), std::span(positions).size_bytes()});
+  return content.Hex() + Checksum::Of(FileNameOf(path));
 }
 
 std::string MirrorKeyOfCopy(const std::string& path) {
@@ -107,16 +114,18 @@ Status AddToMirror(Storage& storage, const std::string& mirror, const Translatio
                    const Footer& footer, const std::string& instant, DataFile& file) {
   // The file id includes the instant. The source may remove a file and add it again, but Hudi never
   // shows a file id again once it has been replaced.
-  const DataFileName name{MirrorKeyOfSource(file.path) + "-" + instant, "0-0-0", instant};
+  const DataFileName name{MirrorKeyOfSource(file.path, file.deleted) + "-" + instant, "0-0-0",
+                          instant};
   const std::string folder = PartitionPath(translation.Layout(), file.partition);
   const std::string to =
       fmt::format("{}/{}{}{}", mirror, folder, folder.empty() ? "" : "/", name.ToString());
-  if (FitsExactly(translation.Layout(), footer)) {
+  if (file.deleted.Empty() && FitsExactly(translation.Layout(), footer)) {
     TRY(storage.LinkOrCopy(file.path, to));
   } else {
     file.bytes = TRY(CopyFileRows(storage, translation.Layout(), file, to));
   }
   file.path = to;
+  file.rows -= std::exchange(file.deleted, {}).Count();
   CrashPoint("mirror-file-placed");
   return {};
 }

@@ -18,8 +18,10 @@ Status CheckHudiCanShow(const std::string& table, const std::string& path);
 /// The same, and it must lie in the folder of its partition.
 Status CheckHudiCanShow(const std::string& table, const TableLayout& layout, const DataFile& file);
 /// The files in a table's folders that Hudi would take for live, although the source has dropped
-/// them. Errors: those of CheckHudiCanShow.
-Result<std::vector<std::string>> FindOrphanFiles(Storage& storage, const Table& source);
+/// them. It leaves out those that are named for `after` or before. Errors: those of
+/// CheckHudiCanShow.
+Result<std::vector<std::string>> FindOrphanFiles(Storage& storage, const Table& source,
+                                                 const std::string& after);
 
 /// Leaves no table. Safe to repeat.
 Status ClearMirror(Storage& storage, const std::string& mirror);
@@ -31,8 +33,8 @@ Status UnmarkPlacing(Storage& storage, const std::string& mirror);
 Result<bool> WasLeftPlacing(Storage& storage, const std::string& mirror);
 
 /// A source file and its copy in the mirror have the same key. The key starts the copy's name, so
-/// it is a stored format.
-std::string MirrorKeyOfSource(const std::string& path);
+/// it is a stored format. A copy lacks the deleted rows, so those are part of the key.
+std::string MirrorKeyOfSource(const std::string& path, const DeletedRows& deleted);
 std::string MirrorKeyOfCopy(const std::string& path);
 
 /// Puts a described file into the mirror, named for `instant`, and points `file` at it.

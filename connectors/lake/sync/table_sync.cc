@@ -12,6 +12,7 @@
 #include "connectors/lake/iceberg/iceberg_table.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/instants.h"
+#include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/table_folders.h"
 #include "connectors/lake/sync/file_fit.h"
 #include "connectors/lake/sync/hudi_mirror.h"
@@ -32,6 +33,8 @@ constexpr size_t kFoldersCheckedInRun = 32;
 // commits, and one more for each so many files.
 constexpr size_t kCommitsBetweenCleanUps = 10;
 constexpr size_t kFilesForOneMoreCommit = 200;
+// Each Hudi commit adds a log to each file that has lost rows, and each log slows its readers.
+constexpr Micros kHudiLogInterval = 55 * kSecond;
 
 bool OnlyAddsColumns(const Columns& before, const Columns& after) {
   return std::ranges::all_of(before, [&](const Column& old) {
@@ -62,6 +65,13 @@ TableSync::TableSync(Storage& storage, SyncOptions options, TableFormat target)
       options_(std::move(options)),
       format_(target),
       source_(options_.format, {storage, options_.path, options_.settings}) {}
+
+// A keyed table's sink names its files for one instant until Hudi has completed that. Hudi shows
+// all files of that name at once, so none may be on its way into the table then.
+std::optional<Micros> TableSync::Pace() const {
+  if (format_ != TableFormat::kHudi || !options_.keyed_sink_mode) return std::nullopt;
+  return options_.keyed_sink_mode == WriteMode::kMergeOnRead ? kHudiLogInterval : 0;
+}
 
 Status TableSync::CatchUp(const OwnerCheck& check_owner) {
   const SyncReport report = TRY(Run(check_owner, kFoldersCheckedInRun));
@@ -187,7 +197,8 @@ Status TableSync::Translate(Translation::Basis basis) {
 }
 
 Status TableSync::CreateTarget(const OwnerCheck& check_owner) {
-  Properties properties;
+  // A mirror has copies without the deleted rows, and needs no logs.
+  Properties properties = is_mirror_ ? Properties() : KeyPropertiesIn(source_.State().properties);
   ApplyProperties({{kOwnTableProperty, source_.State().Property(kOwnTableProperty)},
                    {kFingerprintProperty, fingerprint_}},
                   properties);
@@ -212,6 +223,7 @@ Status TableSync::Follow(const OwnerCheck& check_owner, SyncReport& report) {
     TRY(Translate(HasNewColumns() ? Translation::Basis::kNewColumns
                                   : Translation::Basis::kKnownColumns));
   }
+  if (IsKeyed(source_.State())) return FollowKeyed(check_owner, report);
   TargetFiles files(target_->State(), is_mirror_);
   const Status replayed = Replay(files, check_owner, report);
   const bool may_compare =
@@ -219,15 +231,31 @@ Status TableSync::Follow(const OwnerCheck& check_owner, SyncReport& report) {
   if (!replayed && !may_compare) return replayed;
   TableCommit rest = files.DifferenceTo(source_.State(), is_mirror_ && HasNewColumns());
   if (IsHudiInPlace()) TRY(PrepareInPlace(rest));
-  const bool differs = !rest.added.empty() || !rest.removed.empty();
+  const bool differs = rest.ChangesFiles();
   const bool lacks_sync_metadata = !replayed && !source_.State().files.empty();
   if (!differs && !lacks_sync_metadata && !HasNewColumns()) return {};
   if (!replayed) report.snapshot_reason = replayed.error().message;
   if (replayed && differs)
     report.snapshot_reason = "the source's commits do not account for its files";
-  if (!IsHudiInPlace()) return Apply(std::move(rest), files, check_owner, report);
-  TRY(Apply(rest, files, check_owner, report));
-  for (const DataFile& file : rest.added) {
+  return ApplyDifference(std::move(rest), files, check_owner, report);
+}
+
+// The target goes straight to the source's head, in one commit.
+Status TableSync::FollowKeyed(const OwnerCheck& check_owner, SyncReport& report) {
+  // Hudi could not take another engine's deletes back, once those are undone.
+  if (IsHudiInPlace()) TRY(LastWriterOf(source_.State(), source_.Path()));
+  TargetFiles files(target_->State(), is_mirror_);
+  TableCommit difference = files.DifferenceTo(source_.State(), is_mirror_ && HasNewColumns());
+  if (IsHudiInPlace()) TRY(PrepareInPlace(difference));
+  if (!difference.ChangesFiles() && !HasNewColumns()) return {};
+  return ApplyDifference(std::move(difference), files, check_owner, report);
+}
+
+Status TableSync::ApplyDifference(TableCommit difference, TargetFiles& files,
+                                  const OwnerCheck& check_owner, SyncReport& report) {
+  if (!IsHudiInPlace()) return Apply(std::move(difference), files, check_owner, report);
+  TRY(Apply(difference, files, check_owner, report));
+  for (const DataFile& file : difference.added) {
     if (target_->State().files.contains(file.path)) continue;
     // A second sync may be ahead of us. If the source still has the file next time, it is not.
     hidden_file_ = file.path;
@@ -241,12 +269,15 @@ Status TableSync::Follow(const OwnerCheck& check_owner, SyncReport& report) {
 Status TableSync::PrepareInPlace(TableCommit& difference) {
   if (std::ranges::contains(difference.added, hidden_file_, &DataFile::path))
     return HudiHasReplaced(target_->Path(), hidden_file_);
+  // A keyed table has one writer, whose earlier instants have been dealt with.
+  const bool is_keyed = IsKeyed(source_.State());
   if (!difference.added.empty()) {
-    for (std::string& path : TRY(FindOrphanFiles(storage_, source_))) {
+    const std::string after = is_keyed ? target_->State().last_commit : "";
+    for (std::string& path : TRY(FindOrphanFiles(storage_, source_, after))) {
       if (!target_->State().files.contains(path)) difference.removed.push_back(std::move(path));
     }
   }
-  if (difference.removed.empty()) return {};
+  if (difference.removed.empty() || is_keyed) return {};
   Sleep(kTimeForCommitUnderWay);
   const Table later(options_.format, {storage_, options_.path, options_.settings});
   TRY(later.Reader().Refresh());

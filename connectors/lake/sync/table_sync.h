@@ -38,6 +38,7 @@ class TableSync : public SyncTarget {
   std::string Name() const override { return std::string(NameOf(format_)); }
   Status CatchUp(const OwnerCheck& check_owner) override;
   uint64_t Lag() const override { return lag_; }
+  std::optional<Micros> Pace() const override;
 
   /// The progress of the last Run: one step for each commit to replay, and one more to finish.
   /// Thread-safe.
@@ -50,6 +51,9 @@ class TableSync : public SyncTarget {
   Status Locate();
   Status Repair(const OwnerCheck& check_owner);
   Status Follow(const OwnerCheck& check_owner, SyncReport& report);
+  Status FollowKeyed(const OwnerCheck& check_owner, SyncReport& report);
+  Status ApplyDifference(TableCommit difference, TargetFiles& files, const OwnerCheck& check_owner,
+                         SyncReport& report);
   Status PrepareInPlace(TableCommit& difference);
   Status StartOver(const Error& refusal, const OwnerCheck& check_owner, SyncReport& report);
   Status HandBack(const OwnerCheck& check_owner, SyncReport& report);

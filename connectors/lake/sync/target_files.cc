@@ -13,10 +13,11 @@ TargetFiles::TargetFiles(const TableState& target, bool is_mirror)
   for (const auto& [path, file] : target.files) copies_[MirrorKeyOfCopy(path)] = path;
 }
 
-const std::string* TargetFiles::PathInTarget(const std::string& source_path) const {
+const std::string* TargetFiles::PathInTarget(const std::string& source_path,
+                                             const DeletedRows& deleted) const {
   const std::string* path = &source_path;
   if (is_mirror_) {
-    const auto copy = copies_.find(MirrorKeyOfSource(source_path));
+    const auto copy = copies_.find(MirrorKeyOfSource(source_path, deleted));
     if (copy == copies_.end()) return nullptr;
     path = &copy->second;
   }
@@ -49,12 +50,17 @@ TableCommit TargetFiles::DifferenceTo(const TableState& source, bool replaces_al
       .id = source.last_commit, .time = source.last_commit_time, .properties = source.properties};
   std::unordered_set<const std::string*> kept;
   for (const auto& [path, file] : source.files) {
-    const std::string* live = replaces_all ? nullptr : PathInTarget(path);
-    if (live == nullptr) {
+    const std::string* live = replaces_all ? nullptr : PathInTarget(path, file.deleted);
+    const DeletedRows& known =
+        live == nullptr || is_mirror_ ? file.deleted : target_.files.at(*live).deleted;
+    const bool has_changed = &known != &file.deleted && known != file.deleted;
+    // If deleted rows have come back, as after a restore, the file is listed anew.
+    if (live == nullptr || (has_changed && !known.Positions().isSubset(file.deleted.Positions()))) {
       commit.added.push_back(file);
-    } else {
-      kept.insert(live);
+      continue;
     }
+    kept.insert(live);
+    if (has_changed) commit.masked[path] = file.deleted;
   }
   for (const auto& [path, file] : target_.files) {
     if (!kept.contains(&path)) commit.removed.push_back(path);

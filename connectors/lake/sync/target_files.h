@@ -24,7 +24,8 @@ class TargetFiles {
 
  private:
   /// Null if the target lacks the file.
-  const std::string* PathInTarget(const std::string& source_path) const;
+  const std::string* PathInTarget(const std::string& source_path,
+                                  const DeletedRows& deleted = {}) const;
 
   const TableState& target_;
   bool is_mirror_;

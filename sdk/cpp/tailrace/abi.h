@@ -132,6 +132,8 @@ typedef struct TailraceHost {
   /* As `get`, but it counts as a `put` too: until its next call to the host, the handler may change
    * the tuple's bytes where they are. Not for a list. */
   int32_t (*edit)(TailraceSession*, int32_t state, TailraceBytes key, char** tuple, size_t* size);
+  /* As `emit`, but the row is a tombstone. Without bytes, it has only the current key's columns. */
+  int32_t (*emit_tombstone)(TailraceSession*, int32_t output, TailraceBytes tuple);
 } TailraceHost;
 
 /* A callback that fails calls the host's `fail`, then returns null or a negative number. */

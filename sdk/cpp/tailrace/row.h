@@ -134,8 +134,10 @@ class Row {
   /// Timestamp::min() if the input has no `event_time`.
   Timestamp EventTime() const { return detail::ToTimestamp(row_->event_time); }
   tailrace::Input Input() const { return tailrace::Input(row_->input); }
-  /// A Kafka record without a value: only the columns that come from its key are set.
+  /// Whether it deletes its key. Its other columns may be null.
   bool IsTombstone() const { return row_->is_tombstone != 0; }
+  /// The whole row, as a struct of its input's columns.
+  Nested AsStruct() const { return {std::string(detail::FromAbi(row_->tuple))}; }
 
  private:
   friend class RowOutput;
@@ -164,6 +166,13 @@ class Output {
     link_->Call(&TailraceHost::emit, index_,
                 detail::ToAbi(format_.Write(link_->value_scratch, value)));
   }
+  /// These two emit a tombstone, which deletes its key in a keyed table or a topic. In the first,
+  /// all columns but the key's are null.
+  void Delete() const { link_->Call(&TailraceHost::emit_tombstone, index_, TailraceBytes{}); }
+  void Delete(const T& value) const {
+    link_->Call(&TailraceHost::emit_tombstone, index_,
+                detail::ToAbi(format_.Write(link_->value_scratch, value)));
+  }
 
  private:
   detail::Link* link_;
@@ -177,8 +186,15 @@ class RowOutput {
   RowOutput(detail::Link& link, int32_t index, Input input)
       : link_(&link), index_(index), input_(input) {}
 
+  /// A tombstone stays one.
   void Emit(const Row& row) const {
+    if (row.IsTombstone()) return Delete(row);
     link_->Call(&TailraceHost::emit, index_, detail::ToAbi(row.TupleOf(input_)));
+  }
+  /// As Output::Delete.
+  void Delete() const { link_->Call(&TailraceHost::emit_tombstone, index_, TailraceBytes{}); }
+  void Delete(const Row& row) const {
+    link_->Call(&TailraceHost::emit_tombstone, index_, detail::ToAbi(row.TupleOf(input_)));
   }
 
  private:

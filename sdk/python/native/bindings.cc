@@ -152,11 +152,20 @@ Object ReadColumn(const OwnedRow& row, nb::handle name) {
   return input.row.children[field].Read(TupleView(row.tuple), field);
 }
 
-void EmitRow(const PyRowOutput& self, const OwnedRow& row) {
+void SendRow(const PyRowOutput& self, const OwnedRow& row, bool is_tombstone) {
   const auto [output, input] = self.guarded;
   if (!row.input.is(self.session->inputs[input]))
     throw HandlerError("a row was given to an output of another input. Check row.input first");
-  Ask(*self.session, &TailraceHost::emit, output, detail::ToAbi(row.tuple));
+  Ask(*self.session, is_tombstone ? &TailraceHost::emit_tombstone : &TailraceHost::emit, output,
+      detail::ToAbi(row.tuple));
+}
+
+void EmitRow(const PyRowOutput& self, const OwnedRow& row) { SendRow(self, row, row.is_tombstone); }
+
+void DeleteRow(const PyRowOutput& self, const OwnedRow* row) {
+  if (row != nullptr) return SendRow(self, *row, true);
+  const auto [output, input] = self.guarded;
+  Ask(*self.session, &TailraceHost::emit_tombstone, output, TailraceBytes{});
 }
 
 void BindRows(nb::module_& module) {
@@ -180,8 +189,16 @@ void BindRows(nb::module_& module) {
   nb::class_<PyOutput>(module, "Output", nb::is_generic())
       .def(
           "emit", [](const PyOutput& self, const Object& value) { self->Emit(value); },
-          "value"_a.none());
-  nb::class_<PyRowOutput>(module, "RowOutput").def("emit", EmitRow, "row"_a);
+          "value"_a.none())
+      .def(
+          "delete",
+          [](const PyOutput& self, const Object& value) {
+            value.is_none() ? self->Delete() : self->Delete(value);
+          },
+          "value"_a = nb::none());
+  nb::class_<PyRowOutput>(module, "RowOutput")
+      .def("emit", EmitRow, "row"_a)
+      .def("delete", DeleteRow, "row"_a = nb::none());
 }
 
 template <class State>

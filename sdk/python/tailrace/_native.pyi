@@ -36,9 +36,14 @@ class Row:
 class Output[T]:
     def emit(self, value: T) -> None:
         """The row has the key's columns first. It leaves once the callback has returned."""
+    def delete(self, value: T | None = None) -> None:
+        """Emits a tombstone. Without a value, all columns but the key's are None."""
 
 class RowOutput:
-    def emit(self, row: Row) -> None: ...
+    def emit(self, row: Row) -> None:
+        """A tombstone stays one."""
+    def delete(self, row: Row | None = None) -> None:
+        """Emits a tombstone. Without a row, all columns but the key's are None."""
 
 class ValueState[T]:
     @overload

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <atomic>
+
+#include "common/ports/destination.h"
+#include "connectors/lake/keyed/row_sorter.h"
+#include "connectors/lake/model/table_model.h"
+
+namespace tailrace::lake {
+
+/// Stages the data files of a keyed table, each sorted by row id.
+class SortedWriter {
+ public:
+  /// If `moves_rows`, the rows have the table's lineage columns after its others. It takes half of
+  /// `staging`'s memory, since a compaction may be running beside a delivery.
+  SortedWriter(TableLayout layout, bool moves_rows, const Staging& staging,
+               size_t target_file_bytes);
+
+  /// The columns of its rows.
+  Schema Columns() const { return RowSchemaOf(layout_.columns); }
+
+  Status Add(RowId id, TupleView row) { return sorter_.Add(id, row); }
+  /// Adds the live rows of one of the table's files.
+  Status AddFile(const DataFile& file);
+  /// The files are named for `instant`, and lack the rows of `left_out`.
+  Result<std::vector<DeliveryFile>> Finish(const std::string& instant, const RowIds& left_out = {});
+
+  /// Makes AddFile and Finish fail soon. Thread-safe.
+  void Cancel() { is_cancelled_ = true; }
+
+ private:
+  Status CheckNotCancelled() const;
+
+  TableLayout layout_;
+  Staging staging_;
+  size_t target_file_bytes_;
+  RowSorter sorter_;
+  std::atomic<bool> is_cancelled_ = false;
+};
+
+}  // namespace tailrace::lake
