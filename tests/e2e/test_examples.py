@@ -173,3 +173,21 @@ def test_orders(project, install):
         assert all(row["day"] == row["occurred_at"].date() for row in rows)
     assert len(list(project.folder.glob("warehouse/orders/day=*"))) == 4
     assert [row["raw"] for row in project.collected("rejected")] == ["broken"]
+
+
+def test_postgres(project, install):
+    topic, rng = install("postgres")["shop.public.orders"], random.Random(4)
+    current, events = {}, []
+    for number in range(3000):
+        row = {"id": rng.randrange(200), "status": f"step {number}"}
+        if current.pop(row["id"], None) and rng.random() < 0.3:
+            events.append({"id": row["id"], "op": "d", "before": row})
+        else:
+            events.append({"id": row["id"], "op": "u", "after": row})
+            current[row["id"]] = row["status"]
+    kill_with_rows_in_flight(project.start(), topic, events, "id")
+    project.run()
+    for name in FORMATS:
+        assert len(project.read(name, "warehouse/order_changes")) == len(events)
+        rows = project.read(name, "warehouse/orders")
+        assert sorted((row["id"], row["status"]) for row in rows) == sorted(current.items())

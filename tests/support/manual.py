@@ -163,7 +163,7 @@ class Reader:
             shards = re.search(r"^shards: (\d+)", text, re.M)
             partitions = int(shards[1]) if shards else 1
             text = re.sub(
-                r"(?<=\btopic: )[\w-]+", lambda name: self.topic(name[0], partitions).name, text
+                r"(?<=\btopic: )[\w.-]+", lambda name: self.topic(name[0], partitions).name, text
             )
             text = text.replace(BROKERS, self.get_broker().address)
         return text.replace(HTTP, "127.0.0.1:0")
