@@ -12,7 +12,7 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from tests.chaos.campaign import run_round, schedule
+from tests.chaos import campaign, shards
 from tests.chaos.faults import FAULTS
 from tests.support.harness import BUILD, TAILRACE
 from tests.support.kafka import Broker
@@ -33,6 +33,9 @@ def parse_options():
     )
     parser.add_argument("--s3", action="store_true", help="keep checkpoint and tables in MinIO")
     parser.add_argument(
+        "--shards", action="store_true", help="other faults, for a keyed table that shards write"
+    )
+    parser.add_argument(
         "--misordered",
         action="store_true",
         help="run a build that records a delivery before it makes it, which must fail",
@@ -44,6 +47,7 @@ def command_for(options, number):
     only = f" --only {' '.join(options.only)}" if options.only != list(FAULTS) else ""
     build = " --misordered" if options.misordered else ""
     build += " --s3" if options.s3 else ""
+    build += " --shards" if options.shards else ""
     return (
         f"./dev chaos --seed {options.seed} --faults {options.faults} --round {number}{only}{build}"
     )
@@ -64,7 +68,9 @@ def buckets(options, folder):
 def run(options, folder, broker, new_bucket):
     binary = BUILD / "bin/misordered" if options.misordered else TAILRACE
     struck, rows, started = Counter(), 0, time.monotonic()
-    for number, names in enumerate(schedule(options.seed, options.faults, options.only)):
+    kinds = list(shards.FAULTS) if options.shards else options.only
+    run_round = (shards if options.shards else campaign).run_round
+    for number, names in enumerate(campaign.schedule(options.seed, options.faults, kinds)):
         if options.round not in (None, number):
             continue
         try:

@@ -31,6 +31,7 @@ STEPS = [
     ),
     *("staged-output-deleted", "iceberg-manifest-written", "iceberg-list-written"),
     *("iceberg-metadata-written", "hudi-requested", "hudi-inflight", "target-synced"),
+    *("delta-vectors-written", "iceberg-deletes-written"),
 ]
 EXPIRY_STEPS = ["expiry-announced", "expired-record-deleted", "expired-file-deleted"]
 UPKEEP_STEPS = ["compaction-prepared", "retirement-recorded", "delta-checkpoint-written"]
@@ -41,7 +42,14 @@ RECOVERY_STEPS = [
     "state-restored",
     "plans-fenced",
 ]
-STORES = ["checkpoint", "checkpoint/shard-0/commits", "checkpoint/shard-0/plans", "table", "shared"]
+STORES = [
+    "checkpoint",
+    "checkpoint/shard-0/commits",
+    "checkpoint/shard-0/plans",
+    "table",
+    "shared",
+    "keyed",
+]
 
 
 def fault(may_stop):
@@ -195,7 +203,7 @@ def throttling(world):
 
 @fault(may_stop=True)
 def partial_upload(world):
-    strike(world, Fault.PARTIAL_UPLOAD, ["checkpoint", "table", "shared"])
+    strike(world, Fault.PARTIAL_UPLOAD, ["checkpoint", "table", "shared", "keyed"])
 
 
 def append_from_outside(world):

@@ -23,14 +23,15 @@ BALLAST_BYTES = 64 * 1024
 
 class World:
     """`table` has all three formats. `shared` is a Delta table that another engine changes
-    at chosen moments. `crowded` has a second pipeline and another engine at all times."""
+    at chosen moments. `crowded` has a second pipeline and another engine at all times.
+    `keyed` has each key's last row, unless its count is a multiple of five."""
 
     def __init__(self, folder, broker, seed, own_format, binary, bucket=None):
         self.broker, self.rng = broker, random.Random(seed)
         self.project = project = Project(folder)
         project.binary = binary
         self.disk = self.store = Disk(folder)
-        self.on_disk = ["checkpoint", "state", "table", "shared"]
+        self.on_disk = ["checkpoint", "state", "table", "shared", "keyed"]
         if bucket:
             project.keep_in(bucket)
             self.store, self.on_disk = StoreFaults(bucket), ["state"]
@@ -46,7 +47,15 @@ class World:
             "delta", project.place("shared"), **care | {"targets": ["iceberg"], "retention": "20s"}
         )
         self.crowd = Crowd(folder, "iceberg" if own_format == "iceberg" else "delta", binary, seed)
+        keyed = table(
+            own_format,
+            project.place("keyed"),
+            primary_key="key",
+            delete_when="count % 5 = 0",
+            **care,
+        )
         project.config["sinks"] |= {
+            "keyed": {"input": "op", "table": keyed},
             "crowded": {"input": "op", **crowded_sink(self.crowd.path, self.crowd.own)},
             "table": {"input": "op", "table": table(own_format, project.place("table"), **care)},
             "shared": {"input": "op", "table": shared},
@@ -92,7 +101,7 @@ class World:
         self.had_rows_in_flight = self.traffic.newest_acknowledged > self.tail.newest
 
     def await_flow(self, may_stop):
-        """Until rows sent from now on reach the topic, and both tables have taken a commit."""
+        """Until rows sent from now on reach the topic, and the tables have taken a commit."""
         sent, restarts = self.traffic.sent, 0
         before = {}
 
@@ -121,7 +130,7 @@ class World:
                 return {}
             return {
                 sink: self.daemon.metric("sink_commits_total", sink=sink)
-                for sink in ("table", "shared")
+                for sink in ("table", "shared", "keyed")
             }
         except (OSError, HTTPException):
             return {}
@@ -151,8 +160,10 @@ class World:
 
         project = self.project
         compare("the topic", entries(self.output.rows()), model.rows)
+        last = Counter(row for row in model.rows if row[2:] == model.state[row[0]] and row[2] % 5)
         for name in FORMATS:
             compare(f"the table in {name}", entries(project.read(name)), model.rows)
+            compare(f"the keyed table in {name}", entries(project.read(name, "keyed")), last)
         for name in ("delta", "iceberg"):
             shared = entries(
                 project.read(name, "shared")
