@@ -15,16 +15,40 @@ constexpr Micros kDeleteRetention = kDay;
 
 std::string IndexNameOf(const std::string& sink) { return sink + "-index"; }
 
+// The names of the sources and operators whose rows can reach the sink.
+std::set<std::string> UpstreamOf(const SinkSpec& sink, const PipelineSpec& spec) {
+  std::set<std::string> found;
+  for (std::vector<std::string> streams = sink.inputs; !streams.empty();) {
+    const std::string name = streams.back().substr(0, streams.back().find('.'));
+    streams.pop_back();
+    const auto op = std::ranges::find(spec.operators, name, &OperatorSpec::name);
+    if (!found.insert(name).second || op == spec.operators.end()) continue;
+    for (const auto& input : op->inputs)
+      std::ranges::copy(input.streams, std::back_inserter(streams));
+  }
+  return found;
+}
+
+// By default `dedupe` swallows tombstones, and the table would keep their rows.
+void PassTombstonesTo(const SinkSpec& sink, PipelineSpec& spec) {
+  const std::set<std::string> upstream = UpstreamOf(sink, spec);
+  for (OperatorSpec& op : spec.operators) {
+    if (op.library == kBuiltinLibrary && op.handler == "dedupe" && upstream.contains(op.name))
+      op.params.try_emplace("pass_tombstones", "true");
+  }
+}
+
 // Unless the database logs whole rows, a delete has zeros in all columns but the key's. It would
 // then seem older than its row, and be dropped.
 Status CheckOrderOfChanges(const Node& node, const std::string& order_by, const SinkSpec& sink,
                            const PipelineConfig& config) {
+  const std::set<std::string> upstream = UpstreamOf(sink, config.spec);
   for (size_t i = 0; i < config.sources.size(); ++i) {
     const DecodeOptions& decode = config.sources[i].decode;
     const auto is_of_row = [&](const ColumnOptions& column) {
       return column.field.name == order_by && column.from == RecordPart::kValue;
     };
-    if (!decode.debezium || !std::ranges::contains(sink.inputs, config.spec.sources[i].name) ||
+    if (!decode.debezium || !upstream.contains(config.spec.sources[i].name) ||
         std::ranges::none_of(decode.columns, is_of_row))
       continue;
     return node.Wrong(
@@ -91,6 +115,7 @@ Status AddKeyIndex(const Section& table, const lake::TableOptions& options, Sink
     loaded.input_columns.push_back(options.order_by);
   }
   op.initial_state = std::move(loaded);
+  PassTombstonesTo(sink, config.spec);
   sink.inputs = {op.name};
   sink.has_index = true;
   config.spec.operators.push_back(std::move(op));

@@ -13,6 +13,7 @@ class Dedupe : public Handler {
   explicit Dedupe(Setup& setup)
       : within_(LengthParam(setup, "within")),
         is_by_event_time_(within_.count() > 0 && setup.HasClock(Clock::kEvent)),
+        passes_tombstones_(setup.Param("pass_tombstones", false)),
         passed_(setup.Value<std::vector<Timestamp>>("passed",
                                                     is_by_event_time_ ? Duration() : within_)),
         more_passed_(setup.Map<Timestamp, bool>("more_passed")),
@@ -22,6 +23,7 @@ class Dedupe : public Handler {
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) {
       if (passed_.Get().size() >= kTimesInValue) more_passed_.Clear();
+      if (passes_tombstones_) out_.Emit(row);
       return passed_.Clear();
     }
     (is_by_event_time_ ? NoteTime(RequireEventTime(row), ctx) : NoteKey()).Emit(row);
@@ -76,6 +78,7 @@ class Dedupe : public Handler {
 
   Duration within_;
   bool is_by_event_time_;
+  bool passes_tombstones_;
   /// The event times of the rows that were passed, if those count.
   PassedTimes passed_;
   /// The others, while `passed_` is full.

@@ -63,7 +63,7 @@ class TableIndex : public Handler {
     for (const AnyColumn& column : setup.Columns(setup.Input())) {
       if (column.Name() != name) continue;
       if (column.Type().GetKind() != sql::Kind::kNested) return column;
-      throw HandlerError("table.order_by: a list, map or struct has no order. Name another column");
+      throw HandlerError("order_by: a list, map or struct has no order. Name another column");
     }
     return std::nullopt;
   }

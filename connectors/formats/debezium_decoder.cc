@@ -11,10 +11,11 @@ namespace tailrace {
 namespace {
 
 // What Debezium puts in place of a large value that PostgreSQL has left out of its log. The others
-// are its base64, and what stands for it in an array of UUIDs.
+// are its base64, and what stands for it in an array of UUIDs and in an hstore.
 constexpr auto kUnavailable = std::to_array<std::string_view>(
     {"__debezium_unavailable_value",
-     "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==", "b68a35a7-17ad-35b3-af2a-ae46edb4545a"});
+     "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==", "b68a35a7-17ad-35b3-af2a-ae46edb4545a",
+     R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})"});
 
 bool IsUnavailable(TupleView tuple, size_t field, const Type& type) {
   if (type.FitsSlot() || tuple.IsNull(field)) return false;
@@ -131,9 +132,10 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
     if (op == "m" || (op == "t" && options_.skips_truncates)) return true;
     if (op == "t") return Truncated();
     if (op.empty()) {
-      return Reject("",
-                    "the record has no `op`, so it is no change event (if the connector unwraps "
-                    "its events, remove `envelope`)");
+      return Reject(
+          "",
+          "the record has no `op`, so it is no change event (if the connector unwraps "
+          "its events, remove `envelope`; if a file wraps them in an object, set `json.records`)");
     }
     if (op.size() > 1 || !std::string_view("rcud").contains(op))
       return Reject("",

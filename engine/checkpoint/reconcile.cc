@@ -1,5 +1,6 @@
 #include "engine/checkpoint/reconcile.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "engine/checkpoint/schema_evolution.h"
@@ -44,6 +45,13 @@ void ApplyRenames(const PipelineSpec& spec, BatchMetadata& stored) {
   }
 }
 
+bool HasSameShape(const StoredOperator& a, const StoredOperator& b) {
+  return a.key == b.key &&
+         std::ranges::equal(a.variables, b.variables, [](const auto& one, const auto& other) {
+           return one.first == other.first && one.second.value == other.second.value;
+         });
+}
+
 class Reconciler {
  public:
   Reconciler(BatchMetadata stored, Topology wanted, const PipelineSpec& spec)
@@ -59,6 +67,7 @@ class Reconciler {
   Result<Reconciled> Run(const std::set<std::string>& unpublished,
                          const CountStillRead& count_still_read) {
     TRY(AdoptSources(count_still_read));
+    TRY(DropOutdatedIndexes(unpublished));
     TRY(AdoptOperators());
     TRY(AllocateNewState());
     TRY(CheckDestinations(unpublished));
@@ -81,6 +90,31 @@ class Reconciler {
 
   void Drop(SpaceId space) {
     AppendChange(ChangeKind::kDropSpace, {.space = space}, {}, {}, drops_);
+  }
+
+  void Drop(const StoredOperator& op) {
+    for (SpaceId i = 0; i < StateLayout::kOwnSpaces; ++i) Drop(op.base + i);
+    for (const auto& entry : op.variables) Drop(entry.second.space);
+  }
+
+  // A keyed table's index then counts as new, and is loaded from the table.
+  Status DropOutdatedIndexes(const std::set<std::string>& unpublished) {
+    auto& operators = stored_.topology.operators;
+    for (const OperatorSpec& op : spec_.operators) {
+      const auto stored = operators.find(op.name);
+      if (op.indexed_sink.empty() || stored == operators.end() ||
+          HasSameShape(stored->second, result_.topology.operators.at(op.name)))
+        continue;
+      if (unpublished.contains(op.indexed_sink)) {
+        return Invalid(
+            "it has unpublished rows of sink {}, whose `primary_key` or `order_by` has changed. "
+            "Run the earlier pipeline once more with --available-now to publish them",
+            op.indexed_sink);
+      }
+      Drop(stored->second);
+      operators.erase(stored);
+    }
+    return {};
   }
 
   Status AdoptSources(const CountStillRead& count_still_read) {
@@ -121,8 +155,7 @@ class Reconciler {
         continue;
       }
       TRY(CheckDropped("the state of the operator", name));
-      for (SpaceId i = 0; i < StateLayout::kOwnSpaces; ++i) Drop(op.base + i);
-      for (const auto& entry : op.variables) Drop(entry.second.space);
+      Drop(op);
     }
     return {};
   }

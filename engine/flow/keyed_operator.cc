@@ -243,8 +243,10 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
                   node_.spec->name);
     // Later lines, such as a traceback, go last.
     const size_t first_line = std::min(reason.find('\n'), reason.size());
-    return Failed("{}: {}. Fix the handler{}{}", DescribeCall(info, key_json, row != nullptr),
-                  reason.substr(0, first_line), other_remedy, reason.substr(first_line));
+    return Failed("{}: {}. Fix {}{}{}", DescribeCall(info, key_json, row != nullptr),
+                  reason.substr(0, first_line),
+                  node_.indexed_sink ? "the table's `delete_when`" : "the handler", other_remedy,
+                  reason.substr(first_line));
   }
 
   if (examples_.TryAcquire()) {

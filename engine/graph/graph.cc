@@ -52,7 +52,8 @@ Status AddInitialState(const InitialStateSpec& initial, OperatorNode& node) {
   SourceSpec source = initial.source;
   const Schema& input = node.inputs.all[0].schema;
   for (const std::string& name : std::views::reverse(initial.input_columns))
-    source.schema.insert(source.schema.begin(), input[TRY(FindColumn(input, name))]);
+    source.schema.insert(source.schema.begin(),
+                         input[TRY(At("table.order_by", FindColumn(input, name)))]);
   node.initial_source = std::make_shared<SourceSpec>(std::move(source));
   return At("initial_state.key", AddKeyedInput({"initial_state", node.initial_source->schema},
                                                initial.key, node.inputs));

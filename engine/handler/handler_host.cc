@@ -103,6 +103,11 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
       type.create(&HostFunctions::kTable, reinterpret_cast<TailraceSession*>(host.get()));
   host->setup_ = nullptr;
   if (host->handler_ == nullptr) {
+    // An index's params are settings of its table.
+    std::string_view failure = host->failure_;
+    constexpr std::string_view kParams = "params.";
+    if (failure.starts_with(kParams)) failure.remove_prefix(kParams.size());
+    if (!spec.indexed_sink.empty()) return Invalid("table.{}", failure);
     return Invalid("the handler '{}' cannot start: {}", type.name, host->failure_);
   }
   host->declared_ = TRY(setup.Finish());

@@ -101,7 +101,8 @@ Result<std::unique_ptr<Execution>> Execution::Open(const PipelineParts& parts,
   for (int seeds = 0; NeedsSeed(parts.graph, recovery); ++seeds) {
     if (seeds == kMostSeeds)
       return Invalid(
-          "another pipeline is still writing to a keyed table of this one. Stop it first");
+          "a keyed table changed while its index was loaded, so another pipeline is writing to "
+          "it. Stop that one first. The table's property tailrace.marker.PIPELINE.SINK names it");
     const std::optional<Commit> seeded = TRY(Seed(parts, log, head, recovery, control));
     if (!seeded) return nullptr;
     head = *seeded;

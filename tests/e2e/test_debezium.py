@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.support.harness import table
+from tests.support.harness import builtin, table
 from tests.support.registry import Registry
 from tests.support.web_server import serving
 
@@ -201,3 +201,17 @@ def test_avro(project, broker):
         project.config["sinks"]["current"] = {"input": "rows", "table": table(primary_key="id")}
         assert project.run().rows == [SHOWN, SHOWN | {"id": 2}, SHOWN | {"op": "d"}]
     assert [row["id"] for row in project.read("delta")] == [2]
+
+
+def test_order_by_a_column_of_the_row_is_refused_behind_an_operator(project):
+    project.through(
+        builtin("select", key=None, columns="*"), table=table(primary_key="id", order_by="made")
+    )
+    assert "could be dropped as old" in project.check(code=2).error
+
+
+def test_an_unavailable_hstore_is_not_stored(project):
+    project.source["schema"] = {"tags": "string"}
+    hstore = json.dumps({UNAVAILABLE: UNAVAILABLE}, separators=(",", ":"))
+    project.add_file([event("u", {"tags": hstore})])
+    assert "REPLICA IDENTITY FULL" in project.run(code=1).error

@@ -1,6 +1,7 @@
 """Tables with a primary key, in each format's own reader."""
 
 import shutil
+import signal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -104,14 +105,48 @@ def test_older_changes_are_dropped_even_after_a_delete(project, path):
     }
 
 
+def test_index_follows_a_change_of_order_by(project, path):
+    project.source["schema"]["m"] = "int64"
+    steps = [(None, 10, 1), ("n", 5, 1), ("m", 4, 2), ("m", 20, 1), (None, 3, 0)]
+    for (order_by, n, m), kept in zip(steps, [10, 10, 4, 4, 3], strict=True):
+        project.to(table=keyed(**{"order_by": order_by} if order_by else {}))
+        run_with(project, [{"key": "a", "n": n, "m": m}])
+        assert by_key(project.read("delta")) == {"a": (None, kept)}
+    project.source["schema"]["added"] = "int64"
+    project.to(table=keyed(order_by="added"))
+    run_with(project, [{"key": "a", "n": 7, "added": -1}])
+    assert by_key(project.read("delta")) == {"a": (None, 7)}
+
+
+def test_the_key_changes_only_with_the_path_and_with_no_rows_waiting(project, path):
+    project.to(table=keyed())
+    project.add_file([{"key": "a", "n": 1}])
+    project.start(TAILRACE_CRASH_AT="delivery-prepared").wait(-signal.SIGKILL)
+    project.to(table=keyed(primary_key="n"))
+    assert "Run the earlier pipeline once more" in project.run(code=2).error
+    project.to(table=keyed())
+    project.run()
+    project.to(table=keyed(primary_key="n"))
+    assert "Make them equal, or write to a new path" in project.run(code=2).error
+    project.to(table=keyed(primary_key="n", path="other"))
+    run_with(project, [{"key": "b", "n": 2}, {"key": "c", "n": 2}])
+    assert by_key(project.read("delta", "other")) == {"c": (None, 2)}
+
+
 def test_a_rejected_change_leaves_its_key_as_it_was(project, path):
     project.to(table=keyed(order_by="n", partition_by=["part"]))
     run_with(project, [{"key": "a", "part": "x", "n": 1}])
     project.add_file([{"n": 2}, {"key": "a", "part": "y"}, {"key": "a", "part": "y" * 300, "n": 9}])
-    assert "field key: the primary key is null" in project.run(code=1).error
+    project.add_file([{"key": "k" * 70_000, "n": 1}])
+    assert "field key: the primary key is" in project.run(code=1).error
     project.collect("out.rejected")
     project.run()
-    assert [row["field"] for row in project.collected("out.rejected")] == ["key", "n", "part"]
+    assert sorted(row["field"] for row in project.collected("out.rejected")) == [
+        "key",
+        "key",
+        "n",
+        "part",
+    ]
     assert by_key(project.read("delta")) == {"a": ("x", 1)}
     run_with(project, [{"key": "a", "part": "z", "n": 2}])
     assert by_key(project.read("delta")) == {"a": ("z", 2)}
@@ -211,9 +246,13 @@ def test_a_table_keeps_its_key(project, path, first, then, message):
     [
         ({"primary_key": "kye"}, "table.primary_key: there is no column 'kye'"),
         ({"order_by": "n"}, "Add `primary_key`"),
-        ({"primary_key": "key", "order_by": "m"}, "there is no column 'm'"),
+        ({"primary_key": "key", "order_by": "m"}, "table.order_by: there is no column 'm'"),
         ({"primary_key": "key", "order_by": "key"}, "Name a column outside the key"),
-        ({"primary_key": "key", "delete_when": "n"}, "delete_when"),
+        ({"primary_key": "key", "delete_when": "n"}, "table.delete_when"),
+        (
+            {"primary_key": "key", "order_by": "n", "delete_retention": "0s"},
+            "table.delete_retention",
+        ),
         ({"primary_key": "key", "delete_retention": "1h"}, "for a table with `order_by`"),
     ],
 )

@@ -79,3 +79,9 @@ def test_handler_deletes_its_key_or_a_given_row(project, broker, language):
     assert project.collected("op")[3:] == project.collected("op.rows")[3:] == deleted
     assert [row["key"] for row in project.read("iceberg")] == ["c"]
     assert records(out)[3:] == [("a", None), ("b", None)]
+
+
+def test_dedupe_passes_a_tombstone_on_to_a_keyed_table(project, topic):
+    project.through(builtin("dedupe"), table=table(primary_key="key"))
+    project.run()
+    assert [row["key"] for row in project.read("delta")] == ["b"]

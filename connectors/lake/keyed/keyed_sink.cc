@@ -14,6 +14,8 @@ namespace {
 
 // A compaction of this much holds up new rows only briefly, so they wait for it.
 constexpr int64_t kBriefCompactionBytes = 4 * kMiB;
+// However it is encoded, this fits a key of the index.
+constexpr size_t kLongestKeyBytes = 16 * kKiB;
 
 // A row of the index's output, which ends with five columns of its own.
 class IndexedChange {
@@ -72,8 +74,12 @@ class KeyedSink : public Destination {
   Status Create() override { return table_.Create(); }
 
   std::optional<Rejection> Judge(SinkRow row) const override {
+    size_t key_bytes = 0;
     for (const size_t field : key_fields_) {
       if (row.IsNull(field)) return Rejection{input_[field].name, "the primary key is null"};
+      if (!input_[field].type.FitsSlot()) key_bytes += row.Text(field).size();
+      if (key_bytes > kLongestKeyBytes)
+        return Rejection{input_[field].name, "the primary key is longer than 16 KiB"};
     }
     if (row.is_tombstone) return std::nullopt;
     for (const size_t field : folder_key_fields_) {

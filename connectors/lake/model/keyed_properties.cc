@@ -53,8 +53,9 @@ Result<std::vector<Marker>> LastWriterOf(const TableState& table, const std::str
   if (!markers.empty()) return markers;
   return Invalid(
       "another engine has changed the files of the keyed table {}, and the index of its keys "
-      "cannot follow that. Undo the change, as RESTORE or rollback_to_snapshot does, or write to a "
-      "new path. The changes that the table lacks wait in the checkpoint",
+      "cannot follow that. Undo the change, as RESTORE or rollback_to_snapshot does, and delete "
+      "the "
+      "data files that it added, which Hudi's readers would list. Or write to a new path",
       path);
 }
 
