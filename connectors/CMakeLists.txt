@@ -26,7 +26,7 @@ tailrace_library(connectors
     lake/hudi/hudi_logs.cc
     lake/hudi/hudi_properties.cc lake/hudi/hudi_reader.cc lake/hudi/hudi_schema.cc
     lake/hudi/hudi_timeline.cc lake/hudi/hudi_writer.cc
-    lake/iceberg/delete_files.cc lake/iceberg/delete_writer.cc
+    lake/iceberg/delete_files.cc lake/iceberg/delete_writer.cc lake/iceberg/position_deletes.cc
     lake/iceberg/catalog_commit.cc lake/iceberg/iceberg_manifests.cc lake/iceberg/iceberg_reader.cc
     lake/iceberg/iceberg_schema.cc lake/iceberg/iceberg_snapshot.cc lake/iceberg/iceberg_upkeep.cc
     lake/iceberg/iceberg_writer.cc lake/iceberg/manifest_schemas.cc lake/iceberg/manifest_values.cc

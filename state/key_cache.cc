@@ -10,6 +10,8 @@ namespace {
 
 // The most entries that one Commit examines for eviction, which bounds a row's delay.
 constexpr size_t kEvictionSteps = 16;
+// A list of more entries than this is too large for the processor's cache.
+constexpr size_t kManyEntries = 500'000;
 // What the allocator and the containers add to an entry.
 constexpr size_t kEntryOverhead = EntryIndex::kBytesPerEntry + 16;
 
@@ -46,6 +48,7 @@ void KeyCache::Prefetch(std::span<const HashedKey> keys) {
   } else {
     PrefetchEntries(cached);
   }
+  if (stored_.size() > kManyEntries) PrefetchListings(cached);
   if (cold.size() > 1) Preload(cold);
 }
 
@@ -74,7 +77,16 @@ void KeyCache::PrefetchEntries(std::span<CacheEntry* const> entries) const {
   }
 }
 
-// The same, but only the way to the item that most calls will edit.
+// What Unlist touches when these entries are changed.
+void KeyCache::PrefetchListings(std::span<CacheEntry* const> entries) const {
+  asm volatile("");
+  for (const auto& last : std::span(stored_).last(entries.size())) __builtin_prefetch(last.get());
+  for (const CacheEntry* entry : entries) {
+    if (!entry->unstored) __builtin_prefetch(&stored_[entry->index]);
+  }
+}
+
+// The same as PrefetchEntries, but only the way to the item that most calls will edit.
 void KeyCache::PrefetchForEdits(std::span<CacheEntry* const> entries) const {
   asm volatile("");
   const size_t size = UsualEntrySize();

@@ -221,6 +221,7 @@ class KeyCache {
   void MarkDirty();
   void MarkUnstored();
   void PrefetchEntries(std::span<CacheEntry* const> entries) const;
+  void PrefetchListings(std::span<CacheEntry* const> entries) const;
   void PrefetchForEdits(std::span<CacheEntry* const> entries) const;
   void Preload(std::span<const HashedKey> cold_keys);
   void Load(Slot slot, std::string_view subkey, Cell& cell);

@@ -1,6 +1,6 @@
 #include "connectors/lake/iceberg/delete_files.h"
 
-#include "connectors/formats/parquet_reader.h"
+#include "connectors/lake/iceberg/position_deletes.h"
 
 namespace tailrace::lake {
 namespace {
@@ -19,12 +19,6 @@ Status ReadDeletionVector(Storage& storage, const DeleteFile::Vector& vector, De
 
 }  // namespace
 
-Columns PositionDeleteColumns() {
-  return {
-      {.name = "file_path", .type = {ColumnKind::kString}, .required = true, .id = 2'147'483'546},
-      {.name = "pos", .type = {ColumnKind::kInt64}, .required = true, .id = 2'147'483'545}};
-}
-
 std::string KeyOfEntry(const Json& entry, const Locator& locate) {
   const Json& file = entry.at("data_file");
   std::string key = locate(file.at("file_path").get<std::string>());
@@ -35,23 +29,8 @@ std::string KeyOfEntry(const Json& entry, const Locator& locate) {
 
 Status ReadDeletes(Storage& storage, const Locator& locate, DeleteFile& file) {
   if (file.vector) return ReadDeletionVector(storage, *file.vector, file);
-  const Columns columns = PositionDeleteColumns();
-  const auto rows = TRY(OpenParquet(storage, file.path, [&](const auto& names) {
-    return FindByName(columns, names[0]) != nullptr;
-  }));
-  if (rows->Columns() != RowSchemaOf(columns))
-    return Damaged(file.path, "it lacks the columns of position deletes");
-  std::string stored_path;
-  Bitmap* positions = nullptr;
-  while (const std::optional<TupleView> row = TRY(rows->Next())) {
-    if (!std::in_range<uint32_t>(row->Int(1)))
-      return Unsupported(file.path, "a deleted row beyond a file's first 4 billion");
-    if (positions == nullptr || row->Text(0) != stored_path) {
-      stored_path = row->Text(0);
-      positions = &file.positions[locate(stored_path)];
-    }
-    positions->add(row->Int(1));
-  }
+  for (const auto& [uri, positions] : TRY(ReadPositionDeletes(storage, file.path)))
+    file.positions[locate(uri)] |= positions;
   return {};
 }
 

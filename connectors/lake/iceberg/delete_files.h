@@ -11,9 +11,6 @@
 
 namespace tailrace::lake {
 
-/// The columns of a position delete file. Their ids are fixed by the specification.
-Columns PositionDeleteColumns();
-
 /// An entry of a manifest of deletes.
 struct DeleteFile {
   struct Vector {

@@ -5,14 +5,13 @@
 #include "common/base/crash_points.h"
 #include "connectors/lake/iceberg/iceberg_snapshot.h"
 #include "connectors/lake/iceberg/manifest_values.h"
+#include "connectors/lake/iceberg/position_deletes.h"
 #include "connectors/lake/model/paths.h"
-#include "connectors/lake/parquet/parquet_writer.h"
 
 namespace tailrace::lake {
 namespace {
 
 constexpr std::string_view kPuffinMagic = "PFA1";
-constexpr size_t kDeleteGroupBytes = 4 * kMiB;
 
 class DeleteWriter {
  public:
@@ -41,8 +40,8 @@ class DeleteWriter {
   /// A spec's id, and values for it.
   using Partition = std::pair<int, PartitionValues>;
   struct Group {
-    /// What the partition's new file gets, by the data files' paths as the manifests spell them.
-    std::map<std::string, Bitmap> positions;
+    /// What the partition's new file gets.
+    PositionDeletes positions;
     /// The keys of the files that it may take in, by how many live deletes they have.
     std::multimap<int64_t, std::string> mergeable;
   };
@@ -91,8 +90,8 @@ class DeleteWriter {
       TRY(WriteParquet(group.positions, file));
       // Readers pass over the file by these, so they must not be cut short.
       const auto bound = [](const std::string& uri) {
-        const Column column = PositionDeleteColumns().front();
-        return Json::array({Json{{"key", column.id}, {"value", BoundOf(uri, column.type)}}});
+        return Json::array(
+            {Json{{"key", kDeletedPathId}, {"value", BoundOf(uri, {ColumnKind::kString})}}});
       };
       changes_.added.push_back({partition.first,
                                 std::move(file),
@@ -102,25 +101,11 @@ class DeleteWriter {
     return {};
   }
 
-  Status WriteParquet(const std::map<std::string, Bitmap>& deletes, DataFile& file) const {
+  Status WriteParquet(const PositionDeletes& deletes, DataFile& file) const {
     const Staging folder{&parts_.storage, std::string(FolderOf(file.path))};
-    const std::unique_ptr<ParquetWriter> writer = TRY(ParquetWriter::Open(
-        PositionDeleteColumns(), TRY(StagedFile::Begin(folder, FileNameOf(file.path)))));
-    RowGroup group;
-    TupleWriter row;
-    for (const auto& [uri, positions] : deletes) {
-      row.Reset(2);
-      row.SetText(0, uri);
-      for (const uint32_t position : positions) {
-        row.SetInt(1, position);
-        group.Add(row.View());
-        if (group.Bytes() >= kDeleteGroupBytes)
-          TRY(writer->WriteRowGroup(std::exchange(group, {}).Rows()));
-      }
-      file.rows += static_cast<int64_t>(positions.cardinality());
-    }
-    if (group.Bytes() > 0) TRY(writer->WriteRowGroup(group.Rows()));
-    file.bytes = static_cast<int64_t>(TRY(writer->Finish()).size);
+    for (const auto& entry : deletes) file.rows += static_cast<int64_t>(entry.second.cardinality());
+    StagedFile staged = TRY(StagedFile::Begin(folder, FileNameOf(file.path)));
+    file.bytes = static_cast<int64_t>(TRY(WritePositionDeletes(deletes, std::move(staged))).size);
     CrashPoint("iceberg-deletes-written");
     return {};
   }

@@ -11,6 +11,8 @@ namespace tailrace::lake {
 namespace {
 
 constexpr double kMostDeletedShare = 0.3;
+// Rewriting at this share copies one row for each deleted one, and not 2.3.
+constexpr double kMostDeletedShareUnderLoad = 0.5;
 constexpr int kMostHudiLogs = 100;
 constexpr size_t kFilesWorthRewriting = 10;
 // Fewer cost readers next to nothing. A small table would otherwise be compacted at each commit.
@@ -31,12 +33,12 @@ int64_t LiveBytesOf(const KeyedFile& file) {
 }
 
 // The most worn come first.
-KeyedFiles WornFiles(std::span<const KeyedFile> files) {
+KeyedFiles WornFiles(std::span<const KeyedFile> files, double most_deleted) {
   KeyedFiles worn;
   int64_t deleted = 0;
   bool has_many_logs = false;
   for (const KeyedFile& file : files) {
-    if (DeletedShareOf(file) < kMostDeletedShare && file.hudi_logs < kMostHudiLogs) continue;
+    if (DeletedShareOf(file) < most_deleted && file.hudi_logs < kMostHudiLogs) continue;
     worn.push_back(&file);
     deleted += file.file->deleted.Count();
     has_many_logs |= file.hudi_logs >= kMostHudiLogs;
@@ -67,9 +69,10 @@ std::vector<KeyedFiles> SmallFileGroups(std::span<const KeyedFile> files,
 }  // namespace
 
 std::vector<DataFile> ChooseKeyedCompaction(std::span<const KeyedFile> files,
-                                            int64_t target_file_bytes) {
+                                            int64_t target_file_bytes, bool is_under_load) {
   std::vector<KeyedFiles> groups = SmallFileGroups(files, target_file_bytes);
-  groups.push_back(WornFiles(files));
+  groups.push_back(
+      WornFiles(files, is_under_load ? kMostDeletedShareUnderLoad : kMostDeletedShare));
   std::set<const KeyedFile*> seen;
   std::vector<DataFile> chosen;
   int64_t room = kTargetSizesInCompaction * target_file_bytes;

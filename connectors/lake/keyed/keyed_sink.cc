@@ -14,6 +14,8 @@ namespace {
 
 // A compaction of this much holds up new rows only briefly, so they wait for it.
 constexpr int64_t kBriefCompactionBytes = 4 * kMiB;
+// From so many replaced rows a second, compaction takes a good part of a core.
+constexpr int64_t kHeavyLoad = 20'000;
 // However it is encoded, this fits a key of the index.
 constexpr size_t kLongestKeyBytes = 16 * kKiB;
 
@@ -97,6 +99,9 @@ class KeyedSink : public Destination {
     const bool copies = options_.write_mode == WriteMode::kCopyOnWrite;
     SortedWriter writer(TRY(table_.LayoutToWrite()), copies, staging, options_.target_file_bytes);
     const RowIds deleted = TRY(AddChanges(changes, writer));
+    const Micros interval = std::max(options_.commit_interval, kSecond);
+    if (deleted.Count() >= kHeavyLoad * interval / kSecond)
+      under_load_until_ = SteadyNow() + (2 * interval);
     Delivery delivery{.marker = marker, .deletes = TRY(StageDeletes(deleted, staging))};
     if (copies) {
       for (const auto& entry : TRY(rows_.Delete(deleted))) {
@@ -159,13 +164,16 @@ class KeyedSink : public Destination {
   Result<RowIds> AddChanges(const RowScan& changes, SortedWriter& writer) const {
     const bool converts = writer.Columns() != columns_.Written();
     const RowConverter converter = TRY(RowConverter::For(columns_.Written(), writer.Columns()));
+    constexpr size_t kIdsAtOnce = 100'000;
     RowIds deleted;
+    std::vector<RowId> pending;
     TupleWriter with_id;
     TupleWriter extended;
     TupleWriter converted;
     TRY(changes([&](TupleView staged) -> Status {
       const IndexedChange change(staged);
-      if (const std::optional<RowId> old = change.OldId()) deleted.Add(*old);
+      if (const std::optional<RowId> old = change.OldId()) pending.push_back(*old);
+      if (pending.size() == kIdsAtOnce) deleted.AddAll(std::exchange(pending, {}));
       const std::optional<RowId> id = change.NewId();
       if (!id) return {};
       with_id.Reset(input_.size() + 1);
@@ -175,6 +183,7 @@ class KeyedSink : public Destination {
       const TupleView row = columns_.Extend(with_id.View(), extended);
       return writer.Add(*id, converts ? converter.Convert(row, converted) : row);
     }));
+    deleted.AddAll(std::move(pending));
     return deleted;
   }
 
@@ -211,8 +220,8 @@ class KeyedSink : public Destination {
   }
 
   Status StartCompaction(std::span<const KeyedFile> files, const Staging& staging) {
-    std::vector<DataFile> chosen =
-        ChooseKeyedCompaction(files, static_cast<int64_t>(options_.target_file_bytes));
+    std::vector<DataFile> chosen = ChooseKeyedCompaction(
+        files, static_cast<int64_t>(options_.target_file_bytes), SteadyNow() < under_load_until_);
     if (chosen.empty()) return {};
     compaction_ = std::make_unique<KeyedCompaction>(
         TRY(table_.LayoutWith({})), std::move(chosen), staging,
@@ -242,6 +251,7 @@ class KeyedSink : public Destination {
   KeyedRules rules_;
   DeliveryCommitter committer_;
   std::unique_ptr<KeyedCompaction> compaction_;
+  Micros under_load_until_ = kNoTime;
 };
 
 }  // namespace

@@ -1,9 +1,10 @@
 #include "connectors/lake/model/row_ids.h"
 
 #include <algorithm>
-#include <charconv>
 
-#include "connectors/formats/parquet_reader.h"
+#include "common/ports/sealed_file.h"
+#include "connectors/formats/parquet_file.h"
+#include "connectors/lake/parquet/column_reader.h"
 
 namespace tailrace::lake {
 namespace {
@@ -12,8 +13,22 @@ constexpr size_t kSeriesDigits = 16;
 constexpr int kHexadecimal = 16;
 constexpr std::string_view kRowIdsHeader = "tailrace row-ids 1\n";
 
+constexpr std::string_view kDigits = "0123456789abcdef";
+
+// std::from_chars takes several times as long, and this runs for each row of each file.
 bool ParseHex(std::string_view digits, auto& number) {
-  return std::from_chars(digits.begin(), digits.end(), number, kHexadecimal).ptr == digits.end();
+  static constexpr auto kValues = [] {
+    std::array<uint8_t, UINT8_MAX + 1> values{};
+    values.fill(kHexadecimal);
+    for (uint8_t value = 0; value < kHexadecimal; ++value) values[kDigits[value]] = value;
+    return values;
+  }();
+  unsigned all = 0;
+  for (const unsigned char digit : digits) {
+    all |= kValues[digit];
+    number = (number * kHexadecimal) + kValues[digit];
+  }
+  return all < kHexadecimal;
 }
 
 }  // namespace
@@ -27,7 +42,6 @@ std::optional<RowId> RowId::Parse(std::string_view text) {
 }
 
 RowId::Digits RowId::Text() const {
-  constexpr std::string_view kDigits = "0123456789abcdef";
   Digits text{};
   uint64_t rest = index;
   for (size_t at = text.size(); at-- > 0; rest /= kHexadecimal) {
@@ -37,28 +51,32 @@ RowId::Digits RowId::Text() const {
   return text;
 }
 
-Result<RowIds> RowIds::OfFile(Storage& storage, const std::string& path) {
-  const auto rows =
-      TRY(OpenParquet(storage, path, [](const auto& names) { return names[0] == kRowIdColumn; }));
-  const auto foreign = [&] {
-    return Fail(ErrorKind::kCorrupt, "{} lacks the ordered row ids of a keyed table's files", path);
-  };
-  if (rows->Columns() != Schema{{kRowIdColumn}}) return foreign();
+Result<RowIds> RowIds::OfFile(Storage& storage, const std::string& path) try {
+  const auto file = TRY(OpenParquetFile(storage, path));
+  ColumnReader<parquet::ByteArrayType> column(*file, kRowIdColumn);
   RowIds ids;
   std::optional<RowId> last;
   Bitmap* of_series = nullptr;
-  while (const std::optional<TupleView> row = TRY(rows->Next())) {
-    const std::optional<RowId> id = RowId::Parse(row->Text(0));
-    if (!id || id <= last) return foreign();
-    if (!last || id->series != last->series) of_series = &ids.series_[id->series];
-    of_series->add(id->index);
-    last = id;
+  roaring::api::roaring_bulk_context_t place{};
+  for (auto texts = column.Next(); !texts.empty(); texts = column.Next()) {
+    for (const parquet::ByteArray text : texts) {
+      const std::optional<RowId> id = RowId::Parse(std::string_view(text));
+      if (!id || id <= last) return Damaged(path, "it lacks the ordered row ids of a keyed table");
+      if (!last || id->series != last->series) {
+        of_series = &ids.series_[id->series];
+        place = {};
+      }
+      roaring_bitmap_add_bulk(&of_series->roaring, &place, id->index);
+      last = id;
+    }
   }
   for (auto& entry : ids.series_) {
     entry.second.runOptimize();
     entry.second.shrinkToFit();
   }
   return ids;
+} catch (const parquet::ParquetException& error) {
+  return Damaged(path, error.what());
 }
 
 std::string RowIds::Encode() const {
@@ -86,6 +104,13 @@ std::optional<RowIds> RowIds::Decode(std::string_view bytes) {
 
 void RowIds::Add(const RowIds& more) {
   for (const auto& [series, indexes] : more.series_) series_[series] |= indexes;
+}
+
+void RowIds::AddAll(std::vector<RowId> more) {
+  std::ranges::sort(more);
+  RowIds sorted;
+  for (const RowId id : more) sorted.Add(id);
+  Add(sorted);
 }
 
 bool RowIds::Contains(RowId id) const {

@@ -40,6 +40,8 @@ class RowIds {
 
   void Add(RowId id) { series_[id.series].add(id.index); }
   void Add(const RowIds& more);
+  /// Quicker than adding ids that are out of order one by one.
+  void AddAll(std::vector<RowId> more);
   bool Contains(RowId id) const;
   int64_t Count() const;
   std::vector<RowId> All() const;

@@ -1,5 +1,6 @@
 #include "connectors/lake/parquet/parquet_writer.h"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -8,13 +9,13 @@
 #include <arrow/array/builder_nested.h>
 #include <arrow/array/builder_primitive.h>
 #include <arrow/array/builder_time.h>
-#include <arrow/io/interfaces.h>
 #include <arrow/table.h>
 #include <arrow/util/key_value_metadata.h>
 #include <parquet/arrow/writer.h>
 
-#include "connectors/lake/model/row_ids.h"
+#include "common/base/hash.h"
 #include "connectors/lake/parquet/footer.h"
+#include "connectors/lake/parquet/staged_stream.h"
 
 namespace tailrace::lake {
 namespace {
@@ -26,12 +27,6 @@ constexpr int64_t kValuesPerWrite = 256;
 constexpr size_t kLeastRowsForDictionary = 100;
 
 arrow::FieldVector ToArrow(const Columns& columns);
-
-// A table's own columns are stored as optional, whatever the table says. Iceberg's reserved ones
-// must be as its specification has them.
-bool IsAlwaysRequired(const Column& column) {
-  return column.required && column.id > kLineageIds.front();
-}
 
 std::shared_ptr<arrow::DataType> ArrowTypeOf(const Column& column) {
   const Type type = RowTypeOf(column);
@@ -73,8 +68,8 @@ arrow::FieldVector ToArrow(const Columns& columns) {
   converted.reserve(columns.size());
   for (const Column& column : columns) {
     const auto id = arrow::key_value_metadata({"PARQUET:field_id"}, {std::to_string(column.id)});
-    converted.push_back(arrow::field(column.name, ArrowTypeOf(column), !IsAlwaysRequired(column),
-                                     column.id == 0 ? nullptr : id));
+    converted.push_back(
+        arrow::field(column.name, ArrowTypeOf(column), true, column.id == 0 ? nullptr : id));
   }
   return converted;
 }
@@ -165,25 +160,40 @@ Status Check(const arrow::Status& status) {
   return status.ok() ? Status() : Failed("cannot write Parquet: {}", status.message());
 }
 
-class StagedStream : public arrow::io::OutputStream {
- public:
-  explicit StagedStream(StagedFile file) : file_(std::move(file)) {}
-
-  StagedFile& File() { return file_; }
-
-  using arrow::io::OutputStream::Write;
-  arrow::Status Write(const void* data, int64_t size) override {
-    const Status written =
-        file_.Append({static_cast<const char*>(data), static_cast<size_t>(size)});
-    return written ? arrow::Status::OK() : arrow::Status::IOError(written.error().message);
+// Parquet would fill a dictionary for each row group, only to give it up.
+bool SeldomRepeats(std::span<const TupleView> rows, size_t field, const Type& type) {
+  constexpr size_t kSampleRows = 4096;
+  constexpr size_t kFewRepeats = 20;
+  if (rows.size() < kSampleRows || type.IsNested()) return false;
+  std::vector<uint64_t> sample(kSampleRows);
+  for (size_t i = 0; i < kSampleRows; ++i) {
+    const TupleView row = rows[i * rows.size() / kSampleRows];
+    if (!row.IsNull(field)) sample[i] = type.FitsSlot() ? row.Int(field) : Hash(row.Text(field));
   }
-  arrow::Result<int64_t> Tell() const override { return static_cast<int64_t>(file_.Size()); }
-  arrow::Status Close() override { return arrow::Status::OK(); }
-  bool closed() const override { return false; }
+  std::ranges::sort(sample);
+  return std::ranges::unique(sample).size() < kFewRepeats;
+}
 
- private:
-  StagedFile file_;
-};
+// The usual columns, without a check of the type and of the builder's room for each value.
+template <class Builder, class Value>
+arrow::Status AppendAll(std::span<const TupleView> rows, size_t field, arrow::ArrayBuilder& to) {
+  constexpr size_t kRowsAhead = 16;
+  auto& builder = As<Builder>(to);
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (i + kRowsAhead < rows.size()) __builtin_prefetch(rows[i + kRowsAhead].Encoded().begin());
+    if (rows[i].IsNull(field)) {
+      builder.UnsafeAppendNull();
+    } else if constexpr (std::is_same_v<Value, std::string_view>) {
+      const std::string_view text = rows[i].Text(field);
+      if (builder.value_data_length() + std::ssize(text) > builder.value_data_capacity())
+        ARROW_RETURN_NOT_OK(builder.ReserveData(std::ssize(text)));
+      builder.UnsafeAppend(text);
+    } else {
+      builder.UnsafeAppend(static_cast<Value>(rows[i].Int(field)));
+    }
+  }
+  return arrow::Status::OK();
+}
 
 class ArrowParquetWriter : public ParquetWriter {
  public:
@@ -193,13 +203,16 @@ class ArrowParquetWriter : public ParquetWriter {
         arrow_schema_(arrow::schema(ToArrow(columns_))),
         stream_(std::make_shared<StagedStream>(std::move(file))) {}
 
-  arrow::Status Open(size_t group_rows) {
+  arrow::Status Open(std::span<const TupleView> sample) {
     parquet::WriterProperties::Builder properties;
     properties.compression(parquet::Compression::ZSTD)->enable_page_checksum();
     // A page can end only between two such batches, and readers hold a page whole.
     properties.write_batch_size(kValuesPerWrite);
-    if (group_rows < kLeastRowsForDictionary) properties.disable_dictionary();
-    properties.disable_dictionary(kRowIdColumn);
+    if (!sample.empty() && sample.size() < kLeastRowsForDictionary) properties.disable_dictionary();
+    for (size_t field = 0; field < schema_.size(); ++field) {
+      if (SeldomRepeats(sample, field, schema_[field].type))
+        properties.disable_dictionary(schema_[field].name);
+    }
     ForEachColumn(columns_, [&](const Column& column, const std::string& path) {
       leaves_ += column.children.empty() ? 1 : 0;
       if (column.type.IsReal()) properties.disable_statistics(path)->disable_write_page_index(path);
@@ -238,12 +251,26 @@ class ArrowParquetWriter : public ParquetWriter {
                           arrow::MakeBuilder(arrow_schema_->field(static_cast<int>(field))->type(),
                                              arrow::system_memory_pool()));
     ARROW_RETURN_NOT_OK(builder->Reserve(std::ssize(rows)));
-    for (const TupleView row : rows) {
-      ARROW_RETURN_NOT_OK(AppendValue(row, field, schema_[field].type, *builder));
-      UpdateRealStats(row, field, columns_[field], real_stats_);
-    }
+    ARROW_RETURN_NOT_OK(Fill(*builder, rows, field));
     ARROW_ASSIGN_OR_RAISE(const auto column, builder->Finish());
     return writer_->WriteColumnChunk(*column);
+  }
+
+  arrow::Status Fill(arrow::ArrayBuilder& builder, std::span<const TupleView> rows, size_t field) {
+    const Type& type = schema_[field].type;
+    if (type.kind == TypeKind::kInt64)
+      return AppendAll<arrow::Int64Builder, int64_t>(rows, field, builder);
+    if (type.kind == TypeKind::kTimestamp)
+      return AppendAll<arrow::TimestampBuilder, int64_t>(rows, field, builder);
+    if (type.kind == TypeKind::kBool)
+      return AppendAll<arrow::BooleanBuilder, bool>(rows, field, builder);
+    if (type.kind == TypeKind::kString)
+      return AppendAll<arrow::BinaryBuilder, std::string_view>(rows, field, builder);
+    for (const TupleView row : rows) {
+      ARROW_RETURN_NOT_OK(AppendValue(row, field, type, builder));
+      UpdateRealStats(row, field, columns_[field], real_stats_);
+    }
+    return arrow::Status::OK();
   }
 
   Columns columns_;
@@ -267,14 +294,19 @@ TupleView RowGroup::TakeRow(std::string_view& encoded) {
 
 std::vector<TupleView> RowGroup::Rows() const {
   std::vector<TupleView> rows;
-  for (std::string_view encoded = Encoded(); !encoded.empty();) rows.push_back(TakeRow(encoded));
+  for (std::string_view encoded = Encoded(); !encoded.empty();) {
+    // Each row's place depends on the one before, so the processor cannot read ahead by itself.
+    constexpr size_t kBytesAhead = 2048;
+    if (encoded.size() > kBytesAhead) __builtin_prefetch(&encoded[kBytesAhead]);
+    rows.push_back(TakeRow(encoded));
+  }
   return rows;
 }
 
 Result<std::unique_ptr<ParquetWriter>> ParquetWriter::Open(Columns columns, StagedFile file,
-                                                           size_t group_rows) {
+                                                           std::span<const TupleView> sample) {
   auto writer = std::make_unique<ArrowParquetWriter>(std::move(columns), std::move(file));
-  TRY(Check(writer->Open(group_rows)));
+  TRY(Check(writer->Open(sample)));
   return writer;
 }
 

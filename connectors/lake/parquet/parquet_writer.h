@@ -21,6 +21,8 @@ class RowGroup {
   }
   size_t Bytes() const { return bytes_.Size(); }
   std::vector<TupleView> Rows() const;
+  /// Keeps the memory.
+  void Clear() { bytes_.Clear(); }
 
   /// All rows in one run of bytes, from whose front TakeRow takes them again.
   std::string_view Encoded() const { return bytes_.View(); }
@@ -36,9 +38,9 @@ class RowGroup {
 class ParquetWriter {
  public:
   /// Rows have the RowSchemaOf the columns, and are stored by those types.
-  /// `group_rows` is about how many a row group will have.
+  /// `sample` is a typical row group, if known. It decides which columns get a dictionary.
   static Result<std::unique_ptr<ParquetWriter>> Open(Columns columns, StagedFile file,
-                                                     size_t group_rows = SIZE_MAX);
+                                                     std::span<const TupleView> sample = {});
   virtual ~ParquetWriter() = default;
 
   virtual Status WriteRowGroup(std::span<const TupleView> rows) = 0;

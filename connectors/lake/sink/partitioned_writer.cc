@@ -94,7 +94,7 @@ Status PartitionedWriter::Add(TupleView row) {
       (streamed_ == nullptr || streamed_ == &buffer)) {
     streamed_ = &buffer;
     buffered_bytes_ -= buffer.rows.Bytes();
-    return WriteRowGroup(buffer, std::exchange(buffer.rows, {}));
+    return WriteRowGroup(buffer, buffer.rows);
   }
   const size_t streamed_bytes = streamed_ == nullptr ? 0 : streamed_->rows.Bytes();
   return buffered_bytes_ - streamed_bytes > staging_.memory_bytes / 3 ? MakeRoom() : Status();
@@ -135,7 +135,7 @@ Status PartitionedWriter::WriteSpilled(PartitionBuffer& buffer) {
   const auto add = [&](std::string_view rows) -> Status {
     while (!rows.empty()) {
       group.Add(RowGroup::TakeRow(rows));
-      if (group.Bytes() >= row_group_bytes_) TRY(WriteRowGroup(buffer, std::exchange(group, {})));
+      if (group.Bytes() >= row_group_bytes_) TRY(WriteRowGroup(buffer, group));
     }
     return {};
   };
@@ -144,12 +144,14 @@ Status PartitionedWriter::WriteSpilled(PartitionBuffer& buffer) {
     TRY(spilled_.ReadAt(run.offset + sizeof run, encoded));
     TRY(add(encoded));
   }
+  if (runs.empty()) std::swap(group, buffer.rows);
   TRY(add(std::exchange(buffer.rows, {}).Encoded()));
-  TRY(WriteRowGroup(buffer, std::move(group)));
+  TRY(WriteRowGroup(buffer, group));
   return CloseFile();
 }
 
-Status PartitionedWriter::WriteRowGroup(const PartitionBuffer& buffer, RowGroup group) {
+// Empties `group`.
+Status PartitionedWriter::WriteRowGroup(const PartitionBuffer& buffer, RowGroup& group) {
   if (group.Bytes() == 0) return {};
   const std::vector<TupleView> rows = group.Rows();
   if (!file_) {
@@ -160,11 +162,11 @@ Status PartitionedWriter::WriteRowGroup(const PartitionBuffer& buffer, RowGroup 
       described_.partition.push_back(buffer.values.at(column));
     for (const PartitionTransform& transform : layout_.transforms)
       described_.partition.push_back(buffer.values.at(transform.Name()));
-    file_ = TRY(
-        ParquetWriter::Open(layout_.columns, TRY(StagedFile::Begin(staging_, name)), rows.size()));
+    file_ = TRY(ParquetWriter::Open(layout_.columns, TRY(StagedFile::Begin(staging_, name)), rows));
   }
   described_.rows += std::ssize(rows);
   TRY(file_->WriteRowGroup(rows));
+  group.Clear();
   const bool is_done =
       file_->BytesWritten() >= target_file_bytes_ ||
       file_->FooterBytes() > std::max(staging_.memory_bytes / 3, kLeastFooterBytes);

@@ -45,7 +45,7 @@ class PartitionedWriter {
   Status MakeRoom();
   Status Spill(PartitionBuffer& buffer, ByteBuffer& unwritten);
   Status WriteSpilled(PartitionBuffer& buffer);
-  Status WriteRowGroup(const PartitionBuffer& buffer, RowGroup group);
+  Status WriteRowGroup(const PartitionBuffer& buffer, RowGroup& group);
   Status CloseFile();
 
   const TableLayout& layout_;
