@@ -13,7 +13,7 @@ from pathlib import Path
 from confluent_kafka import Producer
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
+BUILD = ROOT / os.environ.get("TAILRACE_BUILD", "build")
 TAILRACE = BUILD / "bin/tailrace"
 
 type Command = list[str | Path]
