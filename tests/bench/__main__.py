@@ -20,8 +20,8 @@ from tests.bench import (
     wide_rows,
 )
 from tests.bench.tools import BUILD
+from tests.bench.versus import keyed, state_latency, windows
 from tests.bench.versus import parts as versus
-from tests.bench.versus import state_latency, windows
 from tests.bench.versus.narrowing import ENGINES, WORKLOADS, Narrowing
 
 PARTS: dict[str, Callable[[Path], bool]] = {
@@ -30,6 +30,7 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "python": versus.python,
     "large": versus.large,
     "latency": versus.latencies,
+    "keyed": keyed.measure,
     "throughput": throughput.measure,
     "timers": timers.measure,
     "state": large_state.measure,

@@ -16,6 +16,8 @@ final class Job {
   static final long DURATION_MS = Long.getLong("job.duration_ms");
   static final boolean FOR_LATENCY = Boolean.getBoolean("job.for_latency");
   static final int PARALLELISM = 2;
+  /** In a keyed table, a change with this amount or less deletes its key. */
+  static final long LARGEST_DELETING_AMOUNT = Long.getLong("job.largest_deleting_amount");
 
   /** Every replica acknowledges, and the producer is idempotent: both are Kafka's defaults. */
   static final Map<String, String> PRODUCER =

@@ -19,6 +19,8 @@ QUIX = "Quix Streams"
 FLINK_ROCKSDB = "Flink, RocksDB"
 FLINK_HEAP = "Flink, heap"
 FLINK_PLAIN_SQL = "Flink, heap, SQL's source"
+FLINK_ICEBERG = "Flink, Iceberg upserts"
+SPARK_MERGE = "Spark, Delta MERGE"
 STREAMS = "Kafka Streams"
 SPARK = "Spark"
 PARSE_FLOOR = "Consume and parse"
@@ -29,6 +31,8 @@ PEERS = (*PEERS_ON_DISK, FLINK_HEAP)
 
 PEER_SOURCES = Path(__file__).parents[1] / "peers"
 BALLAST_BYTES = 112
+# In a keyed table, one change in twenty thus deletes its key.
+LARGEST_DELETING_AMOUNT = 500
 # The idle timer, the gap and the TTLs.
 DURATIONS_MS = {
     "timer": 3_600_000,
@@ -49,7 +53,7 @@ OPENED_PACKAGES = (
 @dataclass(frozen=True)
 class Job:
     handler: str
-    """totals, timer, sessions, dedupe, heavy, or one of READY_JOBS."""
+    """totals, timer, sessions, dedupe, heavy, upsert, or one of READY_JOBS."""
     source: str = ""
     """A topic if there are brokers, and else a folder."""
     sink: str = "discard"
@@ -74,7 +78,7 @@ class Job:
     @property
     def runs_to_its_end(self) -> bool:
         """Whether Tailrace has to end before all of its output is there."""
-        if self.is_ready_made:
+        if self.is_ready_made or self.handler == "upsert":
             return not self.for_latency
         return self.sink == "table" or self.handler == "sessions"
 
@@ -109,6 +113,9 @@ def source_of(job: Job) -> dict[str, Any]:
         source["schema"] |= {"time": "timestamp"} | ({"id": "int64"} if job.for_latency else {})
     if "time" in source["schema"]:
         source["event_time"] = {"column": "time", "delay": "1s"}
+    if job.handler == "upsert":
+        source["schema"] = {"id": "int64", **source["schema"], "time": "int64"}
+        source["schema"] |= dict.fromkeys(("country", "device", "page"), "string") | {"ok": "bool"}
     if job.brokers:
         return source | {"kafka": {"brokers": job.brokers, "topic": job.source}}
     return source | {"file": {"path": job.source}}
@@ -121,6 +128,8 @@ def sink_of(job: Job) -> dict[str, Any]:
         return {"file": {"path": "output"}}
     if job.sink == "table":
         table = {"path": "table", "format": "delta", "targets": ["iceberg", "hudi"]}
+        if job.handler == "upsert":
+            table |= {"primary_key": "user", "delete_when": f"amount <= {LARGEST_DELETING_AMOUNT}"}
         return {"table": table | {"commit_interval": f"{job.interval_ms}ms"}}
     properties = {"linger.ms": 1 if job.for_latency else 20}
     topic = {"brokers": job.brokers, "topic": job.sink, "key": "user", "properties": properties}
@@ -128,10 +137,6 @@ def sink_of(job: Job) -> dict[str, Any]:
 
 
 def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
-    operator = operator_of(job)
-    if engine == IN_PYTHON:
-        file = ROOT / f"examples/python/{job.handler}.py"
-        operator["handler"] = {"python": str(file), "name": job.handler.title()}
     pipeline: dict[str, Any] = {
         "name": "bench",
         "checkpoint": "checkpoint",
@@ -141,9 +146,14 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         "workers": 1 if engine == ONE_WORKER else 2,
         "http": f"127.0.0.1:{port}",
         "sources": {"in": source_of(job)},
-        "operators": {"op": operator},
-        "sinks": {"out": {"input": "op"} | sink_of(job)},
+        "sinks": {"out": {"input": "in"} | sink_of(job)},
     }
+    if job.handler != "upsert":
+        pipeline["operators"] = {"op": operator_of(job)}
+        pipeline["sinks"]["out"]["input"] = "op"
+    if engine == IN_PYTHON:
+        file = ROOT / f"examples/python/{job.handler}.py"
+        pipeline["operators"]["op"]["handler"] = {"python": str(file), "name": job.handler.title()}
     if job.is_ready_made:
         # With this set, no limit on the history applies, so the folder keeps all that was written.
         pipeline["retention"] = "24h"
@@ -156,7 +166,8 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         pipeline["sinks"]["out"]["input"] = "bypass"
         pipeline["sinks"]["windows"] = {"input": "op", "discard": {}}
     (work / "pipeline.yaml").write_text(json.dumps(pipeline))
-    return [TAILRACE, "run", work / "pipeline.yaml", *(["--drain"] if job.runs_to_its_end else [])]
+    ending = "--available-now" if job.handler == "upsert" else "--drain"
+    return [TAILRACE, "run", work / "pipeline.yaml", *([ending] if job.runs_to_its_end else [])]
 
 
 @cache
@@ -174,6 +185,8 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         FLINK_ROCKSDB: ("flink", "FlinkJob", "rocksdb"),
         FLINK_HEAP: ("flink", "FlinkJob", "hashmap"),
         FLINK_PLAIN_SQL: ("flink", "FlinkJob", "hashmap"),
+        FLINK_ICEBERG: ("iceberg", "IcebergUpsertJob"),
+        SPARK_MERGE: ("spark", "DeltaMergeJob"),
         STREAMS: ("streams", "StreamsJob"),
         SPARK: ("spark", "SparkJob"),
     }[engine]
@@ -193,6 +206,7 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         "ballast": BALLAST_BYTES if job.handler == "heavy" else 0,
         "duration_ms": DURATIONS_MS.get(job.handler, 0),
         "for_latency": job.for_latency,
+        "largest_deleting_amount": LARGEST_DELETING_AMOUNT,
     }
     return [
         f"{os.environ['JAVA_HOME']}/bin/java",

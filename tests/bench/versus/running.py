@@ -130,12 +130,20 @@ class Running:
 
 
 @contextmanager
-def started(engine: str, job: Job, scratch: Path) -> Iterator[Running]:
+def started_in(engine: str, job: Job, work: Path) -> Iterator[Running]:
     os.sync()
-    with tempfile.TemporaryDirectory(dir=scratch) as work:
-        running = Running(engine, job, Path(work))
-        with running.process:
-            try:
-                yield running
-            finally:
-                running.process.kill()
+    running = Running(engine, job, work)
+    with running.process:
+        try:
+            yield running
+        finally:
+            running.process.kill()
+
+
+@contextmanager
+def started(engine: str, job: Job, scratch: Path) -> Iterator[Running]:
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as work,
+        started_in(engine, job, Path(work)) as running,
+    ):
+        yield running
