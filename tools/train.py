@@ -83,7 +83,7 @@ def pipeline(key: str, handler: Config, time: str, params: Config, **changed: An
 
 def pipelines() -> Iterator[Config]:
     window, dedupe, items = {"builtin": "window"}, {"builtin": "dedupe"}, {"column": "items"}
-    table = {"path": "out", "format": "delta"}
+    table: Config = {"path": "out", "format": "delta"}
     yield pipeline("customer", TOTALS, "none", items)
     yield pipeline("customer", TOTALS, "none", items, ending="csv", sink={"file": {"path": "out"}})
     yield pipeline("customer", TOTALS, "none", items, sink={"table": table})

@@ -5,6 +5,7 @@
 #include "connectors/file/file_source.h"
 #include "connectors/kafka/kafka_sink.h"
 #include "connectors/kafka/kafka_source.h"
+#include "connectors/lake/keyed/keyed_sink.h"
 #include "connectors/lake/keyed/table_keys.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/sink/table_sink.h"
@@ -58,6 +59,8 @@ struct SinkMaker {
     return TRY(MakeKafkaSink(output));
   }
   Result<Sink> operator()(const lake::TableOptions& options) const {
+    if (!options.primary_key.empty())
+      return TRY(lake::MakeKeyedSink(options, node.schema, storage));
     return TRY(lake::MakeTableSink(options, node.schema, storage));
   }
   Result<Sink> operator()(const FileSinkOptions& options) const {

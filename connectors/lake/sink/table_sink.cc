@@ -1,7 +1,6 @@
 #include "connectors/lake/sink/table_sink.h"
 
 #include "common/row/row_converter.h"
-#include "connectors/lake/keyed/keyed_sink.h"
 #include "connectors/lake/model/paths.h"
 #include "connectors/lake/sink/compaction.h"
 #include "connectors/lake/sink/delivery_committer.h"
@@ -100,7 +99,6 @@ class TableSink : public Destination {
 
 Result<std::unique_ptr<Destination>> MakeTableSink(const TableOptions& options,
                                                    const Schema& schema, Storage& storage) {
-  if (!options.primary_key.empty()) return MakeKeyedSink(options, schema, storage);
   return std::make_unique<TableSink>(options, TRY(SinkColumns::For(schema, options)), storage);
 }
 
