@@ -7,9 +7,9 @@
 #include <parquet/file_writer.h>
 
 #include "common/ports/sealed_file.h"
+#include "connectors/formats/parquet_column.h"
 #include "connectors/formats/parquet_file.h"
 #include "connectors/lake/model/table_model.h"
-#include "connectors/lake/parquet/column_reader.h"
 #include "connectors/lake/parquet/staged_stream.h"
 
 namespace tailrace::lake {
@@ -77,8 +77,8 @@ Result<FileRef> WritePositionDeletes(const PositionDeletes& deletes, StagedFile 
 
 Result<PositionDeletes> ReadPositionDeletes(Storage& storage, const std::string& path) try {
   const auto file = TRY(OpenParquetFile(storage, path));
-  ColumnReader<parquet::ByteArrayType> paths(*file, kPathColumn);
-  ColumnReader<parquet::Int64Type> positions(*file, kPositionColumn);
+  ParquetColumn<parquet::ByteArrayType> paths(*file, kPathColumn);
+  ParquetColumn<parquet::Int64Type> positions(*file, kPositionColumn);
   PositionDeletes deletes;
   auto last = deletes.end();
   std::span<const parquet::ByteArray> uris;

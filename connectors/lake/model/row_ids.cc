@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/ports/sealed_file.h"
+#include "connectors/formats/parquet_column.h"
 #include "connectors/formats/parquet_file.h"
-#include "connectors/lake/parquet/column_reader.h"
 
 namespace tailrace::lake {
 namespace {
@@ -53,7 +53,7 @@ RowId::Digits RowId::Text() const {
 
 Result<RowIds> RowIds::OfFile(Storage& storage, const std::string& path) try {
   const auto file = TRY(OpenParquetFile(storage, path));
-  ColumnReader<parquet::ByteArrayType> column(*file, kRowIdColumn);
+  ParquetColumn<parquet::ByteArrayType> column(*file, kRowIdColumn);
   RowIds ids;
   std::optional<RowId> last;
   Bitmap* of_series = nullptr;

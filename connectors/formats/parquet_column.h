@@ -6,16 +6,16 @@
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 
-namespace tailrace::lake {
+namespace tailrace {
 
 /// Reads one top-level column that has no nulls, without making rows of it. All methods may throw
 /// parquet::ParquetException.
 template <class Type>
-class ColumnReader {
+class ParquetColumn {
  public:
   using Value = Type::c_type;
 
-  ColumnReader(parquet::ParquetFileReader& file, const std::string& name)
+  ParquetColumn(parquet::ParquetFileReader& file, const std::string& name)
       : file_(file), column_(file.metadata()->schema()->ColumnIndex(name)) {
     const auto* found = column_ < 0 ? nullptr : file.metadata()->schema()->Column(column_);
     if (found == nullptr || found->physical_type() != Type::type_num ||
@@ -48,4 +48,4 @@ class ColumnReader {
   std::vector<Value> values_ = std::vector<Value>(kMostValues);
 };
 
-}  // namespace tailrace::lake
+}  // namespace tailrace
