@@ -5,8 +5,9 @@ import signal
 import time
 from collections import Counter
 
-from tests.support.changes import SCHEMA, Changes, Flowing, by_key, keyed
+from tests.support.changes import SCHEMA, Changes, by_key, keyed
 from tests.support.harness import FORMATS, Project, await_shares, wait_until
+from tests.support.load import Ticking
 
 SHARDS = 4
 PATIENCE = 120
@@ -96,7 +97,7 @@ def run_round(folder, broker, seed, number, names, binary, bucket):
     own_format = FORMATS[(seed + number) % len(FORMATS)]
     fleet = Fleet(folder, broker, f"{seed}/{number}", own_format, binary, bucket)
     try:
-        with Flowing(fleet.changes, fleet.topic, rows_a_tick=10):
+        with Ticking(lambda: fleet.changes.send(fleet.topic, 10)):
             fleet.await_flow()
             for name in names:
                 FAULTS[name](fleet)

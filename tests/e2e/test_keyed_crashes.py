@@ -5,9 +5,10 @@ import signal
 
 import pytest
 
-from tests.support.changes import SCHEMA, Changes, Flowing, by_key, keyed
+from tests.support.changes import SCHEMA, Changes, by_key, keyed
 from tests.support.crash_points import DELETE_POINTS, UPKEEP_POINTS
 from tests.support.harness import FORMATS
+from tests.support.load import Ticking
 
 COMMIT_POINTS = [
     "output-staged",
@@ -54,7 +55,7 @@ def test_each_format_shows_a_whole_commit_after_each_kill(project, broker, own, 
     for _ in range(12):
         changes.send(topic, 20)
         project.run()
-    with Flowing(changes, topic, rows_a_tick=5):
+    with Ticking(lambda: changes.send(topic, 5)):
         for point in points:
             visit = 1 if point.startswith("hudi") and own != "hudi" else rng.randint(1, 3)
             project.start(TAILRACE_CRASH_AT=f"{point}:{visit}").wait(-signal.SIGKILL, timeout=120)

@@ -1,7 +1,6 @@
 """Random upserts and deletes, and the keyed table that they should give."""
 
 import random
-import threading
 from collections import defaultdict
 
 from tests.support.harness import table
@@ -65,23 +64,3 @@ class Changes:
         for key, row in by_key(rows).items():
             digests[self.lane_of(key)] ^= hash((key, row))
         return all(digest in past for digest, past in zip(digests, self.past, strict=True))
-
-
-class Flowing:
-    """Sends changes in the background."""
-
-    def __init__(self, changes, topic, rows_a_tick):
-        self.done = threading.Event()
-        self.thread = threading.Thread(target=self.send, args=(changes, topic, rows_a_tick))
-
-    def send(self, changes, topic, rows_a_tick):
-        while not self.done.wait(0.01):
-            changes.send(topic, rows_a_tick)
-
-    def __enter__(self):
-        self.thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self.done.set()
-        self.thread.join()

@@ -4,25 +4,17 @@ import random
 import threading
 
 
-class Load:
-    """Sends seeded rows in the background, and remembers them."""
+class Ticking:
+    """Within `with`, calls `tick` in the background: at once, and then every 10 ms."""
 
-    def __init__(self, topic, rows_a_tick, keys):
-        self.rows = []
+    def __init__(self, tick):
         self.done = threading.Event()
-        self.thread = threading.Thread(target=self.send, args=(topic, rows_a_tick, keys))
+        self.thread = threading.Thread(target=self.repeat, args=(tick,))
 
-    def send(self, topic, rows_a_tick, keys):
-        rng = random.Random(7)
-        while True:
-            rows = [
-                {"key": f"k{rng.randrange(keys)}", "amount": rng.randrange(-50, 1000)}
-                for _ in range(rows_a_tick)
-            ]
-            topic.send(rows)
-            self.rows += rows
-            if self.done.wait(0.01):
-                return
+    def repeat(self, tick):
+        tick()
+        while not self.done.wait(0.01):
+            tick()
 
     def __enter__(self):
         self.thread.start()
@@ -31,3 +23,19 @@ class Load:
     def __exit__(self, *_):
         self.done.set()
         self.thread.join()
+
+
+class Load(Ticking):
+    """Sends seeded rows in the background, and remembers them."""
+
+    def __init__(self, topic, rows_a_tick, keys):
+        self.rows, self.rng = [], random.Random(7)
+        super().__init__(lambda: self.send(topic, rows_a_tick, keys))
+
+    def send(self, topic, count, keys):
+        rows = [
+            {"key": f"k{self.rng.randrange(keys)}", "amount": self.rng.randrange(-50, 1000)}
+            for _ in range(count)
+        ]
+        topic.send(rows)
+        self.rows += rows
