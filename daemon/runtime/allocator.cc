@@ -20,9 +20,12 @@ void tailrace::ReleaseFreedMemory() {}
 void tailrace::FitAllocatorTo(size_t memory_bytes) {
   constexpr size_t kPlentyBytes = size_t{1} << 30;
   constexpr long kPurgeDelayMs = 10;
-  if (memory_bytes >= kPlentyBytes) return;
-  mi_option_set(mi_option_purge_delay, kPurgeDelayMs);
-  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+  // Longer than most tables' commits are apart, so that each finds the last one's buffers. Clearing
+  // new pages took a tenth of a keyed table's time.
+  constexpr long kPurgeDelayWithPlentyMs = 10'000;
+  const bool has_plenty = memory_bytes >= kPlentyBytes;
+  mi_option_set(mi_option_purge_delay, has_plenty ? kPurgeDelayWithPlentyMs : kPurgeDelayMs);
+  if (!has_plenty) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
 void tailrace::ReleaseFreedMemory() { mi_collect(true); }

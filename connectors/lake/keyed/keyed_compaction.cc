@@ -55,7 +55,7 @@ std::vector<KeyedFiles> SmallFileGroups(std::span<const KeyedFile> files,
                                         int64_t target_file_bytes) {
   std::map<std::pair<int, std::string_view>, KeyedFiles> by_size;
   for (const KeyedFile& file : files) {
-    if (file.file->bytes >= target_file_bytes / 2) continue;
+    if (file.file->bytes >= target_file_bytes / 2 || file.rows >= kKeyedFileRows / 2) continue;
     const auto size = static_cast<int>(std::log10(static_cast<double>(LiveRowsOf(file) + 1)));
     by_size[{size, FolderOf(file.file->path)}].push_back(&file);
   }

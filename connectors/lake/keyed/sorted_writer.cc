@@ -31,7 +31,7 @@ Status SortedWriter::AddFile(const DataFile& file) {
 // The partitioned writer keeps the order of each partition's rows.
 Result<std::vector<DeliveryFile>> SortedWriter::Finish(const std::string& instant,
                                                        const RowIds& left_out) {
-  PartitionedWriter writer(layout_, staging_, instant, 0, target_file_bytes_);
+  PartitionedWriter writer(layout_, staging_, instant, 0, target_file_bytes_, kKeyedFileRows);
   TRY(sorter_.Finish([&](RowId id, TupleView row) -> Status {
     TRY(CheckNotCancelled());
     return left_out.Contains(id) ? Status() : writer.Add(row);

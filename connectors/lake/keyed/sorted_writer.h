@@ -8,6 +8,10 @@
 
 namespace tailrace::lake {
 
+/// A file ends with the row group that reaches this, however narrow its rows are. PyIceberg goes
+/// through all of a file's deleted rows for each batch that it reads of it.
+constexpr int64_t kKeyedFileRows = 500'000;
+
 /// Stages the data files of a keyed table, each sorted by row id.
 class SortedWriter {
  public:

@@ -18,13 +18,14 @@ constexpr size_t kSpillWriteBytes = 256 * kKiB;
 }  // namespace
 
 PartitionedWriter::PartitionedWriter(const TableLayout& layout, const Staging& staging,
-                                     std::string instant, int generation, size_t target_file_bytes)
+                                     std::string instant, int generation, size_t target_file_bytes, int64_t target_file_rows)
     : layout_(layout),
       schema_(RowSchemaOf(layout.columns)),
       staging_(staging),
       instant_(std::move(instant)),
       generation_(generation),
       target_file_bytes_(target_file_bytes),
+      target_file_rows_(target_file_rows),
       // Rows get a third of the memory, since a buffer's capacity may be twice its content, and
       // encoding needs more.
       row_group_bytes_(
@@ -168,7 +169,7 @@ Status PartitionedWriter::WriteRowGroup(const PartitionBuffer& buffer, RowGroup&
   TRY(file_->WriteRowGroup(rows));
   group.Clear();
   const bool is_done =
-      file_->BytesWritten() >= target_file_bytes_ ||
+      file_->BytesWritten() >= target_file_bytes_ || described_.rows >= target_file_rows_ ||
       file_->FooterBytes() > std::max(staging_.memory_bytes / 3, kLeastFooterBytes);
   return is_done ? CloseFile() : Status();
 }

@@ -20,7 +20,7 @@ class PartitionedWriter {
  public:
   /// `layout` and `staging` must outlive it.
   PartitionedWriter(const TableLayout& layout, const Staging& staging, std::string instant,
-                    int generation, size_t target_file_bytes);
+                    int generation, size_t target_file_bytes, int64_t target_file_rows = INT64_MAX);
 
   Status Add(TupleView row);
   Result<std::vector<DeliveryFile>> Finish();
@@ -54,6 +54,7 @@ class PartitionedWriter {
   std::string instant_;
   int generation_;
   size_t target_file_bytes_;
+  int64_t target_file_rows_;
   std::vector<size_t> partition_fields_;
   /// The column of each of the layout's transforms.
   std::vector<size_t> transformed_fields_;

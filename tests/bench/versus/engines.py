@@ -20,6 +20,7 @@ FLINK_ROCKSDB = "Flink, RocksDB"
 FLINK_HEAP = "Flink, heap"
 FLINK_PLAIN_SQL = "Flink, heap, SQL's source"
 FLINK_ICEBERG = "Flink, Iceberg upserts"
+FLINK_VECTORS = "Flink, Iceberg upserts with vectors"
 SPARK_MERGE = "Spark, Delta MERGE"
 STREAMS = "Kafka Streams"
 SPARK = "Spark"
@@ -63,6 +64,8 @@ class Job:
     memory_mib: int = 1024
     for_latency: bool = False
     snapshot_interval_ms: int | None = None
+    final_rows: int = 0
+    """Of a keyed table, for an engine that cannot end with its source."""
 
     @property
     def is_ready_made(self) -> bool:
@@ -186,6 +189,7 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         FLINK_HEAP: ("flink", "FlinkJob", "hashmap"),
         FLINK_PLAIN_SQL: ("flink", "FlinkJob", "hashmap"),
         FLINK_ICEBERG: ("iceberg", "IcebergUpsertJob"),
+        FLINK_VECTORS: ("iceberg", "IcebergUpsertJob", str(job.final_rows)),
         SPARK_MERGE: ("spark", "DeltaMergeJob"),
         STREAMS: ("streams", "StreamsJob"),
         SPARK: ("spark", "SparkJob"),

@@ -17,6 +17,7 @@ from tests.bench.tools import kafka_topic
 from tests.bench.versus import freshness, report
 from tests.bench.versus.engines import (
     FLINK_ICEBERG,
+    FLINK_VECTORS,
     LARGEST_DELETING_AMOUNT,
     OURS,
     SPARK_MERGE,
@@ -28,10 +29,18 @@ from tests.bench.versus.report import Target
 from tests.bench.versus.running import started_in
 
 KEYS = 10 * MILLION
-# Each key once, and then keys that are drawn evenly.
-ROWS = Rows("changes", f"if(i < {KEYS}, i, hash(i) % {KEYS})", in_event_time=True)
+# With all keys, that index outgrows the heap, and it is slower still on RocksDB.
+KEYS_WITH_VECTORS = KEYS // 10
+
+
+def rows_over(keys: int) -> Rows:
+    """Each key once, and then keys that are drawn evenly."""
+    return Rows(f"changes-{keys}", f"if(i < {keys}, i, hash(i) % {keys})", in_event_time=True)
+
+
+ROWS = rows_over(KEYS)
 JOB = Job("upsert", sink="table", interval_ms=5000, memory_mib=8192)
-CHANGES = {OURS: 2 * KEYS, FLINK_ICEBERG: 2 * KEYS, SPARK_MERGE: 4 * MILLION}
+CHANGES = {OURS: 2 * KEYS, FLINK_ICEBERG: 2 * KEYS, FLINK_VECTORS: 3 * KEYS_WITH_VECTORS, SPARK_MERGE: 4 * MILLION}
 LONGEST_DELAYS = {"delta": 10, "iceberg": 10, "hudi": 70}
 
 SCANS: dict[str, Callable[[Path], pa.Table]] = {
@@ -81,19 +90,26 @@ def bytes_in(folder: Path) -> int:
 def fill(engine: str, changes: int, topics: Topics, work: Path) -> list[float]:
     """Returns the changes a second, the processor seconds a million, and the peak MiB. They count
     from the first change after the keys, until the engine has committed the last one and ended."""
-    rows = ROWS.first(KEYS + changes)
+    keys = KEYS_WITH_VECTORS if engine == FLINK_VECTORS else KEYS
+    rows = rows_over(keys).first(keys + changes)
     work.mkdir()
-    job = replace(JOB, brokers=topics.brokers, source=topics.holding(rows))
+    right = right_answer(rows)
+    job = replace(JOB, brokers=topics.brokers, source=topics.holding(rows), final_rows=right.rows)
     with started_in(engine, job, work) as running:
         running.watch(rows.count, 0)
-        start, end = sample_at(running.samples, KEYS), running.wait()
+        # Its index lags far behind its input, so only all of its rows together have a rate.
+        first = 1 if engine == FLINK_VECTORS else KEYS
+        start, end = sample_at(running.samples, first), running.wait()
     table = work / "table"
-    is_flinks = engine == FLINK_ICEBERG
-    found = add_up_with_equality_deletes(table) if is_flinks else add_up(SCANS["delta"](table))
-    if found != right_answer(rows):
-        sys.exit(f"{engine} has written {found}, and not {right_answer(rows)}")
-    cpu_per_million = (end.cpu_seconds - start.cpu_seconds) / max(changes / MILLION, 1)
-    figures = [changes / (end.seconds - start.seconds), cpu_per_million, running.peak_bytes / 2**20]
+    if engine == FLINK_ICEBERG:
+        found = add_up_with_equality_deletes(table)
+    else:
+        found = add_up(SCANS["iceberg" if engine == FLINK_VECTORS else "delta"](table))
+    if found != right:
+        sys.exit(f"{engine} has written {found}, and not {right}")
+    timed = rows.count - first
+    cpu_per_million = (end.cpu_seconds - start.cpu_seconds) / max(timed / MILLION, 1)
+    figures = [timed / (end.seconds - start.seconds), cpu_per_million, running.peak_bytes / 2**20]
     print(f"{engine}, {changes:,} changes:", *(f"{figure:.1f}" for figure in figures), flush=True)
     return figures
 
@@ -188,7 +204,7 @@ def measure(scratch: Path) -> bool:
     targets = [
         *(
             Target(f"Changes a second, over {peer}", rates[OURS][0] / rates[peer][0], least=3)
-            for peer in (FLINK_ICEBERG, SPARK_MERGE)
+            for peer in (FLINK_ICEBERG, FLINK_VECTORS, SPARK_MERGE)
         ),
         *(
             Target(f"{name.title()}, delay at p99 in s", delays[name][98], most=most)

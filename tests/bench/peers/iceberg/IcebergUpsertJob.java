@@ -8,7 +8,10 @@ import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.serialization.AbstractDeserializationSchema;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
@@ -18,14 +21,19 @@ import org.apache.flink.types.RowKind;
 import org.apache.iceberg.DistributionMode;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.flink.FlinkSchemaUtil;
 import org.apache.iceberg.flink.TableLoader;
 import org.apache.iceberg.flink.sink.FlinkSink;
+import org.apache.iceberg.flink.sink.IcebergSink;
 import org.apache.iceberg.hadoop.HadoopTables;
 import org.apache.iceberg.types.Types;
 import org.apache.iceberg.types.Types.NestedField;
 
-/** Upserts a topic into an Iceberg table, and ends with the topic. It does not compact. */
+/**
+ * Upserts a topic into an Iceberg table, and ends with the topic. It does not compact. Given the table's final
+ * number of rows, it also turns its equality deletes into deletion vectors, and ends once those leave so many.
+ */
 public final class IcebergUpsertJob {
   static final Schema SCHEMA = new Schema(
       List.of(
@@ -38,29 +46,61 @@ public final class IcebergUpsertJob {
           NestedField.optional(7, "page", Types.StringType.get()),
           NestedField.optional(8, "ok", Types.BooleanType.get())),
       Set.of(2));
+  /** Converts after each commit, on all cores. */
+  static final Map<String, String> MAINTENANCE = Map.of(
+      "flink-maintenance.convert-equality-deletes.schedule.commit-count", "1",
+      "flink-maintenance.rate-limit-seconds", "1",
+      "flink-maintenance.lock-check-delay-seconds", "1",
+      "flink-maintenance.parallelism", Integer.toString(Job.PARALLELISM));
 
   public static void main(String[] arguments) throws Exception {
+    boolean converts = arguments.length > 0;
     String path = Job.WORK + "/table";
-    new HadoopTables().create(SCHEMA, PartitionSpec.unpartitioned(), Map.of("format-version", "2"), path);
+    Table table = new HadoopTables()
+        .create(SCHEMA, PartitionSpec.unpartitioned(), Map.of("format-version", converts ? "3" : "2"), path);
     StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(Job.PARALLELISM, settings());
-    KafkaSource<RowData> topic = KafkaSource.<RowData>builder()
+    KafkaSourceBuilder<RowData> topic = KafkaSource.<RowData>builder()
         .setBootstrapServers(Job.BROKERS)
         .setTopics(Job.SOURCE)
-        .setBounded(OffsetsInitializer.latest())
         .setProperty("enable.metrics.push", "false")
         .setProperty("max.poll.records", "5000")
-        .setValueOnlyDeserializer(new JsonChange())
-        .build();
+        .setValueOnlyDeserializer(new JsonChange());
+    if (!converts) topic.setBounded(OffsetsInitializer.latest());
     InternalTypeInfo<RowData> type = InternalTypeInfo.of(FlinkSchemaUtil.convert(SCHEMA));
-    FlinkSink.forRowData(env.fromSource(topic, WatermarkStrategy.noWatermarks(), "topic", type))
-        .tableLoader(TableLoader.fromHadoopTable(path))
-        .distributionMode(DistributionMode.HASH)
-        .upsert(true)
-        .append();
+    DataStream<RowData> rows = env.fromSource(topic.build(), WatermarkStrategy.noWatermarks(), "topic", type);
     Tally.keepPrinting();
-    env.execute();
+    if (converts) {
+      IcebergSink.forRowData(rows)
+          .tableLoader(TableLoader.fromHadoopTable(path))
+          .distributionMode(DistributionMode.HASH)
+          .upsert(true)
+          .equalityFieldColumns(List.of("user"))
+          .setAll(MAINTENANCE)
+          .convertEqualityDeletes()
+          .append();
+      awaitVectors(env.executeAsync(), table, Long.parseLong(arguments[0]));
+    } else {
+      FlinkSink.forRowData(rows)
+          .tableLoader(TableLoader.fromHadoopTable(path))
+          .distributionMode(DistributionMode.HASH)
+          .upsert(true)
+          .append();
+      env.execute();
+    }
     Tally.print();
     System.exit(0);
+  }
+
+  static void awaitVectors(JobClient job, Table table, long rows) throws Exception {
+    while (!job.getJobStatus().get().isGloballyTerminalState()) {
+      Thread.sleep(200);
+      table.refresh();
+      if (table.currentSnapshot() == null) continue;
+      Map<String, String> totals = table.currentSnapshot().summary();
+      long live = Long.parseLong(totals.get("total-records")) - Long.parseLong(totals.get("total-position-deletes"));
+      if (live == rows && totals.get("total-equality-deletes").equals("0")) return;
+    }
+    job.getJobExecutionResult().get();
   }
 
   static Configuration settings() {
