@@ -16,6 +16,7 @@ dependencies:
   - librdkafka=2.14
   - libarrow=25
   - libparquet=25
+  - libprotobuf=7.35
   - aws-sdk-cpp=1.11
   - simdjson=4.6
   - libboost-devel=1.91

@@ -15,17 +15,18 @@ Result<lake::CatalogOptions> Checked(const Node& node, lake::CatalogOptions opti
   return options;
 }
 
-Status AddHeader(const std::string& name, const Node& node, lake::CatalogOptions& options) {
+}  // namespace
+
+Status AddHttpHeader(const std::string& name, const Node& node,
+                     std::map<std::string, std::string>& headers) {
   const std::string value = TRY(node.Text());
   if (name.empty() || name.find_first_of(": \r\n") != std::string::npos ||
       value.find_first_of("\r\n") != std::string::npos)
     return node.Wrong(
         "this is no HTTP header. Give a name without spaces, and a value of one line");
-  options.headers[name] = value;
+  headers[name] = value;
   return {};
 }
-
-}  // namespace
 
 Result<std::string> ParseUrl(const Node& node) {
   std::string uri = TRY(node.Text());
@@ -52,7 +53,7 @@ Result<lake::CatalogOptions> ParseCatalog(const Node& node) {
   TRY(section.Optional("prefix", &Node::Text, options.prefix));
   if (const Node* headers = section.Find("headers")) {
     for (const auto& [name, value] : TRY(headers->MapEntries()))
-      TRY(AddHeader(name, value, options));
+      TRY(AddHttpHeader(name, value, options.headers));
   }
   return Checked(node, std::move(options));
 }
@@ -93,7 +94,7 @@ Result<lake::CatalogOptions> LoadXTableCatalog(const std::string& path) {
   constexpr std::string_view kHeaderPrefix = "header.";
   for (const auto& [key, value] : entries) {
     if (key.starts_with(kHeaderPrefix) && section.Find(key) != nullptr)
-      TRY(AddHeader(key.substr(kHeaderPrefix.size()), value, options));
+      TRY(AddHttpHeader(key.substr(kHeaderPrefix.size()), value, options.headers));
   }
   if (const Node* uri = section.Find("oauth2-server-uri")) options.token_uri = TRY(ParseUrl(*uri));
   std::string credential;

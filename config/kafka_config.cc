@@ -78,6 +78,16 @@ Result<KafkaStart> ParseStart(const Node& node, const std::vector<std::string>& 
       text);
 }
 
+Status ParseSinkTopic(const Node& node, KafkaSinkOptions& options) {
+  if (!node.IsMap()) {
+    options.topic = TRY(ParseTopicName(node));
+    return {};
+  }
+  const Section section = TRY(node.AsSection({"column", "prefix"}));
+  options.topic_column = TRY(RequireNames(section, "column"))[0];
+  return section.Optional("prefix", &Node::Text, options.topic);
+}
+
 Status ParseHeaders(const Node& node, KafkaSinkOptions& options) {
   if (node.IsMap()) {
     for (const auto& [name, column] : TRY(node.MapEntries()))
@@ -91,9 +101,9 @@ Status ParseHeaders(const Node& node, KafkaSinkOptions& options) {
 }  // namespace
 
 Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
-  const Section section =
-      TRY(node.AsSection({"brokers", "topic", "topic_pattern", "properties", "start", "tombstones",
-                          "on_data_loss", "on_recreated", "partitioner", "commit_to_group"}));
+  const Section section = TRY(node.AsSection({"brokers", "topic", "topic_pattern", "properties",
+                                              "start", "tombstones", "on_data_loss", "on_recreated",
+                                              "partitioner", "commit_to_group", "key_format"}));
   KafkaSourceOptions options;
   TRY(ParseCluster(section, options));
   if (section.Find("topic_pattern") != nullptr) {
@@ -115,12 +125,14 @@ Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
 }
 
 Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink) {
-  const Section section = TRY(node.AsSection(
-      {"brokers", "topic", "properties", "key", "headers", "delivery", "marker_topic"}));
+  const Section section = TRY(node.AsSection({"brokers", "topic", "properties", "key", "key_format",
+                                              "columns", "headers", "delivery", "marker_topic"}));
   KafkaSinkOptions options;
   TRY(ParseCluster(section, options));
-  options.topic = TRY(ParseTopicName(TRY(section.Require("topic"))));
-  TRY(section.Optional("key", &Node::Text, options.key));
+  TRY(ParseSinkTopic(TRY(section.Require("topic")), options));
+  TRY(section.Optional("key", &Node::Texts, options.key));
+  std::erase(options.key, "");
+  if (section.Find("columns") != nullptr) options.columns = TRY(RequireNames(section, "columns"));
   if (const Node* headers = section.Find("headers")) TRY(ParseHeaders(*headers, options));
   if (section.Find("delivery") != nullptr && sink.Find("delivery") != nullptr)
     return node.Wrong("`delivery` stands both here and beside `kafka`. Keep one");
@@ -132,40 +144,6 @@ Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink) {
           "only `delivery: exactly-once` keeps markers. Set that, or remove this");
     options.marker_topic = TRY(ParseTopicName(*marker_topic));
   }
-  return options;
-}
-
-Result<RegistryOptions> ParseRegistry(const Section& section, RecordFormat format, bool is_sink) {
-  if (format != RecordFormat::kAvro) {
-    const Node* avro = section.Find("avro");
-    if (avro != nullptr) return avro->Wrong("these settings need `format: avro`");
-    return {};
-  }
-  const Node named = TRY(section.Require("format"));
-  if (section.Find("kafka") == nullptr)
-    return named.Wrong(
-        "Avro is for Kafka's records. Files take JSON or CSV, and a source Parquet too");
-  if (section.Find("avro") == nullptr)
-    return named.Wrong("Avro needs a schema registry. Add `avro: {{registry: URL}}`");
-  const Section avro =
-      TRY(section.Find("avro")->AsSection({"registry", "username", "password", "token", "ca_file",
-                                           "certificate_file", "key_file", "subject", "register"}));
-  RegistryOptions options;
-  options.url = TRY(ParseUrl(TRY(avro.Require("registry"))));
-  TRY(avro.Optional("username", &Node::Text, options.username));
-  TRY(avro.Optional("password", &Node::Text, options.password));
-  TRY(avro.Optional("token", &Node::Text, options.token));
-  RegisterSecret(options.password, kHidden);
-  RegisterSecret(options.token, kHidden);
-  TRY(avro.Optional("ca_file", &Node::Path, options.ca_file));
-  TRY(avro.Optional("certificate_file", &Node::Path, options.certificate_file));
-  TRY(avro.Optional("key_file", &Node::Path, options.key_file));
-  for (const char* key : {"subject", "register"}) {
-    if (const Node* found = avro.Find(key); found != nullptr && !is_sink)
-      return found->Wrong("a source takes the schema that each record names. Remove this");
-  }
-  TRY(avro.Optional("subject", &Node::Text, options.subject));
-  TRY(avro.Optional("register", &Node::Bool, options.may_register));
   return options;
 }
 

@@ -11,11 +11,29 @@
 namespace tailrace {
 
 Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema);
+/// The columns of `format: raw`, where the pipeline names none.
+std::vector<ColumnOptions> RawColumns(bool is_from_kafka);
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config);
 Result<SourceConfig> ParseSourceWithoutColumns(const Node& node);
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config);
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
-Status AddSink(const std::string& name, const Node& node, PipelineConfig& config);
+/// The share of one topic in a sink that fills a table for each.
+struct TopicShare {
+  std::string topic;
+  /// The stream of that topic alone.
+  std::string input;
+};
+Status AddSink(const std::string& name, const Node& node, PipelineConfig& config,
+               const TopicShare* share = nullptr);
+/// The source that a sink splits into a table for each topic, if it does. Call it after all sources
+/// are added.
+std::optional<std::string> SourceSplitBy(const Node& sink, const PipelineConfig& config);
+
+/// Replaces the sources that sinks split by one for each known topic, and adds all sinks. Call it
+/// after all sources and operators are added.
+Status AddSinksByTopic(const Node& sinks, const LearnedInputs& learned, PipelineConfig& config);
+/// Gives sources their learned columns, and leaves out what needs those that are still unknown.
+Status ApplyLearnedColumns(const LearnedInputs& learned, PipelineConfig& config);
 
 /// The keys of `table` that make it a keyed table. Call it before ParseHistory.
 Status ParsePrimaryKey(const Section& table, lake::TableOptions& options);
@@ -30,9 +48,16 @@ Status AddSync(const std::string& name, const Node& node, PipelineConfig& config
 Result<KafkaSourceOptions> ParseKafkaSource(const Node& node);
 /// `sink` is the section that contains `node`. The key `delivery` may be in either.
 Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink);
-/// The key `avro` of a source or a sink, which goes with that format and with Kafka.
-Result<RegistryOptions> ParseRegistry(const Section& section, RecordFormat format, bool is_sink);
-/// Names joined by dots.
+/// One of the keys `format` and `key_format`, if it is there.
+Status ParseRecordFormat(const Section& section, std::string_view key, RecordFormat& format);
+/// The keys `avro` and `protobuf` of a source or a sink: for its values, and for its keys.
+Result<std::pair<RegistryOptions, RegistryOptions>> ParseRegistries(const Section& section,
+                                                                    RecordFormat format,
+                                                                    RecordFormat key_format,
+                                                                    bool is_sink);
+Status AddHttpHeader(const std::string& name, const Node& node,
+                     std::map<std::string, std::string>& headers);
+/// Names joined by dots. `[N]` after a name picks an element of a list.
 Result<std::vector<std::string>> ParseFieldPath(const Node& node);
 /// Without a last slash.
 Result<std::string> ParseUrl(const Node& node);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "common/base/faults.h"
 #include "common/base/log.h"
 #include "common/base/names.h"
 #include "common/base/redaction.h"
@@ -87,11 +88,38 @@ Status ParseVenv(const Node& document, const Section& root, PipelineSpec& spec) 
 using AddPart = Status (*)(const std::string&, const Node&, PipelineConfig&);
 
 Status AddEach(const Node& node, AddPart add, PipelineConfig& config) {
+  Faults faults;
   for (const auto& [name, part] : TRY(node.MapEntries())) {
-    TRY(At(part.Location(), CheckName(name)));
-    TRY(add(name, part, config));
+    if (faults.Add(At(part.Location(), CheckName(name)))) faults.Add(add(name, part, config));
   }
-  return {};
+  return faults.Outcome();
+}
+
+Status AddStreamParts(const Node& document, const Section& root, const LearnedInputs& learned,
+                      PipelineConfig& config) {
+  Faults faults;
+  faults.Add(root.Require("sources").and_then(
+      [&](const Node& sources) { return AddEach(sources, AddSource, config); }));
+  if (const Node* operators = root.Find("operators"))
+    faults.Add(AddEach(*operators, AddOperator, config));
+  faults.Add(root.Require("sinks").and_then(
+      [&](const Node& sinks) { return AddSinksByTopic(sinks, learned, config); }));
+  TRY(faults.Outcome());
+  if (!config.spec.sources.empty() && !config.spec.sinks.empty()) return {};
+  return document.Wrong("a pipeline needs a source and a sink. Add what is missing");
+}
+
+Status ParseIdentity(const Section& root, PipelineSpec& spec) {
+  const Node name = TRY(root.Require("name"));
+  spec.name = TRY(name.Text());
+  TRY(At(name.Location(), CheckName(spec.name)));
+  spec.checkpoint = TRY(TRY(root.Require("checkpoint")).PathOrUri());
+  if (const Node* dropped = root.Find("dropped")) {
+    for (std::string& part : TRY(dropped->Texts())) spec.dropped.insert(std::move(part));
+    DropIndexesWithSinks(spec);
+  }
+  const Node* renames = root.Find("renamed_from");
+  return renames == nullptr ? Status() : ParseRenames(*renames, spec);
 }
 
 }  // namespace
@@ -115,63 +143,57 @@ Result<HttpAddress> HttpAddress::Parse(const std::string& text) {
 }
 
 Result<PipelineConfig> LoadPipeline(const std::string& path) {
-  const Node document = TRY(Node::Load(path));
-  const Section root = TRY(document.AsSection({"name",
-                                               "checkpoint",
-                                               "state_dir",
-                                               "mode",
-                                               "batch_interval",
-                                               "snapshot_interval",
-                                               "ttl_eviction_interval",
-                                               "retention",
-                                               "max_history",
-                                               "max_history_size",
-                                               "workers",
-                                               "memory",
-                                               "queue_size",
-                                               "shards",
-                                               "group",
-                                               "catalog",
-                                               "http",
-                                               "http_token",
-                                               "dropped",
-                                               "renamed_from",
-                                               "sources",
-                                               "operators",
-                                               "sinks",
-                                               "sync",
-                                               "venv"}));
+  PipelineConfig file;
+  file.document = std::make_shared<const Node>(TRY(Node::Load(path)));
+  return file.With({});
+}
+
+Result<PipelineConfig> PipelineConfig::With(const LearnedInputs& learned) const {
+  const Section root = TRY(document->AsSection({"name",
+                                                "checkpoint",
+                                                "state_dir",
+                                                "mode",
+                                                "batch_interval",
+                                                "snapshot_interval",
+                                                "ttl_eviction_interval",
+                                                "retention",
+                                                "max_history",
+                                                "max_history_size",
+                                                "workers",
+                                                "memory",
+                                                "queue_size",
+                                                "shards",
+                                                "group",
+                                                "catalog",
+                                                "http",
+                                                "http_token",
+                                                "dropped",
+                                                "renamed_from",
+                                                "sources",
+                                                "operators",
+                                                "sinks",
+                                                "sync",
+                                                "venv"}));
   PipelineConfig config;
-  PipelineSpec& spec = config.spec;
-  const Node name = TRY(root.Require("name"));
-  spec.name = TRY(name.Text());
-  TRY(At(name.Location(), CheckName(spec.name)));
-  spec.checkpoint = TRY(TRY(root.Require("checkpoint")).PathOrUri());
-  TRY(ParseResources(root, spec));
-  TRY(ParseTimes(root, spec));
-  TRY(ParseCheckpointHistory(root, spec));
-  TRY(ParseHttp(root, config));
-  if (const Node* dropped = root.Find("dropped")) {
-    for (std::string& part : TRY(dropped->Texts())) spec.dropped.insert(std::move(part));
-    DropIndexesWithSinks(spec);
+  config.document = document;
+  Faults faults;
+  for (const auto parse : {ParseIdentity, ParseResources, ParseTimes, ParseCheckpointHistory})
+    faults.Add(parse(root, config.spec));
+  faults.Add(ParseHttp(root, config));
+  if (const Node* given = root.Find("catalog")) {
+    const Result<lake::CatalogOptions> parsed = ParseCatalog(*given);
+    faults.Add(parsed);
+    config.catalog = parsed.value_or(lake::CatalogOptions());
   }
-
-  if (const Node* renames = root.Find("renamed_from")) TRY(ParseRenames(*renames, spec));
-
-  if (const Node* catalog = root.Find("catalog")) config.catalog = TRY(ParseCatalog(*catalog));
   const Node* sync = root.Find("sync");
   if (sync == nullptr || root.Find("sources") != nullptr || root.Find("operators") != nullptr ||
-      root.Find("sinks") != nullptr) {
-    TRY(AddEach(TRY(root.Require("sources")), AddSource, config));
-    if (const Node* operators = root.Find("operators"))
-      TRY(AddEach(*operators, AddOperator, config));
-    TRY(AddEach(TRY(root.Require("sinks")), AddSink, config));
-    if (spec.sources.empty() || spec.sinks.empty())
-      return document.Wrong("a pipeline needs a source and a sink. Add what is missing");
-  }
-  if (sync != nullptr) TRY(AddEach(*sync, AddSync, config));
+      root.Find("sinks") != nullptr)
+    faults.Add(AddStreamParts(*document, root, learned, config));
+  if (sync != nullptr) faults.Add(AddEach(*sync, AddSync, config));
+  TRY(faults.Outcome());
   TRY(ParseShards(root, config));
-  TRY(ParseVenv(document, root, spec));
+  TRY(ParseVenv(*document, root, config.spec));
+  TRY(ApplyLearnedColumns(learned, config));
   return config;
 }
 

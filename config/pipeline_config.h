@@ -8,7 +8,7 @@
 
 #include "config/sync_config.h"
 #include "connectors/file/file_options.h"
-#include "connectors/formats/format_options.h"
+#include "connectors/formats/column_learner.h"
 #include "connectors/kafka/kafka_options.h"
 #include "connectors/lake/model/table_options.h"
 #include "engine/inspect/state_reader.h"
@@ -16,10 +16,21 @@
 
 namespace tailrace {
 
+class Node;
+
 struct SourceConfig {
   /// The last two are for initial state only.
-  std::variant<KafkaSourceOptions, FileSourceOptions, lake::TableAddress, StateQuery> connector;
+  std::variant<KafkaSourceOptions, FileSourceOptions, lake::TableSourceOptions, lake::TableAddress,
+               StateQuery>
+      connector;
   DecodeOptions decode;
+  /// The table that a Kafka source reads first.
+  std::optional<lake::TableSourceOptions> backfill;
+  /// Set for `schema: auto`.
+  std::optional<ColumnLearner::Rules> learning;
+  /// It learns its columns, and has had no record yet.
+  bool is_unknown = false;
+  bool warns_of_other_fields = true;
 };
 
 struct SinkConfig {
@@ -29,6 +40,17 @@ struct SinkConfig {
   RecordFormat format = RecordFormat::kJson;
   RegistryOptions registry;
   bool escapes_formulas = false;
+  RecordFormat key_format = RecordFormat::kRaw;
+  RegistryOptions key_registry;
+};
+
+/// What a pipeline has found out about its input, beyond what its file says.
+struct LearnedInputs {
+  /// By source with `schema: auto`.
+  std::map<std::string, std::vector<ColumnOptions>> columns;
+  /// By source that fills a table for each topic: its topics, and whether each came after the first
+  /// start.
+  std::map<std::string, std::map<std::string, bool>> topics;
 };
 
 struct HttpAddress {
@@ -58,11 +80,23 @@ struct PipelineConfig {
   ShardGroupOptions group;
   int shards_at_once = 1;
 
+  /// The sources that stand for one of each of their topics, by name.
+  std::map<std::string, KafkaSourceOptions> split_sources;
+  /// The operators and sinks that are left out until a source's columns are known.
+  std::vector<std::string> waiting;
+  /// Set if rows of other sources would miss them, or no topic is known yet. It must not run then.
+  bool is_held = false;
+  std::shared_ptr<const Node> document;
+
+  bool Learns() const { return spec.learns_columns || !split_sources.empty(); }
+  /// The same file, with that knowledge. One thread at a time. Errors: kInvalid.
+  Result<PipelineConfig> With(const LearnedInputs& learned) const;
   /// The same pipeline as one shard runs it.
   PipelineConfig ForShard(int index) const;
 };
 
-/// Errors: kInvalid, with the file, line and key.
+/// As yet without anything learned. Errors: kInvalid, with a line for each fault that has its file,
+/// line and key.
 Result<PipelineConfig> LoadPipeline(const std::string& path);
 /// Only where each source is and what format it has, from a file that may lack all else.
 Result<std::map<std::string, SourceConfig>> LoadSourcesWithoutColumns(const std::string& path);

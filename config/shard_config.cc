@@ -13,9 +13,10 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
   const PipelineSpec& spec = config.spec;
   for (size_t i = 0; i < spec.sources.size(); ++i) {
     const auto* kafka = std::get_if<KafkaSourceOptions>(&config.sources[i].connector);
-    if (kafka == nullptr) {
+    if (kafka == nullptr || config.sources[i].backfill) {
       return Invalid(
-          "{}: shards share Kafka's partitions, and files have none. Load them into a topic",
+          "{}: shards share Kafka's partitions, and files have none, nor do tables. Load them into "
+          "a topic",
           spec.sources[i].location);
     }
     if (spec.sources[i].partitioned_by.size() > 1 &&

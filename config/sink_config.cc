@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <regex>
 
+#include "common/row/portable_name.h"
 #include "config/parts.h"
 
 namespace tailrace {
@@ -31,10 +33,40 @@ Result<Section> TableSection(const Node& node) {
                          "write_mode"});
 }
 
-Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& config) {
+constexpr std::string_view kTopicPlaceholder = "{topic}";
+
+void FillInTopic(const std::string& topic, lake::TableOptions& options) {
+  const auto fill = [](std::string& text, const std::string& value) {
+    for (size_t at = 0; (at = text.find(kTopicPlaceholder, at)) != std::string::npos;)
+      text.replace(at, kTopicPlaceholder.size(), value);
+  };
+  fill(options.path, topic);
+  if (!options.settings.catalog_entry) return;
+  for (std::string* name :
+       {&options.settings.catalog_entry->name, &options.settings.name, &options.settings.database})
+    fill(*name, PortableName(topic));
+}
+
+Status ParseRoute(const Node& node, lake::TableOptions& options) {
+  static const std::regex kRouted(R"(.*/[^/{}]*\{([^/{}]+)\}[^/{}]*)");
+  std::smatch match;
+  if (std::regex_match(options.path, match, kRouted)) options.route_column = match[1];
+  const bool is_named = options.settings.catalog_entry.has_value();
+  if ((is_named && options.settings.catalog_entry->name.contains('{')) ||
+      (!options.route_column.empty() && (is_named || !options.primary_key.empty()))) {
+    return node.Wrong(
+        "tables that a column chooses have no `name` and no `primary_key`. Remove that, or use "
+        "{{topic}} with a Kafka source as the only `input`");
+  }
+  return {};
+}
+
+Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& config,
+                                      const TopicShare* share) {
   const Section section = TRY(TableSection(node));
   lake::TableOptions options;
   TRY(ParseTablePathAndName(node, section, config, options.path, options.settings));
+  if (share != nullptr) FillInTopic(share->topic, options);
   for (const SinkConfig& sink : config.sinks) {
     const auto* table = std::get_if<lake::TableOptions>(&sink.connector);
     if (table != nullptr &&
@@ -56,6 +88,7 @@ Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& co
       options.partition_by.push_back(TRY(ParsePartition(item)));
   }
   TRY(ParsePrimaryKey(section, options));
+  TRY(ParseRoute(node, options));
   TRY(ParseHistory(section, options.settings));
   TRY(section.Optional("commit_interval", &Node::Duration, options.commit_interval));
   TRY(section.Optional("target_file_size", &Node::Size, options.target_file_bytes));
@@ -87,16 +120,54 @@ Status RefuseKeys(const Section& section, std::initializer_list<std::string_view
   return {};
 }
 
+Status ParseSinkFormats(const Section& section, std::string_view kind, SinkConfig& sink) {
+  const auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector);
+  if (kafka != nullptr && kafka->key.size() > 1) sink.key_format = RecordFormat::kJson;
+  TRY(ParseRecordFormat(section, "format", sink.format));
+  TRY(ParseRecordFormat(section, "key_format", sink.key_format));
+  if (kafka == nullptr && sink.format > RecordFormat::kCsv &&
+      (kind != "file" || sink.format != RecordFormat::kParquet)) {
+    return TRY(section.Require("format"))
+        .Wrong("a {} sink writes JSON{}", kind, kind == "file" ? ", CSV or Parquet" : " or CSV");
+  }
+  if (kafka != nullptr && kafka->key.empty() && sink.key_format != RecordFormat::kRaw)
+    return TRY(section.Require("kafka"))
+        .Wrong("`key_format` is for a key. Add `key`, or remove it");
+  TRY(ParseCsvOutput(section, sink));
+  std::tie(sink.registry, sink.key_registry) =
+      TRY(ParseRegistries(section, sink.format, sink.key_format, true));
+  return {};
+}
+
 }  // namespace
+
+std::optional<std::string> SourceSplitBy(const Node& sink, const PipelineConfig& config) {
+  const Section section(sink, sink.MapEntries().value_or(Node::Entries()));
+  const Node* table = section.Find("table");
+  const auto inputs = RequireNames(section, "input").value_or(std::vector<std::string>());
+  if (table == nullptr || inputs.size() != 1) return std::nullopt;
+  const auto source = std::ranges::find(config.spec.sources, inputs[0], &SourceSpec::name);
+  const bool is_kafka = source != config.spec.sources.end() &&
+                        std::holds_alternative<KafkaSourceOptions>(
+                            config.sources[source - config.spec.sources.begin()].connector);
+  const auto has_placeholder = [](const auto& entry) {
+    return (entry.first == "path" || entry.first == "name") &&
+           entry.second.Text().value_or("").contains(kTopicPlaceholder);
+  };
+  const bool splits = is_kafka && std::ranges::any_of(table->MapEntries().value_or(Node::Entries()),
+                                                      has_placeholder);
+  return splits ? std::optional(inputs[0]) : std::nullopt;
+}
 
 Result<lake::TableFormat> ParseTableFormat(const Node& node) {
   return static_cast<lake::TableFormat>(TRY(node.IndexAmong({"delta", "iceberg", "hudi"})));
 }
 
-Status AddSink(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section =
-      TRY(node.AsSection({"input", "kafka", "table", "file", "console", "discard", "format", "csv",
-                          "avro", "delivery", "on_other_checkpoint", "max_backlog"}));
+Status AddSink(const std::string& name, const Node& node, PipelineConfig& config,
+               const TopicShare* share) {
+  const Section section = TRY(node.AsSection(
+      {"input", "kafka", "table", "file", "console", "discard", "format", "csv", "key_format",
+       "avro", "protobuf", "delivery", "on_other_checkpoint", "max_backlog"}));
   SinkConfig sink;
   const auto [kind, connector] =
       TRY(section.OneOf({"kafka", "table", "file", "console", "discard"}));
@@ -107,7 +178,7 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
     waits_for_commits = kafka.is_exactly_once;
   } else if (kind == "table") {
     TRY(RefuseKeys(section, {"format"}, kind));
-    const lake::TableOptions table = TRY(ParseTable(connector, config));
+    const lake::TableOptions table = TRY(ParseTable(connector, config, share));
     sink.connector = table;
     if (!table.targets.empty()) config.syncs.push_back({name, SyncOptionsOf(table)});
   } else if (kind == "file") {
@@ -120,12 +191,10 @@ Status AddSink(const std::string& name, const Node& node, PipelineConfig& config
   if (kind != "kafka") TRY(RefuseKeys(section, {"delivery"}, kind));
   if (!waits_for_commits)
     TRY(RefuseKeys(section, {"max_backlog"}, kind == "kafka" ? "Kafka at-least-once" : kind));
-  TRY(section.Choice("format", {"json", "csv", "avro"}, sink.format));
-  TRY(ParseCsvOutput(section, sink));
-  sink.registry = TRY(ParseRegistry(section, sink.format, true));
+  TRY(ParseSinkFormats(section, kind, sink));
 
   SinkSpec spec{name, node.Location()};
-  spec.inputs = TRY(RequireNames(section, "input"));
+  spec.inputs = share == nullptr ? TRY(RequireNames(section, "input")) : std::vector{share->input};
   TRY(section.Choice("on_other_checkpoint", {"fail", "append", "resume"},
                      spec.on_other_checkpoint));
   if (spec.on_other_checkpoint == OnOtherCheckpoint::kResume &&

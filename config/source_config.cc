@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/base/limits.h"
 #include "config/parts.h"
 
 namespace tailrace {
@@ -50,6 +51,18 @@ Result<lake::TableAddress> ParseTableAddress(const Node& node) {
   return lake::TableAddress{std::move(path), format};
 }
 
+Result<lake::TableSourceOptions> ParseTableSource(const Node& node, const PipelineConfig& config) {
+  const Section section = TRY(node.AsSection({"path", "name", "format", "start", "on_change"}));
+  lake::TableSourceOptions options;
+  TRY(ParseTablePathAndName(node, section, config, options.path, options.settings));
+  options.format = lake::TableFormat::kIceberg;
+  if (section.Find("format") != nullptr || !options.settings.catalog_entry)
+    options.format = TRY(ParseTableFormat(TRY(section.Require("format"))));
+  TRY(section.Choice("start", {"earliest", "latest"}, options.starts_at_latest));
+  TRY(section.Choice("on_change", {"fail", "skip"}, options.skips_changes));
+  return options;
+}
+
 Result<StateQuery> ParseStateQuery(const Node& node) {
   const Section section = TRY(node.AsSection({"path", "operator", "variable", "batch"}));
   StateQuery query;
@@ -63,16 +76,26 @@ Result<StateQuery> ParseStateQuery(const Node& node) {
 // What the connector can do with the columns that are declared.
 Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
   const auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
-  const bool is_typed =
-      kafka == nullptr && !std::holds_alternative<FileSourceOptions>(source.connector);
-  const bool reads_key =
-      std::ranges::contains(source.decode.columns, RecordPart::kKey, &ColumnOptions::from);
-  if (!source.decode.debezium &&
-      std::ranges::contains(source.decode.columns, RecordPart::kChange, &ColumnOptions::from))
+  const bool is_typed = std::holds_alternative<lake::TableAddress>(source.connector) ||
+                        std::holds_alternative<StateQuery>(source.connector);
+  const auto has = [&](RecordPart part) {
+    return std::ranges::contains(source.decode.columns, part, &ColumnOptions::from);
+  };
+  const RecordFormat format = source.decode.format;
+  if (has(RecordPart::kRest) && (format == RecordFormat::kCsv || format == RecordFormat::kRaw))
+    return schema.Wrong("`from: rest` needs records with named fields. Use `from: value`");
+  if (has(RecordPart::kBytes) &&
+      (format == RecordFormat::kParquet ||
+       std::holds_alternative<lake::TableSourceOptions>(source.connector)))
+    return schema.Wrong("a row of Parquet has no bytes of its own. Use `from: rest`");
+  if (!source.decode.debezium && has(RecordPart::kChange))
     return schema.Wrong("`from: change` reads an envelope. Add `envelope: debezium`, or remove it");
-  if (kafka == nullptr && !std::ranges::all_of(source.decode.columns, &ColumnOptions::IsInValue))
+  const RecordPart least = is_typed ? RecordPart::kChange : RecordPart::kBytes;
+  if (kafka == nullptr && std::ranges::any_of(source.decode.columns, [&](const auto& column) {
+        return column.from < least;
+      }))
     return schema.Wrong("only Kafka's records have a key, headers and the like. Remove `from`");
-  if (kafka != nullptr && kafka->deliver_tombstones && !reads_key) {
+  if (kafka != nullptr && kafka->deliver_tombstones && !has(RecordPart::kKey)) {
     return schema.Wrong(
         "a tombstone has nothing but its key, and no column reads that. Add one, as in `id: "
         "{{type: string, from: key}}`");
@@ -88,11 +111,10 @@ Status CheckColumnsFit(const SourceConfig& source, const Node& schema) {
 }
 
 Status ParseFormat(const Section& section, DecodeOptions& decode) {
-  TRY(section.Choice("format", {"json", "csv", "avro", "parquet"}, decode.format));
-  if (decode.format == RecordFormat::kParquet && section.Find("kafka") != nullptr)
-    return TRY(section.Require("format"))
-        .Wrong("Parquet is for files. Kafka's records are JSON, CSV or Avro");
-  decode.registry = TRY(ParseRegistry(section, decode.format, false));
+  TRY(ParseRecordFormat(section, "format", decode.format));
+  TRY(ParseRecordFormat(section, "key_format", decode.key_format));
+  std::tie(decode.registry, decode.key_registry) =
+      TRY(ParseRegistries(section, decode.format, decode.key_format, false));
   if (const Node* csv = section.Find("csv")) {
     if (decode.format != RecordFormat::kCsv) return csv->Wrong("these settings need `format: csv`");
     decode.csv = TRY(ParseCsv(*csv));
@@ -113,8 +135,10 @@ Status ParseEnvelope(const Section& section, SourceConfig& source) {
     return settings == nullptr ? Status()
                                : settings->Wrong("these settings need `envelope: debezium`");
   TRY(envelope->IndexAmong({"debezium"}));
-  if (source.decode.format != RecordFormat::kJson && source.decode.format != RecordFormat::kAvro)
-    return envelope->Wrong("Debezium's events are JSON or Avro. Correct `format`");
+  if (source.decode.format == RecordFormat::kCsv ||
+      source.decode.format == RecordFormat::kParquet ||
+      source.decode.format == RecordFormat::kRaw || section.Find("table") != nullptr)
+    return envelope->Wrong("Debezium's events are JSON, Avro or Protobuf. Correct `format`");
   DebeziumOptions& options = source.decode.debezium.emplace();
   // Its records are placed by a key in the converter's own format, which no column holds.
   if (auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
@@ -126,12 +150,17 @@ Status ParseEnvelope(const Section& section, SourceConfig& source) {
   return keys.Choice("on_unavailable", {"fail", "reject"}, options.rejects_unavailable);
 }
 
-Result<SourceConfig> ParseConnector(const Section& section,
+// `config` is null for initial state, which reads a table only once.
+Result<SourceConfig> ParseConnector(const Section& section, const PipelineConfig* config,
                                     std::initializer_list<std::string_view> kinds) {
   SourceConfig source;
   const auto [kind, connector] = TRY(section.OneOf(kinds));
   if (kind == "kafka") {
     source.connector = TRY(ParseKafkaSource(connector));
+  } else if (kind == "table" && config != nullptr) {
+    source.connector = TRY(ParseTableSource(connector, *config));
+    if (const Node* format = section.Find("format"))
+      return format->Wrong("a table's format goes under `table`. Move it there");
   } else if (kind == "table") {
     source.connector = TRY(ParseTableAddress(connector));
   } else if (kind == "checkpoint") {
@@ -151,19 +180,67 @@ Result<SourceConfig> ParseConnector(const Section& section,
   return source;
 }
 
-Result<SourceConfig> ParseSource(const Section& section,
+Status ParseAutoSchema(const Section& section, const Node& schema, SourceConfig& source) {
+  if (source.decode.format == RecordFormat::kCsv)
+    return schema.Wrong("CSV has no types to go by. Write a schema; `tailrace infer` drafts one");
+  if (const Node* declared = section.Find("columns"))
+    source.decode.columns = TRY(ParseColumns(*declared));
+  ColumnLearner::Rules& rules = source.learning.emplace();
+  if (const Node* most = section.Find("max_columns"))
+    rules.most_columns = TRY(most->Integer(1, kMostColumns));
+  return {};
+}
+
+Status ParseSchema(const Section& section, bool may_learn, SourceConfig& source) {
+  const bool is_raw = source.decode.format == RecordFormat::kRaw;
+  const Node* schema = section.Find("schema");
+  const bool is_auto = schema != nullptr && schema->IndexAmong({"auto"});
+  for (const char* key : {"columns", "max_columns"}) {
+    if (const Node* node = section.Find(key); node != nullptr && (!is_auto || is_raw))
+      return node->Wrong("this is for `schema: auto`. Declare the columns under `schema`");
+  }
+  if (is_raw && (schema == nullptr || is_auto)) {
+    source.decode.columns = RawColumns(section.Find("kafka") != nullptr);
+    return {};
+  }
+  const Node given = TRY(section.Require("schema"));
+  if (is_auto && !may_learn) return given.Wrong("initial state needs its columns. Declare them");
+  if (is_auto) {
+    TRY(ParseAutoSchema(section, given, source));
+  } else if (given.Text()) {
+    return given.Wrong("this needs `auto`, or columns as in `name: string`");
+  } else {
+    source.decode.columns = TRY(ParseColumns(given));
+  }
+  for (ColumnOptions& column : source.decode.columns) {
+    if (is_raw && column.from == RecordPart::kValue) column.from = RecordPart::kBytes;
+  }
+  return CheckColumnsFit(source, given);
+}
+
+Result<SourceConfig> ParseSource(const Section& section, const PipelineConfig* config,
                                  std::initializer_list<std::string_view> kinds, SourceSpec& spec) {
-  SourceConfig source = TRY(ParseConnector(section, kinds));
-  const Node schema = TRY(section.Require("schema"));
-  source.decode.columns = TRY(ParseColumns(schema));
-  TRY(CheckColumnsFit(source, schema));
-  for (const ColumnOptions& column : source.decode.columns) spec.schema.push_back(column.field);
+  SourceConfig source = TRY(ParseConnector(section, config, kinds));
+  TRY(ParseSchema(section, config != nullptr, source));
+  spec.schema = FieldsOf(source.decode.columns);
+  spec.learns_columns = source.learning.has_value();
   return source;
 }
 
+Status ParseBackfill(const Node& node, const PipelineConfig& config, SourceConfig& source) {
+  if (!std::holds_alternative<KafkaSourceOptions>(source.connector))
+    return node.Wrong("a backfill goes on from Kafka. To read only a table, use `table`");
+  if (source.learning)
+    return node.Wrong("this needs the source's columns, which are the table's. Declare them");
+  TRY(node.AsSection({"path", "name", "format"}));
+  source.backfill = TRY(ParseTableSource(node, config));
+  return {};
+}
+
 Result<Section> SourceSection(const Node& node) {
-  return node.AsSection({"kafka", "file", "format", "csv", "json", "avro", "schema", "event_time",
-                         "partitioned_by", "envelope", "debezium"});
+  return node.AsSection({"kafka", "file", "table", "backfill", "format", "key_format", "csv",
+                         "json", "avro", "protobuf", "schema", "columns", "max_columns",
+                         "other_fields", "event_time", "partitioned_by", "envelope", "debezium"});
 }
 
 }  // namespace
@@ -172,36 +249,43 @@ RecordFormat FormatByName(std::string path) {
   std::ranges::transform(path, path.begin(), [](unsigned char c) { return std::tolower(c); });
   if (path.ends_with(".gz")) path.resize(path.size() - 3);
   if (path.ends_with(".parquet")) return RecordFormat::kParquet;
+  if (path.ends_with(".avro")) return RecordFormat::kAvro;
   return path.ends_with(".csv") || path.ends_with(".tsv") ? RecordFormat::kCsv
                                                           : RecordFormat::kJson;
 }
 
 Result<SourceConfig> ParseSourceWithoutColumns(const Node& node) {
-  return ParseConnector(TRY(SourceSection(node)), {"kafka", "file"});
+  return ParseConnector(TRY(SourceSection(node)), nullptr, {"kafka", "file"});
 }
 
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section = TRY(SourceSection(node));
   SourceSpec spec{name, node.Location()};
-  SourceConfig source = TRY(ParseSource(section, {"kafka", "file"}, spec));
+  SourceConfig source = TRY(ParseSource(section, &config, {"kafka", "file", "table"}, spec));
+  TRY(section.Choice("other_fields", {"ignore", "warn"}, source.warns_of_other_fields));
+  if (const Node* backfill = section.Find("backfill"))
+    TRY(ParseBackfill(*backfill, config, source));
   if (const Node* event_time = section.Find("event_time"))
     spec.event_time = TRY(ParseEventTime(*event_time));
   if (const Node* partitioned_by = section.Find("partitioned_by")) {
     spec.partitioned_by = TRY(partitioned_by->Texts());
-    for (const std::string& column : spec.partitioned_by)
-      TRY(At(partitioned_by->Location(), FindColumn(spec.schema, column)));
+    for (const std::string& column : spec.partitioned_by) {
+      if (!source.learning) TRY(At(partitioned_by->Location(), FindColumn(spec.schema, column)));
+    }
   }
+  config.spec.learns_columns |= spec.learns_columns;
   config.spec.sources.push_back(std::move(spec));
   config.sources.push_back(std::move(source));
   return {};
 }
 
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config) {
-  const Section section = TRY(node.AsSection(
-      {"kafka", "file", "table", "checkpoint", "format", "csv", "json", "avro", "schema", "key"}));
+  const Section section =
+      TRY(node.AsSection({"kafka", "file", "table", "checkpoint", "format", "key_format", "csv",
+                          "json", "avro", "protobuf", "schema", "key"}));
   InitialStateSpec spec{{op.name + ".initial_state", node.Location()}, op.inputs[0].key};
   SourceConfig source =
-      TRY(ParseSource(section, {"kafka", "file", "table", "checkpoint"}, spec.source));
+      TRY(ParseSource(section, nullptr, {"kafka", "file", "table", "checkpoint"}, spec.source));
   if (section.Find("key") != nullptr) spec.key = TRY(RequireNames(section, "key"));
   if (auto* query = std::get_if<StateQuery>(&source.connector)) {
     query->scratch =

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include <fmt/ranges.h>
 #include <strings.h>
 #include <yaml-cpp/yaml.h>
 
+#include "common/base/faults.h"
 #include "common/base/json.h"
 #include "common/base/limits.h"
 #include "common/base/suggest.h"
@@ -114,6 +116,36 @@ bool Node::IsList() const { return content_->yaml.IsSequence(); }
 bool Node::IsNull() const { return content_->yaml.IsNull(); }
 
 Result<Node::Entries> Node::MapEntries() const {
+  size_t merges = 0;
+  return MergedEntries(merges);
+}
+
+// A map's own keys win over those under `<<`, and there an earlier map wins over a later one.
+Result<Node::Entries> Node::MergedEntries(size_t& merges) const {
+  constexpr size_t kMostMerges = 100;
+  const Entries own = TRY(OwnEntries());
+  std::set<std::string> taken;
+  for (const auto& entry : own) taken.insert(entry.first);
+  Entries entries;
+  for (const auto& [key, value] : own) {
+    if (key != "<<") {
+      entries.emplace_back(key, value);
+      continue;
+    }
+    for (const Node& map : value.Items()) {
+      if (++merges > kMostMerges) return value.Wrong("this merges too many maps, or itself");
+      const Node merged(
+          {map.content_->yaml, content_->file, map.content_->line, content_->key_path});
+      if (!merged.IsMap()) return value.Wrong("this merges maps, as in `<<: *defaults`");
+      for (auto& entry : TRY(merged.MergedEntries(merges))) {
+        if (taken.insert(entry.first).second) entries.push_back(std::move(entry));
+      }
+    }
+  }
+  return entries;
+}
+
+Result<Node::Entries> Node::OwnEntries() const {
   const YAML::Node& yaml = content_->yaml;
   if (!yaml.IsMap() && !yaml.IsNull())
     return Wrong("this needs keys and values, as in `key: value`");
@@ -140,16 +172,20 @@ Result<Node::Entries> Node::MapEntries() const {
 
 Result<Section> Node::AsSection(std::initializer_list<std::string_view> known) const {
   Entries entries = TRY(MapEntries());
+  Faults faults;
   for (const auto& [key, value] : entries) {
-    if (std::ranges::contains(known, key)) continue;
+    // Such a key at the top is a place for anchors.
+    if (std::ranges::contains(known, key) || (content_->key_path.empty() && key.starts_with("x-")))
+      continue;
     if (&key != &entries[0].first && content_->yaml.Style() == YAML::EmitterStyle::Flow &&
         value.content_->yaml.IsNull()) {
       return value.Wrong(
           "unknown key. If YAML's braces cut the value before it at a comma, quote this value");
     }
-    return value.Wrong("unknown key '{}'. {}", key,
-                       SuggestAmong(key, {known.begin(), known.end()}));
+    faults.Add(Status(
+        value.Wrong("unknown key '{}'. {}", key, SuggestAmong(key, {known.begin(), known.end()}))));
   }
+  TRY(faults.Outcome());
   return Section(*this, std::move(entries));
 }
 

@@ -36,7 +36,8 @@ class Node {
   bool IsMap() const;
   bool IsList() const;
   bool IsNull() const;
-  /// In the file's order. An empty value has none. A repeated key is an error.
+  /// In the file's order, with those of merge keys. An empty value has none. A repeated key is an
+  /// error.
   Result<Entries> MapEntries() const;
   /// The same, and any key but these is an error too.
   Result<Section> AsSection(std::initializer_list<std::string_view> known) const;
@@ -66,6 +67,8 @@ class Node {
   struct Content;
 
   explicit Node(Content content);
+  Result<Entries> OwnEntries() const;
+  Result<Entries> MergedEntries(size_t& merges) const;
 
   std::shared_ptr<const Content> content_;
 };

@@ -1,12 +1,15 @@
 tailrace_library(connectors
   SOURCES
+    file/avro_rows.cc
     file/byte_stream.cc file/console_sink.cc file/file_locator.cc file/file_pattern.cc
     file/file_reader.cc file/file_sink.cc file/file_source.cc file/parquet_rows.cc
     file/source_file.cc file/stream_filters.cc file/text_file.cc file/text_stream.cc
     file/watched_files.cc
     formats/avro.cc formats/avro_codecs.cc formats/avro_decoder.cc formats/avro_encoder.cc
     formats/avro_schema.cc formats/connect_types.cc formats/connect_wrapper.cc
-    formats/debezium_decoder.cc
+    formats/avro_blocks.cc formats/avro_fields.cc formats/avro_input.cc formats/column_learner.cc
+    formats/connect_decoders.cc formats/debezium_decoder.cc formats/framed_decoder.cc
+    formats/json_rest.cc formats/json_types.cc formats/writer_schema.cc
     formats/csv_decoder.cc formats/csv_header.cc formats/csv_numbers.cc
     formats/csv_shape.cc formats/csv_tokenizer.cc formats/decimal_bytes.cc formats/decoder.cc
     formats/encoder.cc formats/flat_column.cc formats/flat_json.cc formats/inference.cc
@@ -17,7 +20,7 @@ tailrace_library(connectors
     kafka/kafka_source.cc kafka/marker_topic.cc kafka/placement.cc kafka/record_frames.cc
     kafka/registry_client.cc kafka/rights.cc kafka/schema_registry.cc kafka/start_offsets.cc
     kafka/subscription.cc kafka/topic_admin.cc kafka/topic_changes.cc kafka/topic_limits.cc
-    kafka/transactional_sink.cc kafka/truncation.cc
+    kafka/part_encoder.cc kafka/topic_search.cc kafka/transactional_sink.cc kafka/truncation.cc
     lake/table.cc lake/table_rows.cc
     lake/delta/delta_log.cc lake/delta/delta_progress.cc lake/delta/delta_protocol.cc
     lake/delta/delta_reader.cc lake/delta/delta_retention.cc lake/delta/delta_schema.cc
@@ -41,6 +44,10 @@ tailrace_library(connectors
     lake/model/paths.cc lake/model/table_folders.cc lake/model/table_model.cc
     lake/model/transforms.cc lake/model/values.cc
     lake/parquet/footer.cc lake/parquet/footer_match.cc lake/parquet/parquet_writer.cc
+    lake/routed/routed_sink.cc lake/routed/routed_syncs.cc lake/routed/rows_by_table.cc
+    lake/routed/table_routes.cc
+    lake/source/backfill_source.cc lake/source/feed_reader.cc lake/source/table_feed.cc
+    lake/source/table_source.cc
     lake/sink/compaction.cc lake/sink/delivery_committer.cc lake/sink/field_ids.cc
     lake/sink/partitioned_writer.cc lake/sink/replaced_file_cleaner.cc lake/sink/retired_record.cc
     lake/sink/schema_evolution.cc lake/sink/sink_columns.cc lake/sink/sink_table.cc
@@ -49,11 +56,13 @@ tailrace_library(connectors
     lake/sync/overwrite_guard.cc
     lake/sync/partition_values.cc lake/sync/schema_fingerprint.cc lake/sync/sync_metadata.cc
     lake/sync/table_sync.cc lake/sync/target_files.cc lake/sync/translation.cc
+    protobuf/proto_decoder.cc protobuf/proto_encoder.cc protobuf/proto_file.cc
+    protobuf/proto_text.cc protobuf/proto_types.cc protobuf/wire_fields.cc
     storage/any_storage.cc storage/local_storage.cc storage/staged_file.cc
     storage/s3/s3_client.cc storage/s3/s3_storage.cc
-    web/http_call.cc web/percent_encoding.cc
+    web/http_call.cc web/oauth.cc web/percent_encoding.cc
   PUBLIC tailrace_common roaring::roaring
   PRIVATE
     Arrow::arrow_shared Boost::headers CURL::libcurl Parquet::parquet_shared simdjson::simdjson
-    aws-cpp-sdk-core aws-cpp-sdk-s3 ICU::uc Snappy::snappy ZLIB::ZLIB
+    aws-cpp-sdk-core aws-cpp-sdk-s3 ICU::uc protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB
     ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})

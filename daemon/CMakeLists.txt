@@ -2,8 +2,9 @@ tailrace_library(daemon
   SOURCES
     commands/check_command.cc commands/checkpoint_command.cc commands/connect_check.cc
     commands/infer_command.cc commands/init_command.cc commands/progress_line.cc
-    commands/row_output.cc commands/run_command.cc commands/run_progress.cc commands/sampling.cc
+    commands/row_output.cc commands/run_command.cc commands/run_progress.cc
     commands/state_command.cc commands/sync_command.cc commands/test_command.cc
+    runtime/input_learning.cc runtime/learned_store.cc runtime/sampling.cc
     runtime/assembly.cc runtime/named_tables.cc runtime/service_manager.cc runtime/shard_keeper.cc
     runtime/shard_run.cc runtime/stop_signals.cc
     status/access.cc status/findings.cc status/http_server.cc status/monitor.cc status/page_files.cc

@@ -51,11 +51,11 @@ target_link_libraries(unit_tests PRIVATE
 add_dependencies(unit_tests examples scenario_handlers tailrace_python test_handlers)
 
 # It links only with Clang, which brings libFuzzer.
-set(fuzz_sources fuzz/main.cc fuzz/records.cc fuzz/stored.cc)
+set(fuzz_sources fuzz/main.cc fuzz/records.cc fuzz/schemas.cc fuzz/stored.cc)
 add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
 tailrace_group_by_folder(fuzz ${fuzz_sources})
 target_include_directories(fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(fuzz PRIVATE tailrace_connectors tailrace_engine)
+target_link_libraries(fuzz PRIVATE tailrace_connectors tailrace_engine protobuf::libprotobuf)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 
 add_library(disk_faults MODULE chaos/disk_faults.cc)

@@ -12,6 +12,8 @@ from tests.support import generated  # noqa: E402
 from tests.support.harness import Project  # noqa: E402
 from tests.support.kafka import running_broker  # noqa: E402
 from tests.support.paths import PUBLIC_DATA  # noqa: E402
+from tests.support.registry import Registry  # noqa: E402
+from tests.support.web_server import serving  # noqa: E402
 
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
@@ -45,6 +47,13 @@ def own_broker(tmp_path_factory):
     """For a test that freezes or kills its broker."""
     with running_broker(tmp_path_factory.mktemp("broker") / "broker.log") as started:
         yield started
+
+
+@pytest.fixture
+def registry():
+    made = Registry()
+    with serving(made) as made.url:
+        yield made
 
 
 @pytest.fixture

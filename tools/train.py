@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +60,9 @@ def write_input(folder: Path) -> None:
         writer = csv.DictWriter(table, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
+    with open(folder / "4.nested", "w") as lines:
+        for first, last in pairwise(orders(4, writes_dates=True)):
+            print(json.dumps({"first": first, "last": last, "tags": ["a", "b"]}), file=lines)
     # Or the daemon would wait to see whether they still grow.
     for file in folder.iterdir():
         os.utime(file, (0, 0))
@@ -90,6 +94,9 @@ def pipelines() -> Iterator[Config]:
     keyed = table | {"primary_key": "customer", "delete_when": "items = 0", "commit_interval": "0s"}
     keyed |= {"targets": ["iceberg", "hudi"]}
     yield pipeline("", {}, "none", {}, operators={}, sinks={"out": {"input": "in", "table": keyed}})
+    nested = {"in": {"file": {"path": "../in/*.nested"}, "schema": "auto"}}
+    sinks = {"out": {"input": "in", "table": table}}
+    yield pipeline("", {}, "none", {}, sources=nested, operators={}, sinks=sinks)
     yield pipeline("customer", TOTALS, "none", items, mode="micro-batch")
     yield pipeline("customer", TOTALS, "processing", items | {"idle": "1h"})
     yield pipeline("order", TOTALS, "none", items, memory="64MiB")

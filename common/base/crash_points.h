@@ -11,6 +11,7 @@ namespace tailrace {
 /// One point after each durable step. Tests kill or freeze the process at each of them.
 constexpr auto kCrashPoints = std::to_array<std::string_view>({
     "checkpoint-created",
+    "inputs-learned",
     "epoch-created",
     "fence-committed",
     "state-restored",
@@ -41,6 +42,7 @@ constexpr auto kCrashPoints = std::to_array<std::string_view>({
     "rejected-rows-committed",
     "staged-output-deleted",
     "table-created",
+    "routed-table-committed",
     "retirement-recorded",
     "retired-file-deleted",
     "delta-vectors-written",

@@ -19,6 +19,7 @@ enum class ErrorKind : uint8_t {
   kCorrupt,        ///< Stored bytes are not what was written.
   kRowRefused,     ///< A delivery has not happened, and one of its rows keeps it from happening.
   kTooLarge,       ///< A delivery has not happened, and one of fewer batches may.
+  kDeferred,       ///< A record cannot be taken yet. Offer it again later.
   kFenced,         ///< A newer owner has the checkpoint. Stop.
 };
 

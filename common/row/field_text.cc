@@ -10,7 +10,11 @@ namespace {
 
 std::optional<int64_t> ParseSlot(std::string_view text, TypeKind kind, TimeSpelling time) {
   if (kind == TypeKind::kBool) return ParseBool(text);
-  if (kind == TypeKind::kDate) return ParseDate(text, time.order);
+  if (kind == TypeKind::kDate) {
+    const std::optional<int64_t> days = time.counts_days ? ParseInteger(text) : std::nullopt;
+    if (!days) return ParseDate(text, time.order);
+    return *days >= kFirstTime / kDay && *days < kEndOfTime / kDay ? days : std::nullopt;
+  }
   if (kind == TypeKind::kTimestamp) return ParseTimestamp(text, time);
   if (kind == TypeKind::kInt32 || kind == TypeKind::kInt64) {
     const std::optional<int64_t> integer = ParseInteger(text);
@@ -32,7 +36,7 @@ std::string_view HintFor(TypeKind kind) {
     case TypeKind::kInt64:
       return "a whole number within its range";
     case TypeKind::kDate:
-      return "such as 2024-01-31";
+      return "such as 2024-01-31, or a count since 1970 if the column has `unit: days`";
     case TypeKind::kTimestamp:
       return "such as 2024-01-31T12:00:00Z, or a count since 1970 in the column's `unit`";
     case TypeKind::kDecimal:

@@ -53,15 +53,6 @@ bool NeedsQuotes(TupleView row, size_t field, TypeKind kind) {
   return kind == TypeKind::kDate || kind == TypeKind::kTimestamp || kind == TypeKind::kBinary;
 }
 
-void AppendJsonValue(TupleView row, size_t field, const Type& type, ByteBuffer& out) {
-  if (row.IsNull(field)) return out.Append("null");
-  if (type.kind == TypeKind::kString) return AppendQuoted(row.Text(field), out);
-  const bool quoted = NeedsQuotes(row, field, type.kind);
-  if (quoted) out.Append('"');
-  AppendPlainValue(row, field, type, out);
-  if (quoted) out.Append('"');
-}
-
 void AppendNested(TupleView tuple, const Type& type, ByteBuffer& out) {
   out.Append(type.kind == TypeKind::kList ? '[' : '{');
   for (size_t i = 0; i < tuple.Count(); ++i) {
@@ -81,6 +72,15 @@ void AppendNested(TupleView tuple, const Type& type, ByteBuffer& out) {
 }
 
 }  // namespace
+
+void AppendJsonValue(TupleView row, size_t field, const Type& type, ByteBuffer& out) {
+  if (row.IsNull(field)) return out.Append("null");
+  if (type.kind == TypeKind::kString) return AppendQuoted(row.Text(field), out);
+  const bool quoted = NeedsQuotes(row, field, type.kind);
+  if (quoted) out.Append('"');
+  AppendPlainValue(row, field, type, out);
+  if (quoted) out.Append('"');
+}
 
 void AppendPlainValue(TupleView row, size_t field, const Type& type, ByteBuffer& out) {
   switch (type.kind) {

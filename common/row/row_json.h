@@ -22,6 +22,8 @@ class RowJsonWriter {
   std::vector<std::string> labels_;
 };
 
+/// One value as that writes it.
+void AppendJsonValue(TupleView row, size_t field, const Type& type, ByteBuffer& out);
 /// One value without JSON's quotes, as a CSV field or a Kafka key wants it. It must not be null.
 void AppendPlainValue(TupleView row, size_t field, const Type& type, ByteBuffer& out);
 

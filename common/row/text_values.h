@@ -29,6 +29,8 @@ struct TimeSpelling {
 
   EpochUnit unit;
   DateOrder order = DateOrder::kUnknown;
+  /// Whether a date that is a number counts days since 1970.
+  bool counts_days = false;
 };
 
 /// The unscaled value of a number such as `-12.50` or `1e3`, if `precision` digits with `scale`

@@ -47,6 +47,7 @@ Result<bool> HasOnlyGrown(const SourceFile& file, const StoredFile& content) {
 }  // namespace
 
 Result<ReadOutcome> FileReader::Read(RecordConsumer& consumer) {
+  if (is_deferred_) return ReadOutcome::kWaiting;
   WatchedFiles& files = parts_.files;
   if (file_ == nullptr) file_ = files.Claim();
   if (file_ == nullptr)
@@ -63,8 +64,10 @@ Result<ReadOutcome> FileReader::Read(RecordConsumer& consumer) {
   TRY(opened);
   const OpenFile::Outcome outcome = TRY(file.open->Read(consumer));
   file.bytes_read = file.open->BytesRead();
-  if (outcome != OpenFile::Outcome::kMore) TRY(Close(file, outcome));
+  is_deferred_ = outcome == OpenFile::Outcome::kDeferred;
+  if (outcome != OpenFile::Outcome::kMore && !is_deferred_) TRY(Close(file, outcome));
   file.SaveResume();
+  if (is_deferred_) return ReadOutcome::kWaiting;
   if (outcome != OpenFile::Outcome::kMore) {
     files.Release(*std::exchange(file_, nullptr));
   } else if (file.IsPaused()) {
@@ -113,7 +116,8 @@ Status FileReader::Open(SourceFile& file) const {
   const bool is_quiet =
       IsInObjectStore(file.path) || std::abs(SystemNow() - file.modified_at) > kSettleTime;
   file.is_settled = parts_.bounded ? file.size == size : is_quiet;
-  file.open = (is_parquet ? OpenParquetRows : OpenTextFile)(
+  const auto open_rows = parts_.decode.format == RecordFormat::kAvro ? OpenAvroRows : OpenTextFile;
+  file.open = (is_parquet ? OpenParquetRows : open_rows)(
       {file, parts_.storage, std::move(content), static_cast<uint64_t>(file.size), file.is_settled,
        parts_.options, parts_.decode, parts_.buffer_bytes});
   return {};
@@ -121,8 +125,10 @@ Status FileReader::Open(SourceFile& file) const {
 
 Status FileReader::Close(SourceFile& file, OpenFile::Outcome outcome) const {
   file.open.reset();
-  if (outcome == OpenFile::Outcome::kEnd) file.finished_at = file.modified_at;
-  if (outcome == OpenFile::Outcome::kEnd || !file.is_settled) return {};
+  // A survey takes what is there. The run that follows waits for the rest.
+  const bool is_done = outcome == OpenFile::Outcome::kEnd || parts_.decode.is_survey;
+  if (is_done) file.finished_at = file.modified_at;
+  if (is_done || !file.is_settled) return {};
   const std::string message = fmt::format(
       "{} ends in the middle of its content. Let its writer finish, or remove it", file.path);
   if (parts_.bounded) return Failed("{}", message);

@@ -27,6 +27,7 @@ class FileReader : public SourceReader {
 
   Parts parts_;
   SourceFile* file_ = nullptr;
+  bool is_deferred_ = false;
 };
 
 }  // namespace tailrace

@@ -3,10 +3,30 @@
 #include <ranges>
 
 #include "common/base/crash_points.h"
+#include "connectors/lake/parquet/parquet_writer.h"
 #include "connectors/storage/staged_file.h"
 
 namespace tailrace {
 namespace {
+
+Result<DeliveryFile> StageParquet(const Staging& staging, const Schema& schema,
+                                  const Destination::RowScan& rows) {
+  // A buffer's capacity may be twice its content, and encoding needs more.
+  const size_t group_bytes = std::min(64 * kMiB, staging.memory_bytes / 3);
+  const std::unique_ptr<lake::ParquetWriter> writer = TRY(
+      lake::ParquetWriter::Open(lake::ColumnsOf(schema), TRY(StagedFile::Begin(staging, "rows"))));
+  lake::RowGroup group;
+  DeliveryFile file;
+  TRY(rows([&](TupleView row) {
+    ++file.rows;
+    group.Add(row);
+    return group.Bytes() < group_bytes ? Status()
+                                       : writer->WriteRowGroup(std::exchange(group, {}).Rows());
+  }));
+  if (group.Bytes() > 0) TRY(writer->WriteRowGroup(group.Rows()));
+  file.staged = TRY(writer->Finish());
+  return file;
+}
 
 class FileSink : public Destination {
  public:
@@ -47,11 +67,13 @@ class FileSink : public Destination {
 
   Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                            const Staging& staging) override {
-    DeliveryFile file =
-        TRY(StageRows(staging, encoder_.Header(), rows, [&](TupleView row, ByteBuffer& out) {
-          encoder_.Append(row, out);
-          out.Append('\n');
-        }));
+    const auto append = [&](TupleView row, ByteBuffer& out) {
+      encoder_.Append(row, out);
+      out.Append('\n');
+    };
+    DeliveryFile file = TRY(encoder_.Format() == RecordFormat::kParquet
+                                ? StageParquet(staging, encoder_.Columns(), rows)
+                                : StageRows(staging, encoder_.Header(), rows, append));
     // The name is the marker that Inspect reads back, so it is a stored format.
     file.path =
         fmt::format("{}.{}.{}.{:012}.{}.{}", pipeline_, sink_ + ShardSuffix(), marker.checkpoint,

@@ -18,6 +18,7 @@ class OpenFile {
     kMore,
     kEnd,
     kUnfinished,  ///< It stops in the middle of something.
+    kDeferred,    ///< Its next record waits for more columns, and so for another run.
   };
 
   struct Parts {
@@ -46,5 +47,7 @@ class OpenFile {
 std::unique_ptr<OpenFile> OpenTextFile(OpenFile::Parts parts);
 /// The offset of a Parquet file counts rows.
 std::unique_ptr<OpenFile> OpenParquetRows(OpenFile::Parts parts);
+/// That of an Avro container file counts records.
+std::unique_ptr<OpenFile> OpenAvroRows(OpenFile::Parts parts);
 
 }  // namespace tailrace

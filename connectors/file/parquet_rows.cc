@@ -19,9 +19,12 @@ class ParquetRows : public OpenFile {
     while (!file.IsPaused()) {
       const std::optional<TupleView> row = TRY(rows_->Next());
       if (!row) return Outcome::kEnd;
-      record.position = ++file.offset;
+      record.position = file.offset + 1;
       record.raw = row->Encoded();
-      if (!TRY(decoder_->Deliver(record, consumer))) break;
+      const Result<bool> wants_more = decoder_->Deliver(record, consumer);
+      if (FailedWith(wants_more, ErrorKind::kDeferred)) return Outcome::kDeferred;
+      ++file.offset;
+      if (!TRY(wants_more)) break;
     }
     return Outcome::kMore;
   }
@@ -50,13 +53,24 @@ class ParquetRows : public OpenFile {
     if (!ends.ends_with(kMagic)) return false;
 
     parts_.file.counts_lines = false;
+    const DecodeOptions& decode = parts_.decode;
+    const bool wants_all =
+        decode.learner ||
+        std::ranges::contains(decode.columns, RecordPart::kRest, &ColumnOptions::from);
+    const Member root = TRY(RootFor(decode.columns));
     const auto is_wanted = [&](const std::vector<std::string>& names) {
-      return std::ranges::any_of(parts_.decode.columns, [&](const ColumnOptions& column) {
-        return LooseName(column.path[0]) == LooseName(names[0]);
-      });
+      const bool is_read =
+          wants_all || std::ranges::any_of(root.members, [&](const Member& member) {
+            return LooseName(member.key) == LooseName(names[0]);
+          });
+      if (!is_read) ReportPassedOver(decode, names[0]);
+      return is_read;
     };
     rows_ = TRY(OpenParquet(parts_.storage, path, is_wanted, parts_.file.offset));
-    decoder_ = TRY(At(path, MakeTypedDecoder(parts_.decode, rows_->Columns())));
+    if (rows_->Columns().empty())
+      return Invalid("{}: it has none of the schema's columns. Check their names", path);
+    decoder_ = TRY(At(path, MakeDecoderOf(SchemaOfTuples(rows_->Columns()), decode)));
+    decoder_->FillFromFolders(path);
     show_ = [json = RowJsonWriter(rows_->Columns())](std::string_view raw) {
       return json.ToString(TupleView(raw));
     };

@@ -37,7 +37,10 @@ class TextFile : public OpenFile {
 
   Result<Outcome> Read(RecordConsumer& consumer) override {
     if (!stream_ && !TRY(At(file_.path, Open()))) return Outcome::kUnfinished;
-    const bool has_more = TRY(ReadRecords(consumer));
+    const Result<bool> read = ReadRecords(consumer);
+    const bool is_deferred = FailedWith(read, ErrorKind::kDeferred);
+    if (is_deferred) std::tie(offset_, lines_, has_records_, splitter_) = before_record_;
+    const bool has_more = is_deferred || TRY(read);
     // The offset is saved only once a record has been read. Until then, more content could still
     // change which line is the header, or how the JSON is split.
     if (has_records_) {
@@ -45,7 +48,7 @@ class TextFile : public OpenFile {
       file_.lines = lines_;
       if (splitter_) file_.splitter_state = splitter_->Save();
     }
-    if (has_more) return Outcome::kMore;
+    if (has_more) return is_deferred ? Outcome::kDeferred : Outcome::kMore;
     const bool is_whole =
         unread_.empty() && !stream_->IsCutShort() && (!splitter_ || splitter_->IsAtTop());
     return is_whole ? Outcome::kEnd : Outcome::kUnfinished;
@@ -61,6 +64,7 @@ class TextFile : public OpenFile {
   Result<bool> Open() {
     stream_ = TRY(OpenText(content_, parts_.size, parts_.options.encoding));
     decoder_ = TRY(Decoder::For(parts_.decode));
+    decoder_->FillFromFolders(file_.path);
     has_records_ = file_.offset > 0;
     while (unread_.size() < kSampleBytes && TRY(Fill())) {
     }
@@ -115,6 +119,8 @@ class TextFile : public OpenFile {
         if (!TRY(decoder_->DeliverDecoded(record, consumer))) break;
         continue;
       }
+      if (parts_.decode.learner)
+        before_record_ = std::tie(offset_, lines_, has_records_, splitter_);
       if (!TRY(splitter_ ? NextValue(*splitter_, record) : NextLine(record))) return false;
       has_records_ = true;
       if (!TRY(decoder_->Deliver(record, consumer))) break;
@@ -239,6 +245,8 @@ class TextFile : public OpenFile {
   std::string_view unread_;
   int64_t offset_ = 0;
   int64_t lines_ = 0;
+  /// Where to go back to if a record is deferred.
+  std::tuple<int64_t, int64_t, bool, std::optional<JsonSplitter>> before_record_;
 };
 
 }  // namespace

@@ -4,14 +4,13 @@
 
 #include "common/base/random.h"
 #include "common/row/tuple.h"
+#include "connectors/formats/avro_blocks.h"
 #include "connectors/formats/avro_bytes.h"
-#include "connectors/formats/avro_codecs.h"
 
 namespace tailrace::avro {
 namespace {
 
 constexpr std::string_view kMagic = "Obj\x01";
-constexpr size_t kSyncSize = 16;
 
 template <class Real>
 void WriteReal(const Json& datum, ByteBuffer& out) {
@@ -55,8 +54,6 @@ void WriteDatum(const Json& schema, const Json& datum, ByteBuffer& out) {
 class Input {
  public:
   Input(std::string_view path, std::string_view bytes) : path_(path), rest_(bytes) {}
-
-  bool AtEnd() const { return rest_.empty(); }
 
   Result<std::string_view> Take(uint64_t size) {
     if (size > rest_.size()) return Damaged(path_, "it ends too early");
@@ -135,27 +132,21 @@ class Input {
 
 Result<Container> ReadAll(std::string_view path, std::string_view bytes) {
   if (!IsContainer(bytes)) return Damaged(path, "it is no Avro container");
-  Input file(path, bytes.substr(kMagic.size()));
-  std::map<std::string_view, std::string_view> metadata;
-  TRY(file.Items([&]() -> Status {
-    const std::string_view key = TRY(file.String());
-    metadata[key] = TRY(file.String());
-    return {};
-  }));
-  Container container{ParseJson(metadata["avro.schema"])};
+  const FileInMemory file{std::string(bytes)};
+  BlockReader blocks(std::string(path), file, bytes.size());
+  const std::optional<std::string> schema = TRY(blocks.ReadHeader());
+  if (!schema) return Damaged(path, "it ends too early");
+  Container container{ParseJson(*schema)};
   const NamedTypes names(container.schema);
-  const std::string_view sync = TRY(file.Take(kSyncSize));
-  while (!file.AtEnd()) {
-    const int64_t count = TRY(file.Long());
-    const std::string content = TRY(Decompress(path, metadata["avro.codec"], TRY(file.String())));
+  while (const std::optional<int64_t> count = TRY(blocks.NextBlock())) {
+    const std::string content = TRY(blocks.Content());
     Input block(path, content);
-    TRY(block.Repeat(count, [&]() -> Status {
+    TRY(block.Repeat(*count, [&]() -> Status {
       container.records.push_back(TRY(block.Datum(container.schema, names)));
       return {};
     }));
-    if (TRY(file.Take(kSyncSize)) != sync)
-      return Damaged(path, "a block does not end where it should");
   }
+  if (!blocks.IsAtEnd()) return Damaged(path, "it ends too early");
   return container;
 }
 

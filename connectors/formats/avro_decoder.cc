@@ -1,312 +1,244 @@
 #include "connectors/formats/avro_decoder.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "common/base/limits.h"
-#include "connectors/formats/avro_bytes.h"
+#include "connectors/formats/avro_fields.h"
+#include "connectors/formats/avro_input.h"
 #include "connectors/formats/connect_types.h"
-#include "connectors/formats/debezium_decoder.h"
-#include "connectors/formats/decimal_bytes.h"
+#include "connectors/formats/scratch_tuples.h"
 
-namespace tailrace {
+namespace tailrace::avro {
 namespace {
-
-using AvroKind = avro::Node::Kind;
-
-constexpr size_t kFramingSize = 5;
 
 // Maps one value of the writer's schema to the member that it fills. A value without a member is
 // skipped.
-struct AvroStep {
-  const avro::Node* node = nullptr;
+struct DecodeStep {
+  const Node* node = nullptr;
   const Member* member = nullptr;
-  /// One for each of the node's parts. None if the member has another shape.
-  std::vector<AvroStep> steps;
+  /// One for each of the node's parts, or for each element that a path picks. None if the member
+  /// has another shape. A record has more, for the reader's defaults.
+  std::vector<DecodeStep> steps;
+  /// What to read in place of the record's bytes.
+  std::optional<std::string> default_value;
 };
 
-const Member* MemberOfField(const avro::Node& record, size_t field, const Member& parent) {
-  const std::vector<std::string>& names = record.names[field];
-  for (const std::string& name : names) {
-    const bool is_another_field =
-        &name != names.data() &&
-        std::ranges::contains(record.names, name, [](const auto& other) { return other[0]; });
-    const auto found = std::ranges::find(parent.members, name, &Member::key);
-    if (found != parent.members.end() && !is_another_field) return &*found;
+DecodeStep StepFor(const Node& node, const Node* reader, const Member* member);
+
+void AddFieldSteps(const Node& record, const Node* reader, const Member& parent, DecodeStep& step) {
+  for (size_t i = 0; i < record.parts.size(); ++i) {
+    const std::optional<size_t> known = FieldOfReader(record, i, reader);
+    step.steps.push_back(StepFor(*record.parts[i], known ? reader->parts[*known] : nullptr,
+                                 MemberOfField(record, i, reader, parent)));
   }
-  return nullptr;
+  for (size_t i = 0; reader != nullptr && i < reader->parts.size(); ++i) {
+    const Member* member = MemberOfField(*reader, i, nullptr, parent);
+    if (member == nullptr || std::ranges::contains(step.steps, member, &DecodeStep::member))
+      continue;
+    std::optional<std::string> value = DefaultOf(*reader, i);
+    if (!value) continue;
+    step.steps.push_back(StepFor(*reader->parts[i], nullptr, member));
+    step.steps.back().default_value = std::move(value);
+  }
 }
 
-AvroStep AvroStepFor(const avro::Node& node, const Member* member) {
-  AvroStep step{&node, member};
+DecodeStep StepFor(const Node& node, const Node* reader, const Member* member) {
+  DecodeStep step{&node, member};
   if (member == nullptr) return step;
+  reader = BranchLike(reader, node);
   const TypeKind kind = member->type == nullptr ? TypeKind::kStruct : member->type->kind;
-  for (size_t i = 0; i < node.parts.size(); ++i) {
-    const avro::Node& part = *node.parts[i];
-    if (node.kind == AvroKind::kUnion) {
-      step.steps.push_back(AvroStepFor(part, member));
-    } else if (node.kind == AvroKind::kRecord && kind == TypeKind::kStruct) {
-      step.steps.push_back(AvroStepFor(part, MemberOfField(node, i, *member)));
-    } else if ((node.kind == AvroKind::kArray && kind == TypeKind::kList) ||
-               (node.kind == AvroKind::kMap && kind == TypeKind::kMap)) {
-      step.steps.push_back(AvroStepFor(part, &member->members.back()));
-    }
+  const auto add_items = [&](const Member& items) {
+    step.steps.push_back(
+        StepFor(*node.parts[0], reader == nullptr ? nullptr : reader->parts[0], &items));
+  };
+  if (node.kind == Node::Kind::kUnion) {
+    for (const Node* branch : node.parts) step.steps.push_back(StepFor(*branch, reader, member));
+  } else if (node.kind == Node::Kind::kRecord && kind == TypeKind::kStruct) {
+    AddFieldSteps(node, reader, *member, step);
+  } else if ((node.kind == Node::Kind::kArray && kind == TypeKind::kList) ||
+             (node.kind == Node::Kind::kMap && kind == TypeKind::kMap)) {
+    add_items(member->members.back());
+  } else if (node.kind == Node::Kind::kArray && member->PicksElements()) {
+    std::ranges::for_each(member->members, add_items);
   }
   return step;
 }
 
-class AvroDecoder : public Decoder {
+class ValueDecoder : public Decoder {
  public:
-  AvroDecoder(const DecodeOptions& options, avro::WriterSchemas& schemas)
-      : Decoder(options.columns, true), schemas_(schemas) {}
+  explicit ValueDecoder(const DecodeOptions& options) : Decoder(options.columns) {}
 
-  using Decoder::FindMembers;
+  Status Prepare(const Node& writer, const Node* reader) {
+    TRY(FindMembers());
+    plan_ = StepFor(writer, reader, &root_);
+    return {};
+  }
 
  private:
-  struct Resolved {
-    std::shared_ptr<const avro::WriterSchema> schema;
-    AvroStep plan;
-  };
-
-  bool HasSchemaOf(std::string_view record) override {
-    plan_ = nullptr;
-    if (record.size() < kFramingSize || record[0] != 0) {
-      schema_error_ =
-          "the record does not start with a zero and a schema's id, as Confluent's Avro does";
-      return true;
-    }
-    const int32_t id = std::byteswap(LoadBytes<int32_t>(&record[1]));
-    auto known = resolved_.find(id);
-    if (known == resolved_.end()) {
-      const std::optional<avro::WriterSchemas::Answer> answer = schemas_.Find(id);
-      if (!answer) return false;
-      if (!*answer) {
-        schema_error_ = answer->error().message;
-        return true;
-      }
-      known =
-          resolved_.emplace(id, Resolved{**answer, AvroStepFor((**answer)->Root(), &root_)}).first;
-    }
-    plan_ = &known->second.plan;
-    return true;
-  }
-
   bool Decode(std::string_view record) override {
-    if (plan_ == nullptr) return Reject("", schema_error_);
-    rest_ = record.substr(kFramingSize);
-    // Nulls and empty records take no bytes, so a short record could claim any number of them. This
-    // budget bounds the work by the record's size.
-    constexpr int64_t kValuesPerByte = 8;
-    values_left_ = std::min<int64_t>((kValuesPerByte * std::ssize(record)) + int64_t{kMostColumns},
-                                     kLargestRecord);
-    return Read(*plan_, row_, 0) && (rest_.empty() || RejectMalformed());
+    input_ = ValueInput(record);
+    rejection_.reason.clear();
+    if (Read(plan_, row_, 0) && input_.Rest().empty()) return true;
+    if (!rejection_.reason.empty()) return false;
+    return Reject("", input_.IsTooDeep()
+                          ? fmt::format("the record nests more than {} levels deep", kDeepestValue)
+                          : "the record's bytes do not fit its Avro schema");
   }
 
-  bool RejectMalformed() { return Reject("", "the record's bytes do not fit its Avro schema"); }
-
-  bool TakeLong(int64_t& value) {
-    const std::optional<int64_t> taken = avro::TakeLong(rest_);
-    value = taken.value_or(0);
-    return taken.has_value() || RejectMalformed();
-  }
-
-  bool TakeIndex(size_t count, size_t& index) {
-    int64_t value = 0;
-    if (!TakeLong(value)) return false;
-    index = value;
-    return index < count || RejectMalformed();
-  }
-
-  bool TakeBytes(uint64_t size, std::string_view& bytes) {
-    if (size > rest_.size()) return RejectMalformed();
-    bytes = std::exchange(rest_, rest_.substr(size)).substr(0, size);
-    return true;
-  }
-
-  bool TakeString(std::string_view& bytes) {
-    int64_t size = 0;
-    return TakeLong(size) && TakeBytes(size, bytes);
-  }
-
-  template <class Take>
-  bool TakeItems(Take take) {
-    int64_t count = 0;
-    int64_t block_size = 0;
-    while (TakeLong(count) && (count >= 0 || TakeLong(block_size))) {
-      if (count == 0) return true;
-      for (; count != 0; count += count < 0 ? 1 : -1) {
-        if (!take()) return false;
-      }
-    }
-    return false;
-  }
-
-  // Leaves the value as the one field of `value_`.
-  bool TakeSimple(const avro::Node& node) {
-    value_.Reset(1);
-    int64_t number = 0;
-    size_t index = 0;
-    std::string_view bytes;
-    switch (node.kind) {
-      case AvroKind::kBoolean:
-        if (!TakeBytes(1, bytes)) return false;
-        value_.SetInt(0, bytes[0] != 0 ? 1 : 0);
-        return true;
-      case AvroKind::kInt:
-      case AvroKind::kLong:
-        if (!TakeLong(number)) return false;
-        value_.SetInt(0, number);
-        return node.kind == AvroKind::kLong || std::in_range<int32_t>(number) || RejectMalformed();
-      case AvroKind::kFloat:
-        if (!TakeBytes(sizeof(float), bytes)) return false;
-        value_.SetReal(0, LoadBytes<float>(&bytes.front()));
-        return true;
-      case AvroKind::kDouble:
-        if (!TakeBytes(sizeof(double), bytes)) return false;
-        value_.SetReal(0, LoadBytes<double>(&bytes.front()));
-        return true;
-      case AvroKind::kEnum:
-        if (!TakeIndex(node.names.size(), index)) return false;
-        value_.SetText(0, node.names[index][0]);
-        return true;
-      default:
-        if (!(node.kind == AvroKind::kFixed ? TakeBytes(node.size, bytes) : TakeString(bytes)))
-          return false;
-        value_.SetText(0, bytes);
-        return true;
-    }
-  }
-
-  bool Skip(const avro::Node& node, int depth) {
-    if (depth > kDeepestValue)
-      return Reject("", fmt::format("the record nests more than {} levels deep", kDeepestValue));
-    if (--values_left_ < 0) return RejectMalformed();
-    size_t branch = 0;
-    std::string_view key;
-    switch (node.kind) {
-      case AvroKind::kNull:
-        return true;
-      case AvroKind::kUnion:
-        return TakeIndex(node.parts.size(), branch) && Skip(*node.parts[branch], depth + 1);
-      case AvroKind::kRecord:
-        return std::ranges::all_of(node.parts,
-                                   [&](const auto* part) { return Skip(*part, depth + 1); });
-      case AvroKind::kArray:
-      case AvroKind::kMap:
-        return TakeItems([&] {
-          return (node.kind == AvroKind::kArray || TakeString(key)) &&
-                 Skip(*node.parts[0], depth + 1);
-        });
-      default:
-        return TakeSimple(node);
-    }
-  }
-
-  bool Read(const AvroStep& step, TupleWriter& tuple, size_t field) {
-    const avro::Node& node = *step.node;
-    if (step.member == nullptr || node.kind == AvroKind::kNull) return Skip(node, 0);
+  // These return false without a rejection if the bytes do not fit the schema.
+  bool Read(const DecodeStep& step, TupleWriter& tuple, size_t field) {
+    const Node& node = *step.node;
+    if (step.member == nullptr || node.kind == Node::Kind::kNull) return input_.Skip(node);
     const Member& member = *step.member;
-    if (node.kind == AvroKind::kUnion) {
+    if (node.kind == Node::Kind::kUnion) {
       size_t branch = 0;
-      return TakeIndex(node.parts.size(), branch) && Read(step.steps[branch], tuple, field);
+      return input_.TakeIndex(node.parts.size(), branch) && Read(step.steps[branch], tuple, field);
     }
-    if (node.kind < AvroKind::kArray)
-      return TakeSimple(node) && SetSimple(node, member, tuple, field);
-    if (node.is_connect_type && member.type != nullptr && member.type->kind == TypeKind::kDecimal)
-      return ReadScaledDecimal(member, tuple, field);
-    if (step.steps.empty()) {
-      return Reject(member.label,
-                    "the writer's schema has another kind of value there (an array "
-                    "needs a list, a map a map, and a record a struct)");
-    }
-    if (member.type == nullptr) return ReadFields(step, tuple);
-    TupleWriter nested;
-    if (node.kind == AvroKind::kRecord) nested.Reset(member.type->children.size());
-    return (node.kind == AvroKind::kRecord ? ReadFields(step, nested) : ReadItems(step, nested)) &&
+    if (node.kind < Node::Kind::kArray)
+      return input_.TakeSimple(node, value_) && SetSimple(node, member, tuple, field);
+    if (member.type == nullptr && node.kind == Node::Kind::kRecord) return ReadFields(step, tuple);
+    if (member.type == nullptr && !step.steps.empty()) return ReadPicked(step, tuple);
+    if (member.type == nullptr || !member.type->IsNested()) return ReadAsText(step, tuple, field);
+    const bool is_struct =
+        node.kind == Node::Kind::kRecord && member.type->kind == TypeKind::kStruct;
+    if (!is_struct && step.steps.empty()) return RejectKind(member);
+    const ScratchTuples::Lease lease(scratch_);
+    TupleWriter& nested = *lease;
+    if (is_struct) nested.Reset(member.type->children.size());
+    return (is_struct ? ReadFields(step, nested) : ReadItems(step, nested)) &&
            SetNested(nested.View(), member, tuple, field);
+  }
+
+  bool RejectKind(const Member& member) {
+    return Reject(member.label,
+                  "the writer's schema has another kind of value there (an array needs a list, a "
+                  "map a map, and a record a struct)");
+  }
+
+  bool ReadAsText(const DecodeStep& step, TupleWriter& tuple, size_t field) {
+    const Member& member = *step.member;
+    if (member.type == nullptr) return RejectKind(member);
+    if (step.node->is_connect_type) return ReadScaledDecimal(member, tuple, field);
+    if (member.type->kind != TypeKind::kString) return RejectKind(member);
+    ByteBuffer json;
+    return input_.TakeAsJson(*step.node, json) && SetFromText(json.View(), member, tuple, field);
   }
 
   bool ReadScaledDecimal(const Member& member, TupleWriter& tuple, size_t field) {
     int64_t scale = 0;
     std::string_view unscaled;
-    if (!TakeLong(scale) || !TakeString(unscaled)) return false;
+    if (!input_.TakeLong(scale) || !input_.TakeString(unscaled)) return false;
     const std::optional<std::string> number = ConnectDecimalText(unscaled, scale);
     return number ? SetFromText(*number, member, tuple, field)
                   : Reject(member.label, "the decimal has more than 38 digits");
   }
 
-  bool ReadFields(const AvroStep& step, TupleWriter& tuple) {
-    return std::ranges::all_of(step.steps, [&](const AvroStep& inner) {
-      return Read(inner, tuple, inner.member == nullptr ? 0 : inner.member->field);
+  bool ReadFields(const DecodeStep& step, TupleWriter& tuple) {
+    return std::ranges::all_of(step.steps, [&](const DecodeStep& inner) {
+      const size_t field = inner.member == nullptr ? 0 : inner.member->field;
+      if (!inner.default_value) return Read(inner, tuple, field);
+      const ValueInput record = std::exchange(input_, ValueInput(*inner.default_value));
+      const bool is_read = Read(inner, tuple, field);
+      input_ = record;
+      return is_read;
+    });
+  }
+
+  bool ReadPicked(const DecodeStep& step, TupleWriter& tuple) {
+    size_t index = 0;
+    return input_.TakeItems([&] {
+      const auto picked = std::ranges::find(step.steps, step.member->Find(std::to_string(index++)),
+                                            &DecodeStep::member);
+      return picked == step.steps.end() ? input_.Skip(*step.node->parts[0])
+                                        : Read(*picked, tuple, picked->member->field);
     });
   }
 
   // A tuple must know its size before it is filled, and Avro gives no total. So the items are read
   // twice: once to count them, and once to decode them.
-  bool ReadItems(const AvroStep& step, TupleWriter& items) {
-    const bool is_map = step.node->kind == AvroKind::kMap;
-    const std::string_view start = rest_;
-    const int64_t values_before = values_left_;
+  bool ReadItems(const DecodeStep& step, TupleWriter& items) {
+    const bool is_map = step.node->kind == Node::Kind::kMap;
+    const ValueInput start = input_;
     std::string_view key;
     size_t count = 0;
-    if (!TakeItems([&] {
+    if (!input_.TakeItems([&] {
           count += is_map ? 2 : 1;
-          return (!is_map || TakeString(key)) && Skip(*step.node->parts[0], 0);
+          return (!is_map || input_.TakeString(key)) && input_.Skip(*step.node->parts[0]);
         })) {
       return false;
     }
-    rest_ = start;
-    const int64_t values_after = std::exchange(values_left_, values_before);
+    const ValueInput end = std::exchange(input_, start);
     items.Reset(count);
     size_t next = 0;
-    const bool is_read = TakeItems([&] {
-      if (is_map && (!TakeString(key) || !SetFromText(key, step.member->members[0], items, next)))
+    const bool is_read = input_.TakeItems([&] {
+      if (is_map &&
+          (!input_.TakeString(key) || !SetFromText(key, step.member->members[0], items, next)))
         return false;
       next += is_map ? 2 : 1;
       return Read(step.steps[0], items, next - 1);
     });
-    values_left_ = values_after;
+    input_ = end;
     return is_read;
   }
 
-  bool SetSimple(const avro::Node& node, const Member& member, TupleWriter& tuple, size_t field) {
+  bool SetSimple(const Node& node, const Member& member, TupleWriter& tuple, size_t field) {
     // A column that is declared with the underlying type gets the raw value, not the logical one.
     if (!node.logical || member.type == nullptr || member.type->kind == node.plain.kind ||
+        node.kind == Node::Kind::kString ||
         (node.is_connect_type && member.type->kind != node.logical->kind))
       return SetFromSimple(value_.View(), 0, node.plain, member, tuple, field);
-    if (node.logical->kind == TypeKind::kTimestamp) {
+    if (node.logical->kind == TypeKind::kTimestamp)
       value_.SetInt(0, TimestampFromCount(value_.View().Int(0), node.unit).value_or(kNever));
-    } else if (node.logical->kind == TypeKind::kDecimal) {
-      const std::optional<Int128> unscaled = FromBigEndian(value_.View().Text(0));
-      if (!unscaled) return Reject(member.label, "the decimal has more than 38 digits");
-      value_.SetUnscaled(0, *unscaled);
-    }
-    return SetFromSimple(value_.View(), 0, *node.logical, member, tuple, field);
+    if (node.logical->kind != TypeKind::kDecimal)
+      return SetFromSimple(value_.View(), 0, *node.logical, member, tuple, field);
+    // Through its text, since the schema's precision may be untrue.
+    const std::optional<std::string> number =
+        ConnectDecimalText(value_.View().Text(0), node.logical->scale);
+    if (!number) return Reject(member.label, "the decimal has more than 38 digits");
+    return member.type->IsNested() ? RejectKind(member)
+                                   : SetFromText(*number, member, tuple, field);
   }
 
-  avro::WriterSchemas& schemas_;
-  std::map<int32_t, Resolved> resolved_;
-  /// The plan for the next record, or the reason why it has none.
-  const AvroStep* plan_ = nullptr;
-  std::string schema_error_;
-
-  std::string_view rest_;
-  int64_t values_left_ = 0;
+  DecodeStep plan_;
+  ValueInput input_;
   TupleWriter value_;
+  ScratchTuples scratch_;
+};
+
+class ResolvedSchema : public WriterSchema {
+ public:
+  ResolvedSchema(std::shared_ptr<const Definition> writer, std::shared_ptr<const Definition> reader)
+      : writer_(std::move(writer)), reader_(std::move(reader)) {}
+
+  Schema Fields(const Member& root) const override {
+    Schema fields = FieldsOf(writer_->Root(), ReaderRoot(), root);
+    if (!reader_) return fields;
+    // Those that only the reader has get their defaults.
+    for (Field& field : FieldsOf(reader_->Root(), nullptr, root)) {
+      if (!std::ranges::contains(fields, field.name, &Field::name))
+        fields.push_back(std::move(field));
+    }
+    return fields;
+  }
+
+  Result<std::unique_ptr<Decoder>> NewDecoder(const DecodeOptions& options) const override {
+    auto decoder = std::make_unique<ValueDecoder>(options);
+    TRY(decoder->Prepare(writer_->Root(), ReaderRoot()));
+    return decoder;
+  }
+
+ private:
+  const Node* ReaderRoot() const { return reader_ ? &reader_->Root() : nullptr; }
+
+  std::shared_ptr<const Definition> writer_;
+  std::shared_ptr<const Definition> reader_;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Decoder>> MakeAvroDecoder(const DecodeOptions& options,
-                                                 avro::WriterSchemas& schemas) {
-  if (options.debezium) {
-    return MakeDebeziumDecoder(options, [&schemas](const DecodeOptions& envelope) {
-      return MakeAvroDecoder(envelope, schemas);
-    });
-  }
-  auto decoder = std::make_unique<AvroDecoder>(options, schemas);
-  TRY(decoder->FindMembers());
-  return decoder;
+std::shared_ptr<const WriterSchema> WriterSchemaOf(std::shared_ptr<const Definition> writer,
+                                                   std::shared_ptr<const Definition> reader) {
+  return std::make_shared<ResolvedSchema>(std::move(writer), std::move(reader));
 }
 
-}  // namespace tailrace
+}  // namespace tailrace::avro

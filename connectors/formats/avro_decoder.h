@@ -3,14 +3,13 @@
 #include <memory>
 
 #include "connectors/formats/avro_schema.h"
-#include "connectors/formats/decoder.h"
+#include "connectors/formats/writer_schema.h"
 
-namespace tailrace {
+namespace tailrace::avro {
 
-/// Decodes Confluent's wire format: a zero byte, the schema's id, and the value. The columns act as
-/// the reader's schema: a field is found by its name or an alias, and one that the writer lacks is
-/// null. `schemas` must outlive the decoder.
-Result<std::unique_ptr<Decoder>> MakeAvroDecoder(const DecodeOptions& options,
-                                                 avro::WriterSchemas& schemas);
+/// For values in Avro's binary encoding. A field that the writer lacks is null, unless `reader`
+/// gives it a default. `reader` may be null.
+std::shared_ptr<const WriterSchema> WriterSchemaOf(std::shared_ptr<const Definition> writer,
+                                                   std::shared_ptr<const Definition> reader = {});
 
-}  // namespace tailrace
+}  // namespace tailrace::avro

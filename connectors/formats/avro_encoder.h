@@ -1,16 +1,20 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
-#include "common/row/schema.h"
+#include "connectors/formats/avro_schema.h"
+#include "connectors/formats/record_encoder.h"
 
 namespace tailrace::avro {
 
-/// The schema of the records that AppendRecord writes. Each field may be null, and is by default.
-/// Errors: kInvalid for a column name that Avro does not allow.
-Result<std::string> SchemaTextOf(const Schema& schema);
+/// A schema that holds every row. Each field may be null, and is by default. `name` is the
+/// record's, with its namespace, or empty.
+std::string SchemaTextOf(const Schema& schema, const std::string& name = "");
 
-/// Writes Confluent's wire format: a zero byte, the schema's id, and the value.
-void AppendRecord(TupleView row, const Schema& schema, int32_t schema_id, ByteBuffer& out);
+/// Fields take the columns of their names, or else their defaults. If the schema is no record, it
+/// takes the only column. Errors: kInvalid names a column or field that does not fit.
+Result<std::unique_ptr<RecordEncoder>> MakeEncoder(const Schema& columns,
+                                                   std::shared_ptr<const Definition> schema);
 
 }  // namespace tailrace::avro

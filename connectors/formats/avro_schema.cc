@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "common/base/json.h"
+#include "connectors/formats/avro_bytes.h"
 #include "connectors/formats/connect_types.h"
 
 namespace tailrace::avro {
@@ -17,6 +19,8 @@ constexpr std::array kPlainKinds = {
     TypeKind::kBool,   TypeKind::kBool,   TypeKind::kInt32,  TypeKind::kInt64,  TypeKind::kFloat,
     TypeKind::kDouble, TypeKind::kBinary, TypeKind::kString, TypeKind::kBinary, TypeKind::kString};
 
+constexpr int kMostDigits = 38;
+
 // Avro's specification says to ignore a logical type that is unknown or invalid.
 void ReadLogicalType(const Json& schema, Node& node) {
   const std::string logical = schema.value("logicalType", "");
@@ -28,10 +32,12 @@ void ReadLogicalType(const Json& schema, Node& node) {
   }
   if (logical == "decimal" && node.plain.kind == TypeKind::kBinary) {
     const Json scale = schema.value("scale", Json(0U));
-    // No column has this precision, so each value is checked against the column's own.
-    constexpr int kAnyPrecision = 39;
-    if (scale.is_number_unsigned() && scale.get<uint64_t>() < kAnyPrecision)
-      node.logical = {TypeKind::kDecimal, kAnyPrecision, scale.get<int>()};
+    const Json digits = schema.value("precision", Json());
+    if (!scale.is_number_unsigned() || scale > kMostDigits) return;
+    const bool has_digits = digits.is_number_unsigned() && digits >= std::max(scale, Json(1U));
+    node.logical = {TypeKind::kDecimal,
+                    has_digits && digits < kMostDigits ? digits.get<int>() : kMostDigits,
+                    scale.get<int>()};
   }
 }
 
@@ -45,14 +51,102 @@ void ReadConnectType(const Json& schema, Node& node) {
   }
   if (name == kVariableScaleDecimal && node.kind == Node::Kind::kRecord)
     node.logical = {TypeKind::kDecimal};
+  if (name == kConnectDecimal && node.kind == Node::Kind::kBytes)
+    node.logical = DecimalOfConnect(schema.value("connect.parameters", Json()));
+  if (name == kZonedTimestamp && node.kind == Node::Kind::kString)
+    node.logical = {TypeKind::kTimestamp};
   node.is_connect_type = node.logical.has_value();
+}
+
+// A default for bytes is text whose code points are the bytes.
+std::string BytesOfDefault(std::string_view text) {
+  std::string bytes;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const auto first = static_cast<uint8_t>(text[i]);
+    bytes += static_cast<char>(first < 0x80 ? first : (first << 6) | (text[++i] & 0x3F));
+  }
+  return bytes;
+}
+
+bool AppendDefault(const Node& node, const Json& value, ByteBuffer& out, int& budget);
+
+bool AppendDefaultParts(const Node& node, const Json& value, ByteBuffer& out, int& budget) {
+  if (node.kind == Node::Kind::kArray ? !value.is_array() : !value.is_object()) return false;
+  if (node.kind == Node::Kind::kRecord) {
+    return std::ranges::all_of(std::views::iota(size_t{0}, node.parts.size()), [&](size_t i) {
+      const std::string& name = node.names[i][0];
+      return (value.contains(name) || !node.defaults[i].empty()) &&
+             AppendDefault(*node.parts[i],
+                           value.contains(name) ? value[name] : ParseJson(node.defaults[i]), out,
+                           budget);
+    });
+  }
+  if (!value.empty()) AppendLong(std::ssize(value), out);
+  for (const auto& [key, item] : value.items()) {
+    if (node.kind == Node::Kind::kMap) AppendString(key, out);
+    if (!AppendDefault(*node.parts[0], item, out, budget)) return false;
+  }
+  AppendLong(0, out);
+  return true;
+}
+
+bool AppendDefaultText(const Node& node, const std::string& text, ByteBuffer& out) {
+  if (node.kind == Node::Kind::kEnum) {
+    const auto symbol = std::ranges::find(node.names, std::vector{text});
+    AppendLong(symbol - node.names.begin(), out);
+    return symbol != node.names.end();
+  }
+  const std::string bytes = node.kind == Node::Kind::kString ? text : BytesOfDefault(text);
+  node.kind == Node::Kind::kFixed ? out.Append(bytes) : AppendString(bytes, out);
+  return node.kind != Node::Kind::kFixed || bytes.size() == node.size;
+}
+
+// Defaults of recursive types can stand for endless values, so each value takes from the budget.
+bool AppendDefault(const Node& node, const Json& value, ByteBuffer& out, int& budget) {
+  if (--budget < 0) return false;
+  switch (node.kind) {
+    case Node::Kind::kNull:
+      return value.is_null();
+    case Node::Kind::kBoolean:
+      out.Append(static_cast<char>(value == true));
+      return value.is_boolean();
+    case Node::Kind::kInt:
+    case Node::Kind::kLong:
+      if (value.is_number_integer()) AppendLong(value.get<int64_t>(), out);
+      return value.is_number_integer();
+    case Node::Kind::kFloat:
+      if (value.is_number()) out.AppendRaw(value.get<float>());
+      return value.is_number();
+    case Node::Kind::kDouble:
+      if (value.is_number()) out.AppendRaw(value.get<double>());
+      return value.is_number();
+    case Node::Kind::kUnion:
+      for (size_t branch = 0, start = out.Size(); branch < node.parts.size(); ++branch) {
+        out.Truncate(start);
+        AppendLong(static_cast<int64_t>(branch), out);
+        if (AppendDefault(*node.parts[branch], value, out, budget)) return true;
+      }
+      return false;
+    default:
+      if (node.kind >= Node::Kind::kArray) return AppendDefaultParts(node, value, out, budget);
+      return value.is_string() && AppendDefaultText(node, value, out);
+  }
 }
 
 }  // namespace
 
+std::optional<std::string> DefaultOf(const Node& record, size_t field) {
+  int budget = 1000;
+  ByteBuffer out;
+  if (record.defaults[field].empty() ||
+      !AppendDefault(*record.parts[field], ParseJson(record.defaults[field]), out, budget))
+    return std::nullopt;
+  return std::string(out.View());
+}
+
 class SchemaParser {
  public:
-  explicit SchemaParser(WriterSchema& schema) : schema_(schema) {}
+  explicit SchemaParser(Definition& schema) : schema_(schema) {}
 
   Status Add(const std::string& text) {
     schema_.root_ = TRY(Parse(ParseJson(text), ""));
@@ -107,6 +201,7 @@ class SchemaParser {
         std::vector<std::string>& names =
             node.names.emplace_back(field.value("aliases", std::vector<std::string>()));
         names.insert(names.begin(), field.at("name"));
+        node.defaults.push_back(field.contains("default") ? field["default"].dump() : "");
       }
     }
     return {};
@@ -119,13 +214,12 @@ class SchemaParser {
     return found->second;
   }
 
-  WriterSchema& schema_;
+  Definition& schema_;
   std::map<std::string, const Node*> named_;
 };
 
-Result<std::shared_ptr<const WriterSchema>> WriterSchema::Parse(
-    const std::vector<std::string>& texts) {
-  auto schema = std::make_shared<WriterSchema>();
+Result<std::shared_ptr<const Definition>> Definition::Parse(const std::vector<std::string>& texts) {
+  auto schema = std::make_shared<Definition>();
   SchemaParser parser(*schema);
   try {
     for (const std::string& text : texts) TRY(parser.Add(text));

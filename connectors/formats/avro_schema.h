@@ -44,14 +44,20 @@ struct Node {
   std::vector<const Node*> parts;
   /// For each field or symbol: its name, and then its aliases.
   std::vector<std::vector<std::string>> names;
+  /// For each field: its default as JSON, or nothing.
+  std::vector<std::string> defaults;
 };
 
-/// The schema that a record was written with.
-class WriterSchema {
+/// The value of a record's field where none is given, in Avro's encoding. Empty if it has no
+/// default, or one that does not fit its type.
+std::optional<std::string> DefaultOf(const Node& record, size_t field);
+
+/// A parsed schema.
+class Definition {
  public:
   /// Each text may use the named types of those before it, and the last is the record's.
   /// Errors: kInvalid.
-  static Result<std::shared_ptr<const WriterSchema>> Parse(const std::vector<std::string>& texts);
+  static Result<std::shared_ptr<const Definition>> Parse(const std::vector<std::string>& texts);
 
   const Node& Root() const { return *root_; }
 
@@ -60,17 +66,6 @@ class WriterSchema {
 
   std::deque<Node> nodes_;
   const Node* root_ = nullptr;
-};
-
-/// Where decoders get the schemas that records name. Thread-safe.
-class WriterSchemas {
- public:
-  using Answer = Result<std::shared_ptr<const WriterSchema>>;
-
-  virtual ~WriterSchemas() = default;
-  /// Empty while the schema is still being fetched. An error means that the record is to be
-  /// rejected.
-  virtual std::optional<Answer> Find(int32_t id) = 0;
 };
 
 }  // namespace tailrace::avro

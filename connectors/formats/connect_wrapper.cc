@@ -37,18 +37,22 @@ std::optional<ConnectWrapper::Parts> ConnectWrapper::Open(std::string_view recor
     return Parts{record.substr(schema_at, schema_size),
                  WithoutSpace(record.substr(head.size(), record.size() - head.size() - 1))};
   }
-  const std::string_view inside = record.starts_with('{') ? WithoutSpace(record.substr(1)) : "";
-  if (inside.starts_with(R"("schema")") || inside.starts_with(R"("payload")")) return Parse(record);
-  return Parts{{}, record};
+  return MayBeOne(record) ? Parse(record) : Parts{{}, record};
+}
+
+bool ConnectWrapper::MayBeOne(std::string_view record) {
+  const std::string_view inside = record.substr(std::min(record.find('"'), record.size()));
+  return inside.starts_with(R"("schema")") || inside.starts_with(R"("payload")");
 }
 
 std::optional<ConnectWrapper::Parts> ConnectWrapper::Parse(std::string_view record) {
   simdjson::ondemand::document document;
   simdjson::ondemand::object object;
   Parts parts;
+  size_t fields = 0;
   if (state_->parser.iterate(record, record.size() + Decoder::kPadding).get(document) != 0 ||
-      document.get_object().get(object) != 0 ||
-      object["schema"].raw_json().get(parts.schema) != 0 ||
+      document.get_object().get(object) != 0 || object.count_fields().get(fields) != 0 ||
+      fields != 2 || object["schema"].raw_json().get(parts.schema) != 0 ||
       object["payload"].raw_json().get(parts.payload) != 0) {
     return std::nullopt;
   }

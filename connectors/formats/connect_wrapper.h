@@ -19,6 +19,8 @@ class ConnectWrapper {
   ConnectWrapper();
   ~ConnectWrapper();
 
+  /// By its first key alone.
+  static bool MayBeOne(std::string_view record);
   /// Empty if the wrapper is not valid JSON. The payload is not checked. The record must be padded
   /// as for a Decoder.
   std::optional<Parts> Open(std::string_view record);

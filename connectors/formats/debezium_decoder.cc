@@ -1,11 +1,11 @@
 #include "connectors/formats/debezium_decoder.h"
 
 #include <algorithm>
-#include <map>
 
 #include "common/base/utf8.h"
-#include "connectors/formats/connect_types.h"
-#include "connectors/formats/connect_wrapper.h"
+#include "connectors/formats/connect_decoders.h"
+#include "connectors/formats/framed_decoder.h"
+#include "connectors/formats/json_decoder.h"
 
 namespace tailrace {
 namespace {
@@ -31,17 +31,19 @@ bool IsUnavailable(TupleView tuple, size_t field, const Type& type) {
   return has_bytes;
 }
 
-class DebeziumDecoder : public Decoder, private RecordConsumer {
+class DebeziumDecoder : public Decoder {
  public:
-  DebeziumDecoder(const DecodeOptions& options, DecoderMaker make)
-      : Decoder(options.columns, options.format == RecordFormat::kAvro),
+  explicit DebeziumDecoder(const DecodeOptions& options)
+      : Decoder(options.columns),
         options_(options.debezium.value_or(DebeziumOptions())),
-        envelope_{.format = options.format},
-        make_(std::move(make)) {
+        envelope_(options) {
+    envelope_.columns.clear();
+    envelope_.debezium.reset();
+    envelope_.is_change_event = true;
     AddField({.field = {"op"}}, {"op"});
     for (const ColumnOptions& column : columns_) {
       Fields& fields = fields_.emplace_back();
-      if (column.from == RecordPart::kChange)
+      if (column.from == RecordPart::kChange || column.from == RecordPart::kRest)
         fields.after = fields.before = AddField(column, column.path);
       if (column.from != RecordPart::kValue) continue;
       std::vector<std::string> path = column.path;
@@ -52,24 +54,20 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
     }
   }
 
-  /// Chooses the decoder for the records that carry this schema, which may be empty.
-  Status UseSchema(std::string_view schema) {
-    constexpr size_t kMostSchemas = 64;
-    if (current_ != nullptr && schema == current_->first) return {};
-    current_ = nullptr;
-    if (decoders_.size() >= kMostSchemas) decoders_.clear();
-    auto found = decoders_.find(schema);
-    if (found == decoders_.end())
-      found = decoders_.emplace(schema, TRY(make_(TRY(OptionsFor(schema))))).first;
-    current_ = &*found;
+  Status Prepare() {
+    const bool is_json = envelope_.format == RecordFormat::kJson;
+    if (is_json) connect_.emplace(envelope_);
+    plain_ = TRY(is_json ? MakeJsonDecoder(WithoutConnectSchema(envelope_), false)
+                         : MakeFramedDecoder(envelope_));
     return {};
   }
 
   Result<bool> Deliver(const Record& record, RecordConsumer& consumer) override {
     if (record.is_tombstone) return Decoder::Deliver(record, consumer);
     row_.Reset(columns_.size());
+    record_ = &record;
     op_ = kNoChange;
-    if (!Decode(record.raw)) return consumer.OnRejected(record, rejection_);
+    if (!Decode(record.raw)) return DeliverRejection(record, consumer);
     if (op_ == kNoChange) return true;
     Record change = record;
     change.is_tombstone = op_ == 'd';
@@ -83,7 +81,6 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
     size_t after = 0;
     size_t before = 0;
   };
-  using Decoders = std::map<std::string, std::unique_ptr<Decoder>, std::less<>>;
 
   // Returns its index. Columns that read the same value as the same type share one.
   size_t AddField(ColumnOptions column, std::vector<std::string> path) {
@@ -93,40 +90,34 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
     });
     if (same != all.end()) return same - all.begin();
     column.path = std::move(path);
-    column.from = RecordPart::kValue;
+    if (column.from != RecordPart::kRest) column.from = RecordPart::kValue;
     column.required = false;
     all.push_back(std::move(column));
     return all.size() - 1;
   }
 
-  Result<DecodeOptions> OptionsFor(std::string_view schema) const {
-    return CatchJsonErrors("the record's schema", [&]() -> Result<DecodeOptions> {
-      const Json parsed = schema.empty() ? Json() : ParseJson(schema);
-      DecodeOptions options = envelope_;
-      for (ColumnOptions& column : options.columns) {
-        if (column.path[0] == "after" || column.path[0] == "before") SpellAsConnect(parsed, column);
-      }
-      return options;
-    });
-  }
-
-  bool HasSchemaOf(std::string_view record) override { return current_->second->IsReady(record); }
-
   bool Decode(std::string_view record) override {
-    if (envelope_.format == RecordFormat::kJson) {
-      const std::optional<ConnectWrapper::Parts> parts = wrapper_.Open(record);
+    Decoder* decoder = plain_.get();
+    if (connect_) {
+      const std::optional<ConnectWrapper::Parts> parts = connect_->Open(record);
       if (!parts) return Reject("", "the record is not valid JSON with a `schema` and a `payload`");
       record = parts->payload;
       // This is how a file shows the tombstone that follows each delete.
       if (record == "null") return true;
-      if (const Status chosen = UseSchema(parts->schema); !chosen)
-        return Reject("", chosen.error().message);
+      const Result<Decoder*> chosen = connect_->For(parts->schema);
+      if (!chosen) return Reject("", chosen.error().message);
+      if (*chosen != nullptr) decoder = *chosen;
     }
-    return current_->second->Deliver({.raw = record}, *this).value_or(false);
+    if (const std::optional<TupleView> envelope = DecodeApart(*decoder, record))
+      return ReadEnvelope(*envelope);
+    const auto is_in_record = [&](std::string_view text) { return record.contains(text); };
+    if (!rejection_.field.empty() && std::ranges::any_of(kUnavailable, is_in_record))
+      return Unavailable("");
+    return false;
   }
 
-  // These two get the envelope, and return whether it gives a row or is to be skipped.
-  Result<bool> OnRow(const Record& /*record*/, TupleView envelope) override {
+  // Returns whether it gives a row or is to be skipped.
+  bool ReadEnvelope(TupleView envelope) {
     const std::string_view op = envelope.IsNull(0) ? "" : envelope.Text(0);
     // `m` is a message that an application has put in the database's log.
     if (op == "m" || (op == "t" && options_.skips_truncates)) return true;
@@ -142,7 +133,7 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
                     fmt::format("its `op` is '{}', which is none of r, c, u and d", Excerpt(op)));
     op_ = op.front();
     for (size_t i = 0; i < columns_.size(); ++i) {
-      if (!columns_[i].IsInValue()) continue;
+      if (columns_[i].from < RecordPart::kRest) continue;
       const size_t field = op_ == 'd' ? fields_[i].before : fields_[i].after;
       const auto& [name, type] = columns_[i].field;
       if (!IsUnavailable(envelope, field, type)) {
@@ -152,13 +143,6 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
       }
     }
     return true;
-  }
-
-  Result<bool> OnRejected(const Record& record, const Rejection& rejection) override {
-    const auto is_in_record = [&](std::string_view text) { return record.raw.contains(text); };
-    if (!rejection.field.empty() && std::ranges::any_of(kUnavailable, is_in_record))
-      return Unavailable("");
-    return Reject(rejection.field, rejection.reason);
   }
 
   bool Truncated() {
@@ -188,20 +172,17 @@ class DebeziumDecoder : public Decoder, private RecordConsumer {
   /// Its columns are `op`, and then those that `fields_` points to.
   DecodeOptions envelope_;
   std::vector<Fields> fields_;
-  DecoderMaker make_;
-  ConnectWrapper wrapper_;
-  /// By the schema that the records carry.
-  Decoders decoders_;
-  Decoders::value_type* current_ = nullptr;
+  /// For Avro, and for JSON without a schema.
+  std::unique_ptr<Decoder> plain_;
+  std::optional<ConnectDecoders> connect_;
   char op_ = kNoChange;
 };
 
 }  // namespace
 
-Result<std::unique_ptr<Decoder>> MakeDebeziumDecoder(const DecodeOptions& options,
-                                                     DecoderMaker make) {
-  auto decoder = std::make_unique<DebeziumDecoder>(options, std::move(make));
-  TRY(decoder->UseSchema({}));
+Result<std::unique_ptr<Decoder>> MakeDebeziumDecoder(const DecodeOptions& options) {
+  auto decoder = std::make_unique<DebeziumDecoder>(options);
+  TRY(decoder->Prepare());
   return decoder;
 }
 

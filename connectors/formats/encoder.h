@@ -7,7 +7,7 @@
 
 namespace tailrace {
 
-/// Writes rows as records, without line ends. Thread-safe.
+/// Writes rows as JSON or CSV, without line ends. Thread-safe.
 class Encoder {
  public:
   /// With `escapes_formulas`, CSV text that a spreadsheet would run gets an apostrophe in front.
@@ -17,7 +17,12 @@ class Encoder {
   /// The first line of a file, with its end. Empty for JSON.
   std::string Header() const;
   void Append(TupleView row, ByteBuffer& out) const;
-  std::string_view FileExtension() const { return format_ == RecordFormat::kCsv ? "csv" : "jsonl"; }
+  std::string_view FileExtension() const {
+    if (format_ == RecordFormat::kParquet) return "parquet";
+    return format_ == RecordFormat::kCsv ? "csv" : "jsonl";
+  }
+  RecordFormat Format() const { return format_; }
+  const Schema& Columns() const { return schema_; }
 
  private:
   RecordFormat format_;

@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "common/row/field_text.h"
+#include "connectors/formats/json_types.h"
 
 namespace tailrace {
 
@@ -25,7 +26,7 @@ FlatColumn::FlatColumn(const Member& member) : member_(&member), field_(member.f
   if (kind == TypeKind::kString) usual_kind_ = FlatKind::kString;
   if (kind == TypeKind::kInt32 || kind == TypeKind::kInt64) usual_kind_ = FlatKind::kInteger;
   if (kind == TypeKind::kInt32) most_ = INT32_MAX;
-  if (kind == TypeKind::kTimestamp && member.time.unit != EpochUnit::kNanos) {
+  if (kind == TypeKind::kTimestamp && member.time.unit != EpochUnit::kNanos && !member.is_strict) {
     usual_kind_ = FlatKind::kInteger;
     factor_ = TimestampFromCount(1, member.time.unit).value_or(1);
     most_ = (kEndOfTime - 1) / factor_;
@@ -37,6 +38,7 @@ FlatColumn::FlatColumn(const Member& member) : member_(&member), field_(member.f
   if (text.front() == 'n') return true;
   const Type* type = member_->type;
   if (type == nullptr || type->IsNested()) return false;
+  if (member_->is_strict && !IsSpelledAs(type->kind, text)) return false;
   if (kind == FlatKind::kString) text = text.substr(1, text.size() - 2);
   if (kind == FlatKind::kInteger && type->kind != TypeKind::kDouble) {
     int64_t integer = 0;

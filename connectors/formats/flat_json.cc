@@ -40,8 +40,10 @@ bool FlatJson::KeyPrefix::IsAt(const char* at) const {
   const char* key_start = at;
   at = SkipString(at, end);
   if (at == nullptr) return false;
-  const auto wanted =
-      std::ranges::find(columns_, std::string_view(key_start, at - 1), &FlatColumn::Key);
+  const std::string_view key(key_start, at - 1);
+  const auto wanted = std::ranges::find(columns_, key, &FlatColumn::Key);
+  if (wanted == columns_.end() && root_->is_watched && !root_->passed_over.contains(key))
+    return false;
   if (!take(':')) return false;
 
   prefixes_.resize(std::max(prefixes_.size(), field_index + 2));

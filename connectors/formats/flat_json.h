@@ -18,8 +18,11 @@ class FlatJson {
   /// How many bytes after a record must be readable.
   static constexpr size_t kPadding = 48;
 
-  /// `wanted` must outlive it.
-  explicit FlatJson(std::span<const Member> wanted = {}) : columns_(wanted.begin(), wanted.end()) {}
+  FlatJson() = default;
+  /// `root` must outlive it. If that is watched, a record is left to simdjson unless all its other
+  /// keys have been passed over.
+  explicit FlatJson(const Member& root)
+      : root_(&root), columns_(root.members.begin(), root.members.end()) {}
 
   /// Returns whether it took the record. If so, it has set the wanted values in `row`, which must
   /// be all nulls before. If not, `row` must be reset.
@@ -51,6 +54,7 @@ class FlatJson {
   bool ForEachField(std::string_view record, const auto& visit);
   bool CachePrefix(const char* at, const char* end, size_t field_index);
 
+  const Member* root_ = nullptr;
   std::vector<FlatColumn> columns_;
   /// One for each field of the record, and a last one that never matches.
   std::vector<KeyPrefix> prefixes_ = std::vector<KeyPrefix>(1);

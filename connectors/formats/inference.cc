@@ -187,33 +187,6 @@ struct SeenValues {
   }
 };
 
-namespace {
-
-std::optional<Type> TypeOfAvro(const avro::Node& node, std::vector<const avro::Node*>& within) {
-  using Kind = avro::Node::Kind;
-  if (node.kind == Kind::kNull || std::ranges::contains(within, &node) ||
-      std::ssize(within) > kDeepestType) {
-    return std::nullopt;
-  }
-  if (node.kind < Kind::kArray) return node.logical.value_or(node.plain);
-  within.push_back(&node);
-  Schema parts;
-  for (size_t i = 0; i < node.parts.size() && parts.size() < kMostColumns; ++i) {
-    if (std::optional<Type> type = TypeOfAvro(*node.parts[i], within))
-      parts.push_back({node.kind == Kind::kRecord ? node.names[i][0] : "", *std::move(type)});
-  }
-  within.pop_back();
-  if (parts.empty()) return std::nullopt;
-  if (node.kind == Kind::kRecord) return Type::Struct(std::move(parts));
-  if (node.kind == Kind::kArray) return Type::List(parts[0].type);
-  if (node.kind == Kind::kMap) return Type::Map({}, parts[0].type);
-  if (parts.size() == 1) return parts[0].type;
-  return std::ranges::any_of(parts, &Type::IsNested, &Field::type) ? std::nullopt
-                                                                   : std::optional(Type());
-}
-
-}  // namespace
-
 struct SchemaGuess::Parts {
   simdjson::ondemand::parser parser;
   SeenValues root;
@@ -254,12 +227,6 @@ std::vector<GuessedColumn> ColumnsOf(const Schema& schema) {
     if (type.kind == TypeKind::kStruct) columns.back().members = ColumnsOf(type.children);
   }
   return columns;
-}
-
-Schema SchemaOf(const avro::Node& record) {
-  std::vector<const avro::Node*> within;
-  const Type type = TypeOfAvro(record, within).value_or(Type());
-  return type.kind == TypeKind::kStruct ? type.children : Schema();
 }
 
 }  // namespace tailrace

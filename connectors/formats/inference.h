@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "connectors/formats/avro_schema.h"
 #include "connectors/formats/format_options.h"
 
 namespace tailrace {
@@ -41,7 +40,5 @@ class SchemaGuess {
 
 /// For formats that declare their types.
 std::vector<GuessedColumn> ColumnsOf(const Schema& schema);
-/// Without the fields that no column can hold.
-Schema SchemaOf(const avro::Node& record);
 
 }  // namespace tailrace

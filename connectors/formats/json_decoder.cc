@@ -5,8 +5,15 @@
 #include <simdjson.h>
 
 #include "common/base/utf8.h"
+#include "common/row/field_text.h"
+#include "connectors/formats/column_learner.h"
+#include "connectors/formats/connect_decoders.h"
 #include "connectors/formats/connect_types.h"
 #include "connectors/formats/flat_json.h"
+#include "connectors/formats/json_rest.h"
+#include "connectors/formats/json_types.h"
+#include "connectors/formats/scratch_tuples.h"
+#include "connectors/formats/writer_schema.h"
 
 namespace tailrace {
 namespace {
@@ -15,6 +22,16 @@ namespace od = simdjson::ondemand;
 static_assert(Decoder::kPadding >= simdjson::SIMDJSON_PADDING);
 static_assert(Decoder::kPadding >= FlatJson::kPadding);
 
+// Beyond so many, a typed source looks no further for fields that it passes over.
+constexpr size_t kMostPassedOver = 1000;
+// Confluent's serializer for JSON Schema puts a zero and the schema's id in front.
+constexpr size_t kRegistryPrefixBytes = 5;
+
+// Python and JavaScript write these, though JSON lacks them.
+bool IsBareReal(std::string_view token) {
+  return token == "NaN" || token == "Infinity" || token == "-Infinity";
+}
+
 std::string_view TokenOf(od::value& value) {
   const std::string_view token = value.raw_json_token();
   return token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
@@ -22,6 +39,7 @@ std::string_view TokenOf(od::value& value) {
 
 // Whether Kafka Connect means something else by such a value than plain JSON does.
 bool IsSpelledByConnect(TypeKind kind, od::json_type found, const ConnectSpelling& spelling) {
+  if (spelling.has_own_scale && kind == TypeKind::kString) return found == od::json_type::object;
   if (kind == TypeKind::kDecimal)
     return found == od::json_type::object || (found == od::json_type::string && !spelling.is_text);
   return found == od::json_type::number &&
@@ -30,11 +48,17 @@ bool IsSpelledByConnect(TypeKind kind, od::json_type found, const ConnectSpellin
 
 class JsonDecoder : public Decoder {
  public:
-  explicit JsonDecoder(std::vector<ColumnOptions> columns) : Decoder(std::move(columns)) {}
+  JsonDecoder(const DecodeOptions& options, bool opens_wrappers)
+      : Decoder(options.columns),
+        options_(options),
+        must_learn_(options.learner && options.learner->IsNew()) {
+    if (opens_wrappers) connect_ = ConnectDecoders::ForPayloads(options);
+  }
 
   Status Prepare() {
-    TRY(FindMembers());
-    flat_ = FlatJson(root_.members);
+    TRY(FindMembers(options_.is_change_event));
+    if (!options_.learner && !options_.on_passed_over && !KeepsRest()) root_.StopWatching();
+    flat_ = FlatJson(root_);
     return {};
   }
 
@@ -49,8 +73,10 @@ class JsonDecoder : public Decoder {
     // A stream on which the fast path fails once usually fails on every record. So each failure in
     // a row skips the fast path for longer.
     constexpr size_t kLongestBackoff = 64;
-    if (backoff_records_ > 0) {
-      --backoff_records_;
+    if (record.size() > kRegistryPrefixBytes && record[0] == 0) [[unlikely]]
+      record.remove_prefix(kRegistryPrefixBytes);
+    if (backoff_records_ > 0 || must_learn_) {
+      backoff_records_ -= must_learn_ ? 0 : 1;
     } else if (flat_.Read(record, row_)) {
       consecutive_failures_ = 0;
       return true;
@@ -62,13 +88,62 @@ class JsonDecoder : public Decoder {
   }
 
   [[gnu::noinline]] bool DecodeAny(std::string_view record) {
+    if (connect_ && ConnectWrapper::MayBeOne(record)) {
+      const std::optional<ConnectWrapper::Parts> parts = connect_->Open(record);
+      const Result<Decoder*> decoder = parts ? connect_->For(parts->schema) : nullptr;
+      if (parts && decoder.value_or(nullptr) != nullptr)
+        return DecodeWith(**decoder, parts->payload);
+    }
+    unknown_.clear();
+    has_unknown_ = false;
+    const bool is_read = ReadRecord(record);
+    if (is_read && !has_unknown_ && !must_learn_) [[likely]]
+      return true;
+    return DealWithUnknown(record, is_read);
+  }
+
+  bool ReadRecord(std::string_view record) {
     od::document document;
     od::object object;
     if (!Ok(parser_.iterate(record, record.size() + kPadding).get(document))) return false;
     const simdjson::error_code error = document.get_object().get(object);
     if (error == simdjson::INCORRECT_TYPE) return Reject("", "the record is not a JSON object");
-    if (!Ok(error) || !ReadObject(object, root_.members, row_)) return false;
+    if (!Ok(error) || !ReadObject(object, root_, row_)) return false;
     return document.at_end() || Reject("", "the JSON object is followed by more");
+  }
+
+  [[gnu::noinline]] bool DealWithUnknown(std::string_view record, bool is_read) {
+    if (options_.learner && (!is_read || !unknown_.empty() || must_learn_)) {
+      const std::optional<Schema> fields = FieldsOfJson(record);
+      if (!fields && is_read) return Ok(simdjson::TAPE_ERROR);
+      if (fields && LearnFields(options_, *fields, false)) return Defer();
+    }
+    if (!is_read) return false;
+    if (KeepsRest()) {
+      const std::optional<std::string_view> rest = rest_.Of(record, root_);
+      if (rest && !rest->empty()) SetRest(*rest);
+      return rest || Ok(simdjson::TAPE_ERROR);
+    }
+    if (options_.learner) return true;
+    for (auto& [parent, key] : unknown_) {
+      if (parent->passed_over.insert(key).second) ++passed_over_;
+      ReportPassedOver(options_, PathWithin(*parent, key));
+    }
+    if (passed_over_ > kMostPassedOver) root_.StopWatching();
+    return true;
+  }
+
+  std::string PathWithin(const Member& parent, const std::string& key) const {
+    if (&parent == &root_) return key;
+    const bool lacks_envelope = options_.is_change_event && parent.type != nullptr;
+    return fmt::format("{}{}.{}", lacks_envelope ? "after." : "", parent.label, key);
+  }
+
+  [[gnu::noinline]] void NoteUnknown(const Member& parent, std::string_view key, od::value& value) {
+    if (parent.passed_over.contains(key)) return;
+    if ((options_.learner || KeepsRest()) && value.raw_json_token().starts_with('n')) return;
+    has_unknown_ = true;
+    if (options_.learner || !KeepsRest()) unknown_.emplace_back(&parent, key);
   }
 
   bool Ok(simdjson::error_code error, std::string_view label = {}) {
@@ -80,7 +155,8 @@ class JsonDecoder : public Decoder {
     return Reject(std::string(label), "the record is not valid JSON");
   }
 
-  bool ReadObject(od::object& object, const std::vector<Member>& members, TupleWriter& tuple) {
+  bool ReadObject(od::object& object, const Member& parent, TupleWriter& tuple) {
+    const std::vector<Member>& members = parent.members;
     size_t expected = 0;
     for (auto entry : object) {
       od::field field;
@@ -89,12 +165,66 @@ class JsonDecoder : public Decoder {
       // Most records keep the schema's order.
       if (expected >= members.size() || members[expected].key != key) {
         if (key.contains('\\') && !Ok(field.unescaped_key(true).get(key))) return false;
-        const auto found = std::ranges::find(members, key, &Member::key);
-        if (found == members.end()) continue;
-        expected = found - members.begin();
+        const Member* found = parent.Find(key);
+        if (found == nullptr) {
+          if (parent.is_watched) NoteUnknown(parent, key, field.value());
+          continue;
+        }
+        expected = found - members.data();
       }
-      const Member& member = members[expected++];
-      if (!ReadValue(field.value(), member, tuple, member.field)) return false;
+      if (!ReadMember(field.value(), members[expected++], tuple)) return false;
+    }
+    return true;
+  }
+
+  bool ReadMember(od::value& value, const Member& member, TupleWriter& tuple) {
+    if (member.is_fallback && !tuple.View().IsNull(member.field)) return true;
+    return member.alternatives.empty() ? ReadValue(value, member, tuple, member.field)
+                                       : ReadEither(value, member, tuple);
+  }
+
+  // simdjson reads a nested value only once, so each try parses a copy.
+  [[gnu::noinline]] bool ReadEither(od::value& value, const Member& first, TupleWriter& tuple) {
+    od::json_type found{};
+    if (!Ok(value.type().get(found), first.label)) return false;
+    const bool is_nested = found == od::json_type::object || found == od::json_type::array;
+    std::string_view text;
+    if (is_nested && !Ok(value.raw_json().get(text), first.label)) return false;
+    const auto read = [&](const Member& member) {
+      if (!is_nested) {
+        const TypeKind kind = member.type->kind;
+        return (found == od::json_type::null || IsSpelledAs(kind, TokenOf(value))) &&
+               ReadToken(value, found, member, tuple);
+      }
+      od::parser parser;
+      od::document document;
+      od::value copy;
+      return Ok(parser.iterate(text, text.size() + kPadding).get(document)) &&
+             Ok(document.get_value().get(copy)) && ReadValue(copy, member, tuple, member.field);
+    };
+    return read(first) || std::ranges::any_of(first.alternatives, read) ||
+           Reject(first.label, "no column has its type, and `max_columns` allows no more");
+  }
+
+  // It moves past the value only if the member takes any.
+  bool ReadToken(od::value& value, od::json_type found, const Member& member, TupleWriter& tuple) {
+    if (found == od::json_type::null || member.type->kind == TypeKind::kString)
+      return ReadValue(value, member, tuple, member.field);
+    const std::string_view token = TokenOf(value);
+    return SetFromText(found == od::json_type::string ? token.substr(1, token.size() - 2) : token,
+                       member, tuple, member.field);
+  }
+
+  [[gnu::noinline]] bool ReadPicked(od::value& value, const Member& parent, TupleWriter& tuple) {
+    od::array array;
+    if (!Ok(value.get_array().get(array))) return false;
+    has_unknown_ |= KeepsRest();
+    size_t index = 0;
+    for (auto entry : array) {
+      od::value element;
+      if (!Ok(entry.get(element))) return false;
+      const Member* member = parent.Find(std::to_string(index++));
+      if (member != nullptr && !ReadMember(element, *member, tuple)) return false;
     }
     return true;
   }
@@ -109,10 +239,36 @@ class JsonDecoder : public Decoder {
       return ReadList(value, member, tuple, field);
     if (kind > TypeKind::kList && found == od::json_type::object)
       return ReadNested(value, member, tuple, field);
-    if (kind >= TypeKind::kList) {
-      return Reject(member.label,
-                    kind == TypeKind::kList ? "it is not a JSON array" : "it is not a JSON object");
-    }
+    if (found == od::json_type::array && member.PicksElements())
+      return ReadPicked(value, member, tuple);
+    if (member.is_strict && kind != TypeKind::kString && !IsOfKind(value, found, kind))
+      return IsEmpty(value, found) ||
+             Reject(member.label, WhyNoValue(TokenOf(value), *member.type));
+    if (kind < TypeKind::kList) return ReadSimple(value, found, member, tuple, field);
+    return Reject(member.label,
+                  kind == TypeKind::kList ? "it is not a JSON array" : "it is not a JSON object");
+  }
+
+  static bool IsOfKind(od::value& value, od::json_type found, TypeKind kind) {
+    if (found == od::json_type::object || found == od::json_type::array) return false;
+    const std::string_view token = TokenOf(value);
+    return !token.empty() && IsSpelledAs(kind, token);
+  }
+
+  // Whether it is an array or object without a value in it. That has no type, and counts as null.
+  [[gnu::noinline]] static bool IsEmpty(od::value& value, od::json_type found) {
+    std::string_view text;
+    if ((found != od::json_type::object && found != od::json_type::array) ||
+        value.raw_json().get(text) != simdjson::SUCCESS)
+      return false;
+    const std::string padded = fmt::format(R"({{"":{}}}{:{}})", text, "", kPadding);
+    const auto fields = FieldsOfJson(std::string_view(padded).substr(0, padded.size() - kPadding));
+    return fields && fields->empty();
+  }
+
+  bool ReadSimple(od::value& value, od::json_type found, const Member& member, TupleWriter& tuple,
+                  size_t field) {
+    const TypeKind kind = member.type->kind;
     if (member.connect && IsSpelledByConnect(kind, found, *member.connect))
       return ReadAsConnect(value, found, member, *member.connect, tuple, field);
     if (found == od::json_type::number) return ReadNumber(value, member, tuple, field);
@@ -122,6 +278,8 @@ class JsonDecoder : public Decoder {
       if (!Ok(value.get_string().get(text), member.label)) return false;
     } else if (found == od::json_type::boolean) {
       if (!Ok(value.get_bool().error(), member.label)) return false;
+      text = TokenOf(value);
+    } else if (found == od::json_type::unknown && IsBareReal(TokenOf(value))) {
       text = TokenOf(value);
     } else if (!Ok(found == od::json_type::unknown ? simdjson::TAPE_ERROR
                                                    : value.raw_json().get(text),
@@ -176,6 +334,7 @@ class JsonDecoder : public Decoder {
     // This also proves that the token is a JSON number, before its digits are read exactly.
     double real = 0;
     if (value.get_double().get(real) != simdjson::SUCCESS) {
+      if (IsBareReal(TokenOf(value))) return SetFromText(TokenOf(value), member, tuple, field);
       return Reject(member.label, fmt::format("{:.40} is not a valid JSON number", TokenOf(value)));
     }
     if (kind != TypeKind::kDouble) return SetFromText(TokenOf(value), member, tuple, field);
@@ -187,7 +346,8 @@ class JsonDecoder : public Decoder {
     od::array array;
     size_t count = 0;
     if (!Ok(value.get_array().get(array)) || !Ok(array.count_elements().get(count))) return false;
-    TupleWriter list;
+    const ScratchTuples::Lease lease(scratch_);
+    TupleWriter& list = *lease;
     list.Reset(count);
     size_t next = 0;
     for (auto entry : array) {
@@ -204,13 +364,14 @@ class JsonDecoder : public Decoder {
   bool ReadNested(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {
     od::object object;
     if (!Ok(value.get_object().get(object))) return false;
-    if (member.type == nullptr) return ReadObject(object, member.members, tuple);
-    TupleWriter nested;
+    if (member.type == nullptr) return ReadObject(object, member, tuple);
+    const ScratchTuples::Lease lease(scratch_);
+    TupleWriter& nested = *lease;
     if (member.type->kind == TypeKind::kMap) {
       if (!ReadMap(object, member, nested)) return false;
     } else {
       nested.Reset(member.type->children.size());
-      if (!ReadObject(object, member.members, nested)) return false;
+      if (!ReadObject(object, member, nested)) return false;
     }
     return SetNested(nested.View(), member, tuple, field);
   }
@@ -239,6 +400,17 @@ class JsonDecoder : public Decoder {
     return field < tuple.View().Count() || Ok(simdjson::TAPE_ERROR);
   }
 
+  DecodeOptions options_;
+  /// The source has no learned columns yet, so any record is news.
+  bool must_learn_;
+  std::unique_ptr<ConnectDecoders> connect_;
+  /// Whether the record has fields that no member reads, and those that are to be reported.
+  bool has_unknown_ = false;
+  std::vector<std::pair<const Member*, std::string>> unknown_;
+  size_t passed_over_ = 0;
+  JsonRest rest_;
+  ScratchTuples scratch_;
+
   FlatJson flat_;
   size_t consecutive_failures_ = 0;
   size_t backoff_records_ = 0;
@@ -247,8 +419,9 @@ class JsonDecoder : public Decoder {
 
 }  // namespace
 
-Result<std::unique_ptr<Decoder>> MakeJsonDecoder(const DecodeOptions& options) {
-  auto decoder = std::make_unique<JsonDecoder>(options.columns);
+Result<std::unique_ptr<Decoder>> MakeJsonDecoder(const DecodeOptions& options,
+                                                 bool opens_wrappers) {
+  auto decoder = std::make_unique<JsonDecoder>(options, opens_wrappers);
   TRY(decoder->Prepare());
   return decoder;
 }

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include <arrow/array.h>
+#include <arrow/extension_type.h>
 #include <arrow/memory_pool.h>
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 #include <arrow/util/byte_size.h>
+#include <arrow/util/float16.h>
 #include <parquet/arrow/reader.h>
 
 #include "common/base/units.h"
@@ -30,14 +32,18 @@ std::optional<TypeKind> SimpleKindOf(arrow::Type::type id) {
     case ArrowId::UINT8:
     case ArrowId::UINT16:
     case ArrowId::NA:
+    case ArrowId::TIME32:
       return TypeKind::kInt32;
     case ArrowId::INT64:
     case ArrowId::UINT32:
+    case ArrowId::TIME64:
+    case ArrowId::DURATION:
       return TypeKind::kInt64;
     case ArrowId::DATE32:
       return TypeKind::kDate;
     case ArrowId::TIMESTAMP:
       return TypeKind::kTimestamp;
+    case ArrowId::HALF_FLOAT:
     case ArrowId::FLOAT:
       return TypeKind::kFloat;
     case ArrowId::DOUBLE:
@@ -65,10 +71,13 @@ Result<Type> TypeFromArrow(const arrow::DataType& type) {
     }
     case ArrowId::UINT64:
       return Type{TypeKind::kDecimal, 20};
+    case ArrowId::EXTENSION:
+      return TypeFromArrow(*static_cast<const arrow::ExtensionType&>(type).storage_type());
     case ArrowId::DICTIONARY:
       return TypeFromArrow(*static_cast<const arrow::DictionaryType&>(type).value_type());
     case ArrowId::LIST:
     case ArrowId::LARGE_LIST:
+    case ArrowId::FIXED_SIZE_LIST:
       return Type::List(TRY(TypeFromArrow(*type.field(0)->type())));
     case ArrowId::MAP: {
       const Schema pair = TRY(TypeFromArrow(*type.field(0)->type())).children;
@@ -177,6 +186,20 @@ void CopyFromArrow(const arrow::Array& array, int64_t at, TupleWriter& to, size_
       return CopyItems<arrow::ListArray>(array, at, to, field);
     case ArrowId::LARGE_LIST:
       return CopyItems<arrow::LargeListArray>(array, at, to, field);
+    case ArrowId::FIXED_SIZE_LIST:
+      return CopyItems<arrow::FixedSizeListArray>(array, at, to, field);
+    case ArrowId::EXTENSION:
+      return CopyFromArrow(*ArrayAs<arrow::ExtensionArray>(array).storage(), at, to, field);
+    case ArrowId::HALF_FLOAT:
+      return to.SetReal(
+          field, arrow::util::Float16::FromBits(ArrayAs<arrow::HalfFloatArray>(array).Value(at))
+                     .ToFloat());
+    // These are counts in the file's own unit.
+    case ArrowId::TIME32:
+      return to.SetInt(field, array.data()->GetValues<int32_t>(1)[at]);
+    case ArrowId::TIME64:
+    case ArrowId::DURATION:
+      return to.SetInt(field, array.data()->GetValues<int64_t>(1)[at]);
     case ArrowId::STRUCT: {
       TupleWriter nested;
       return to.SetNested(field,

@@ -13,19 +13,39 @@ struct TypedStep {
   std::vector<TypedStep> steps;
 };
 
+const Field* FindStoredField(const Schema& stored, const std::string& key) {
+  auto found = std::ranges::find(stored, key, &Field::name);
+  if (found == stored.end()) {
+    found = std::ranges::find(stored, LooseName(key),
+                              [](const Field& field) { return LooseName(field.name); });
+  }
+  return found == stored.end() ? nullptr : &*found;
+}
+
 TypedStep TypedStepFor(const Type& stored, size_t stored_field, const Member& member) {
   TypedStep step{&stored, stored_field, &member};
-  if (stored.kind != (member.type == nullptr ? TypeKind::kStruct : member.type->kind)) return step;
+  const bool picks = stored.kind == TypeKind::kList && member.PicksElements();
+  if (!picks && stored.kind != (member.type == nullptr ? TypeKind::kStruct : member.type->kind))
+    return step;
   for (const Member& inner : member.members) {
-    auto found = std::ranges::find(stored.children, inner.key, &Field::name);
-    if (found == stored.children.end()) {
-      found = std::ranges::find(stored.children, LooseName(inner.key),
-                                [](const Field& field) { return LooseName(field.name); });
+    if (const std::optional<int64_t> index = picks ? ParseInteger(inner.key) : std::nullopt) {
+      step.steps.push_back(TypedStepFor(stored.TypeAt(0), *index, inner));
+    } else if (const Field* found = FindStoredField(stored.children, inner.key)) {
+      step.steps.push_back(TypedStepFor(found->type, found - stored.children.data(), inner));
     }
-    if (found != stored.children.end())
-      step.steps.push_back(TypedStepFor(found->type, found - stored.children.begin(), inner));
   }
   return step;
+}
+
+void NameAsMembers(Schema& fields, const Member& parent) {
+  for (const Member& member : parent.members) {
+    const Field* found = FindStoredField(fields, member.key);
+    if (found == nullptr || (found->name != member.key && parent.Find(found->name) != nullptr))
+      continue;
+    Field& field = fields[found - fields.data()];
+    field.name = member.key;
+    NameAsMembers(field.type.children, member);
+  }
 }
 
 class TypedDecoder : public Decoder {
@@ -36,8 +56,7 @@ class TypedDecoder : public Decoder {
   Status Prepare() {
     TRY(FindMembers());
     plan_ = TypedStepFor(stored_, 0, root_);
-    if (!plan_.steps.empty()) return {};
-    return Invalid("it has none of the schema's columns. Check their names");
+    return {};
   }
 
  private:
@@ -47,6 +66,9 @@ class TypedDecoder : public Decoder {
 
   bool CopyFields(TupleView from, const TypedStep& step, TupleWriter& to) {
     return std::ranges::all_of(step.steps, [&](const TypedStep& inner) {
+      if (inner.stored_field >= from.Count() ||
+          (inner.member->is_fallback && !to.View().IsNull(inner.member->field)))
+        return true;
       return Copy(from, inner.stored_field, inner, to, inner.member->field);
     });
   }
@@ -58,8 +80,10 @@ class TypedDecoder : public Decoder {
     const Type& stored = *step.stored;
     if (!stored.IsNested()) return SetFromSimple(from, from_field, stored, member, to, field);
     const TupleView parts = from.Nested(from_field);
-    if (member.type == nullptr && stored.kind == TypeKind::kStruct)
+    if (member.type == nullptr && (stored.kind == TypeKind::kStruct || !step.steps.empty()))
       return CopyFields(parts, step, to);
+    if (member.type != nullptr && member.type->kind == TypeKind::kString)
+      return SetFromSimple(from, from_field, stored, member, to, field);
     if (member.type == nullptr || member.type->kind != stored.kind)
       return Reject(member.label, fmt::format("it is a {}", ToString(stored)));
     TupleWriter nested;
@@ -79,13 +103,30 @@ class TypedDecoder : public Decoder {
   TypedStep plan_{};
 };
 
+class TupleSchema : public WriterSchema {
+ public:
+  explicit TupleSchema(Schema stored) : stored_(std::move(stored)) {}
+
+  Schema Fields(const Member& root) const override {
+    Schema fields = stored_;
+    NameAsMembers(fields, root);
+    return fields;
+  }
+
+  Result<std::unique_ptr<Decoder>> NewDecoder(const DecodeOptions& options) const override {
+    auto decoder = std::make_unique<TypedDecoder>(options, stored_);
+    TRY(decoder->Prepare());
+    return decoder;
+  }
+
+ private:
+  Schema stored_;
+};
+
 }  // namespace
 
-Result<std::unique_ptr<Decoder>> MakeTypedDecoder(const DecodeOptions& options,
-                                                  const Schema& stored) {
-  auto decoder = std::make_unique<TypedDecoder>(options, stored);
-  TRY(decoder->Prepare());
-  return decoder;
+std::shared_ptr<const WriterSchema> SchemaOfTuples(Schema stored) {
+  return std::make_shared<TupleSchema>(std::move(stored));
 }
 
 }  // namespace tailrace

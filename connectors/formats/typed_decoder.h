@@ -2,13 +2,12 @@
 
 #include <memory>
 
-#include "connectors/formats/decoder.h"
+#include "connectors/formats/writer_schema.h"
 
 namespace tailrace {
 
 /// For records that are tuples of `stored` already, as Parquet's are. Fields are found by name,
-/// and their values are exact or rejected. Errors: kInvalid if none of the columns is stored.
-Result<std::unique_ptr<Decoder>> MakeTypedDecoder(const DecodeOptions& options,
-                                                  const Schema& stored);
+/// and their values are exact or rejected.
+std::shared_ptr<const WriterSchema> SchemaOfTuples(Schema stored);
 
 }  // namespace tailrace

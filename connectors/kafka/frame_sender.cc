@@ -92,14 +92,39 @@ std::unexpected<Error> RefusedRecord(const std::string& topic, rd_kafka_resp_err
               rd_kafka_err2str(error), remedy);
 }
 
+void FirstRefusal::Note(const rd_kafka_message_t& report) {
+  if (report.err == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+  const std::scoped_lock lock(mutex_);
+  if (outcome_) outcome_ = RefusedRecord(rd_kafka_topic_name(report.rkt), report.err);
+}
+
+Status FirstRefusal::Outcome() const {
+  const std::scoped_lock lock(mutex_);
+  return outcome_;
+}
+
+void FirstRefusal::Clear() {
+  const std::scoped_lock lock(mutex_);
+  outcome_ = {};
+}
+
 Status FrameSender::Send(KafkaClient& producer, const std::string& topic, std::string_view frames,
                          void* opaque) {
-  rd_kafka_topic_t* handle = TRY(producer.Topic(topic));
-  rd_kafka_resp_err_t error = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::string name = topic;
+  rd_kafka_topic_t* handle = topic.empty() ? nullptr : TRY(producer.Topic(topic));
+  const auto check = [&](rd_kafka_resp_err_t error) {
+    messages_.clear();
+    return error == RD_KAFKA_RESP_ERR_NO_ERROR ? Status() : RefusedRecord(name, error);
+  };
   messages_.clear();
-  while (!frames.empty() && error == RD_KAFKA_RESP_ERR_NO_ERROR) {
+  while (!frames.empty()) {
     const FramePart frame = TakePart(frames);
     std::string_view parts(frame.bytes, frame.size);
+    if (const FramePart own = topic.empty() ? TakePart(parts) : FramePart();
+        own.bytes != nullptr && name != std::string_view(own.bytes, own.size)) {
+      TRY(check(ProduceAll(handle, partition_, messages_)));
+      handle = TRY(producer.Topic(name.assign(own.bytes, own.size)));
+    }
     const FramePart value = TakePart(parts);
     const FramePart key = TakePart(parts);
     const rd_kafka_message_t message{.payload = value.bytes,
@@ -111,13 +136,10 @@ Status FrameSender::Send(KafkaClient& producer, const std::string& topic, std::s
       messages_.push_back(message);
       continue;
     }
-    error = ProduceAll(handle, partition_, messages_);
-    messages_.clear();
-    if (error == RD_KAFKA_RESP_ERR_NO_ERROR)
-      error = ProduceWithHeaders(producer.Handle(), handle, message, parts);
+    TRY(check(ProduceAll(handle, partition_, messages_)));
+    TRY(check(ProduceWithHeaders(producer.Handle(), handle, message, parts)));
   }
-  if (error == RD_KAFKA_RESP_ERR_NO_ERROR) error = ProduceAll(handle, partition_, messages_);
-  return error == RD_KAFKA_RESP_ERR_NO_ERROR ? Status() : RefusedRecord(topic, error);
+  return check(ProduceAll(handle, partition_, messages_));
 }
 
 }  // namespace tailrace

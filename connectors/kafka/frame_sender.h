@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,19 @@ KafkaClient::Settings ProducerSettings();
 /// The error for a record that Kafka did not take: kRowRefused if the record itself may be why.
 std::unexpected<Error> RefusedRecord(const std::string& topic, rd_kafka_resp_err_t error);
 
+/// The first record that a producer's reports say was not delivered. Thread-safe.
+class FirstRefusal {
+ public:
+  void Note(const rd_kafka_message_t& report);
+  /// As RefusedRecord, if there is one.
+  Status Outcome() const;
+  void Clear();
+
+ private:
+  mutable std::mutex mutex_;
+  Status outcome_;
+};
+
 /// Hands frames to a producer, which copies them. Not thread-safe.
 class FrameSender {
  public:
@@ -21,7 +35,7 @@ class FrameSender {
   /// For frames without headers that all go to one partition.
   explicit FrameSender(int32_t partition) : partition_(partition) {}
 
-  /// Each delivery report carries `opaque`.
+  /// Each delivery report carries `opaque`. If `topic` is empty, each frame names its own.
   Status Send(KafkaClient& producer, const std::string& topic, std::string_view frames,
               void* opaque = nullptr);
 

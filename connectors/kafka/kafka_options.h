@@ -56,9 +56,13 @@ struct KafkaSourceOptions : KafkaCluster {
 };
 
 struct KafkaSinkOptions : KafkaCluster {
+  /// With a `topic_column`, a row's topic is this and then that column's value.
   std::string topic;
-  /// The column that becomes the record's key. Empty for none.
-  std::string key;
+  std::string topic_column;
+  /// The columns of the record's key. Empty for none.
+  std::vector<std::string> key;
+  /// Those of its value. Empty for all.
+  std::vector<std::string> columns;
   /// Each header's name and column. A map column gives a header for each entry.
   std::vector<std::pair<std::string, std::string>> headers;
   bool is_exactly_once = false;
@@ -66,6 +70,12 @@ struct KafkaSinkOptions : KafkaCluster {
   std::string marker_topic;
   /// The shard that this sink writes for.
   Shard shard;
+
+  bool IsRouted() const { return !topic_column.empty(); }
+  /// Empty if each row chooses.
+  std::string OneTopic() const { return IsRouted() ? "" : topic; }
+  /// For messages.
+  std::string ShownTopic() const { return IsRouted() ? topic + "{" + topic_column + "}" : topic; }
 };
 
 /// The consumer group in which daemons share a pipeline's shards.

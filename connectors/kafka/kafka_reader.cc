@@ -118,13 +118,10 @@ Result<ReadOutcome> KafkaReader::Read(RecordConsumer& consumer) {
     MeasureDelay();
   }
   for (bool wants_more = true; wants_more && next_message_ < message_count_;) {
-    const rd_kafka_message_t& next = *messages_[next_message_];
-    if (next.err == RD_KAFKA_RESP_ERR_NO_ERROR &&
-        !parts_.decoder->IsReady({static_cast<const char*>(next.payload), next.len})) {
-      return ReadOutcome::kWaiting;
-    }
-    const KafkaMessage message(messages_[next_message_++]);
-    wants_more = TRY(Handle(*message, consumer));
+    Result<bool> handled = Handle(*messages_[next_message_], consumer);
+    if (FailedWith(handled, ErrorKind::kDeferred)) return ReadOutcome::kWaiting;
+    rd_kafka_message_destroy(messages_[next_message_++]);
+    wants_more = TRY(std::move(handled));
   }
   parts_.work.done += std::exchange(offsets_moved_, 0);
   return ReadOutcome::kMore;
@@ -160,10 +157,11 @@ Result<bool> KafkaReader::Handle(const rd_kafka_message_t& message, RecordConsum
         message.offset);
   }
   if (partition.IsPaused()) return Unassign(partition).transform([] { return true; });
+  const bool wants_more = TRY(Deliver(message, partition, consumer));
   MoveTo(partition, message.offset + 1);
   partition.last_record = message.offset;
   partition.leader_epoch = rd_kafka_message_leader_epoch(&message);
-  return Deliver(message, partition, consumer);
+  return wants_more;
 }
 
 KafkaPartition& KafkaReader::PartitionOf(const rd_kafka_message_t& message) {

@@ -46,6 +46,7 @@ class KafkaSink : public DirectSink {
   }
 
   Status CheckRights() override {
+    if (options_.IsRouted()) return {};
     return CheckTopicRights(*client_, options_.topic, {RD_KAFKA_ACL_OPERATION_WRITE});
   }
 
@@ -73,7 +74,7 @@ class KafkaSink : public DirectSink {
       if (!ack_counter_) ack_counter_ = sink_.NewAckCounter();
       **ack_counter_ += buffered_rows_;
       sink_.queued_bytes_ += (kRecordOverhead * buffered_rows_) + buffer_.Size();
-      TRY(sender_.Send(*sink_.client_, sink_.options_.topic, buffer_.View(), &**ack_counter_));
+      TRY(sender_.Send(*sink_.client_, sink_.options_.OneTopic(), buffer_.View(), &**ack_counter_));
       buffered_rows_ = 0;
       buffer_.Clear();
       return {};
@@ -98,6 +99,8 @@ class KafkaSink : public DirectSink {
 
   // Brokers may create a topic as soon as a producer asks for it, and may take a while to show it.
   Status FindOrCreateTopic() {
+    if (options_.IsRouted())
+      return client_->ListTopics(false, kKafkaConnectTimeout).transform([](const auto&) {});
     const bool existed = TRY(TopicExists(*client_, options_.topic));
     const auto creates = options_.properties.find("allow.auto.create.topics");
     const bool may_appear = creates == options_.properties.end() || creates->second != "false";
@@ -121,10 +124,10 @@ class KafkaSink : public DirectSink {
   void OnDelivery(const rd_kafka_message_t& message) {
     auto* ack_counter = static_cast<std::atomic<size_t>*>(message._private);
     if (ack_counter != delivered_.ack_counter) ReportDelivered();
-    if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) failure_ = message.err;
+    refusal_.Note(message);
     delivered_.ack_counter = ack_counter;
     ++delivered_.rows;
-    delivered_.bytes += kRecordOverhead + FrameSizeOf(message, encoder_.HasHeaders());
+    delivered_.bytes += kRecordOverhead + encoder_.FrameSizeOf(message);
     // One poll lasts as long as delivery reports keep coming, so report in between too.
     if (delivered_.bytes >= kMostBufferedBytes) ReportDelivered();
   }
@@ -142,12 +145,11 @@ class KafkaSink : public DirectSink {
   Status Await(AckCounter ack_counter) {
     std::unique_lock lock(mutex_);
     while (!acknowledged_.wait_for(lock, kAckWarningInterval, [&] { return *ack_counter == 0; })) {
-      log::Warn("no batch commits until Kafka acknowledges the rows for '{}': {}", options_.topic,
-                client_->LastError());
+      log::Warn("no batch commits until Kafka acknowledges the rows for '{}': {}",
+                options_.ShownTopic(), client_->LastError());
     }
     ack_counters_.erase(ack_counter);
-    return failure_ == RD_KAFKA_RESP_ERR_NO_ERROR ? Status()
-                                                  : RefusedRecord(options_.topic, failure_);
+    return refusal_.Outcome();
   }
 
   KafkaSinkOptions options_;
@@ -164,7 +166,7 @@ class KafkaSink : public DirectSink {
   };
   Delivered delivered_;
   std::atomic<size_t> queued_bytes_ = 0;
-  std::atomic<rd_kafka_resp_err_t> failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  FirstRefusal refusal_;
   std::mutex mutex_;
   std::condition_variable acknowledged_;
   std::list<std::atomic<size_t>> ack_counters_;

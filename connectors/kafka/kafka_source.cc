@@ -9,7 +9,6 @@
 #include "common/base/periodic.h"
 #include "common/base/redaction.h"
 #include "common/base/units.h"
-#include "connectors/formats/avro_decoder.h"
 #include "connectors/kafka/end_offsets.h"
 #include "connectors/kafka/group_offsets.h"
 #include "connectors/kafka/kafka_reader.h"
@@ -30,8 +29,12 @@ constexpr Micros kMetadataTimeout = 2 * kSecond;
 // many refreshes.
 constexpr int kRefreshesPerTopicSearch = 5;
 
-bool NeedsMetadata(const ColumnOptions& column) {
-  return column.from >= RecordPart::kHeaders && column.from <= RecordPart::kPartition;
+// A header may name a record's schema.
+bool NeedsMetadata(const DecodeOptions& decode) {
+  return decode.schemas || decode.key_schemas ||
+         std::ranges::any_of(decode.columns, [](const ColumnOptions& column) {
+           return column.from >= RecordPart::kHeaders && column.from <= RecordPart::kPartition;
+         });
 }
 
 // A client that sees past open transactions, and commits to the group, which it never joins. As it
@@ -57,15 +60,19 @@ class KafkaSource : public Source {
         metrics_(metrics),
         placement_(std::move(placement)),
         vote_(placement_ ? placement_->vote.get() : nullptr),
-        group_offsets_(name_, group_),
-        schemas_(decode_.registry, "source " + name_, [this] { WakeReaders(); }) {
+        group_offsets_(name_, group_) {
     std::erase_if(options_.start.offsets,
                   [&](const auto& entry) { return !options_.shard.Reads(entry.first.id); });
   }
 
-  Result<std::unique_ptr<Decoder>> NewDecoder() {
-    return decode_.format == RecordFormat::kAvro ? MakeAvroDecoder(decode_, schemas_)
-                                                 : Decoder::For(decode_);
+  Status PrepareDecoding() {
+    const auto wake = [this] { WakeReaders(); };
+    const std::string owner = "source " + name_;
+    decode_.schemas = TRY(MakeWriterSchemas(decode_.registry, decode_.format, false, owner, wake));
+    decode_.key_schemas =
+        TRY(MakeWriterSchemas(decode_.key_registry, decode_.key_format, true, owner, wake));
+    TRY(Decoder::For(decode_));
+    return {};
   }
 
   std::string Identity() const override { return subscription_.Identity(); }
@@ -134,12 +141,12 @@ class KafkaSource : public Source {
     const Histogram delay = metrics_.GetHistogram(
         "source_delay", "From a record's Kafka timestamp to its being read.", {{"source", name_}});
     for (size_t i = 0; i < start_.readers; ++i) {
-      std::unique_ptr<Decoder> decoder = TRY(NewDecoder());
+      std::unique_ptr<Decoder> decoder = TRY(Decoder::For(decode_));
       readers.push_back(std::make_unique<KafkaReader>(KafkaReader::Parts{
           options_, group_, start_.memory_bytes / start_.readers, inboxes_[i], std::move(decoder),
           [this, i] { start_.wake(i); }, tombstones, delay, progress_, start_.bounded,
-          std::ranges::any_of(decode_.columns, NeedsMetadata),
-          placement_ && vote_ != nullptr ? &*placement_ : nullptr, partition_count_}));
+          NeedsMetadata(decode_), placement_ && vote_ != nullptr ? &*placement_ : nullptr,
+          partition_count_}));
     }
     refresher_.emplace(kMetadataRefreshInterval, [this] { RefreshMetadata(); });
     return readers;
@@ -181,6 +188,9 @@ class KafkaSource : public Source {
 
   ~KafkaSource() override {
     refresher_.reset();
+    // Their threads wake the readers through `start_`.
+    decode_.schemas.reset();
+    decode_.key_schemas.reset();
     if (ends_.HasAny() && changes_.Outcome()) CommitToGroup();
   }
 
@@ -332,7 +342,6 @@ class KafkaSource : public Source {
   std::atomic<bool> is_reachable_ = true;
   uint64_t refreshes_ = 0;
 
-  RegistrySchemas schemas_;
   std::optional<Periodic> refresher_;
 };
 
@@ -350,7 +359,7 @@ Result<std::unique_ptr<Source>> MakeKafkaSource(const KafkaSourceOptions& option
   TRY(KafkaClient::CheckProperties(options, ConsumerSettings(group, 0)));
   auto source = std::make_unique<KafkaSource>(options, std::move(subscription), std::move(decode),
                                               group, name, metrics, std::move(placement));
-  TRY(source->NewDecoder());
+  TRY(source->PrepareDecoding());
   return source;
 }
 

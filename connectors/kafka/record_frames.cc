@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include "common/base/waker.h"
-#include "connectors/formats/avro_encoder.h"
-#include "connectors/kafka/registry_client.h"
+#include "common/base/utf8.h"
 
 namespace tailrace {
 namespace {
 
 constexpr size_t kSizeBytes = sizeof(int32_t);
-constexpr int kRegistryAttempts = 5;
 
 template <class Write>
 void AppendSized(ByteBuffer& frames, Write write) {
@@ -25,11 +22,9 @@ void AppendPart(std::string_view bytes, ByteBuffer& frames) {
   AppendSized(frames, [&] { frames.Append(bytes); });
 }
 
-// Binary values go as they are, and all others as their text.
 void AppendPart(TupleView row, size_t field, const Type& type, ByteBuffer& frames) {
   if (row.IsNull(field)) return frames.AppendRaw(int32_t{-1});
-  if (type.kind == TypeKind::kBinary) return AppendPart(row.Text(field), frames);
-  AppendSized(frames, [&] { AppendPlainValue(row, field, type, frames); });
+  AppendSized(frames, [&] { AppendRawValue(row, field, type, frames); });
 }
 
 // librdkafka returns header names as C strings, so a name is cut at its first zero byte.
@@ -45,73 +40,107 @@ size_t LongestNameIn(const Schema& schema) {
   return longest;
 }
 
+// Kafka's own topics and marker topics start with an underscore, and no row may choose those.
+bool IsUsersTopicName(std::string_view name) {
+  return !name.empty() && name.size() <= kLongestTopicName && name[0] != '_' && name[0] != '.' &&
+         std::ranges::all_of(name, [](unsigned char c) {
+           return std::isalnum(c) != 0 || c == '.' || c == '_' || c == '-';
+         });
+}
+
+Result<PartEncoder> MakePart(const KafkaOutput& output, bool is_key) {
+  PartEncoder::Options part = is_key ? output.key : output.value;
+  part.columns = is_key ? output.options.key : output.options.columns;
+  RegistryOptions& registry = part.registry;
+  if (registry.subject.empty() && !registry.url.empty()) {
+    if (output.options.IsRouted()) {
+      return Invalid(
+          "its rows go to many topics, so it has no subject by default. Set `{}.{}subject`",
+          registry.section, is_key ? "key_" : "");
+    }
+    registry.subject = output.options.topic + (is_key ? "-key" : "-value");
+  }
+  Result<PartEncoder> made = PartEncoder::For(output.schema, std::move(part));
+  if (!is_key && output.options.columns.empty() && output.value.format != RecordFormat::kRaw)
+    return made;
+  return At(is_key ? "kafka.key" : "kafka.columns", std::move(made));
+}
+
 }  // namespace
 
 Result<FrameEncoder> FrameEncoder::For(const KafkaOutput& output) {
-  FrameEncoder encoder(output);
   const KafkaSinkOptions& options = output.options;
-  if (!options.key.empty())
-    encoder.key_field_ = TRY(At("kafka.key", FindColumn(output.schema, options.key)));
+  FrameEncoder encoder(output.schema, TRY(MakePart(output, false)));
+  if (!options.key.empty()) encoder.key_ = TRY(MakePart(output, true));
+  if (options.IsRouted()) {
+    encoder.topic_prefix_ = options.topic;
+    encoder.topic_field_ = TRY(At("kafka.topic", FindColumn(output.schema, options.topic_column)));
+  }
   for (const auto& [name, column] : options.headers)
     encoder.headers_.emplace_back(name,
                                   TRY(At("kafka.headers", FindColumn(output.schema, column))));
+  encoder.may_reject_ = options.IsRouted() || encoder.value_.MayReject() ||
+                        (encoder.key_ && encoder.key_->MayReject());
   // A byte of text may be escaped as six, and quoted again in CSV. A value's slot of eight bytes
   // may become its name and a number. The key and each header may repeat any of it.
   constexpr size_t kEscapedBytes = 7;
   encoder.most_growth_ =
       (kEscapedBytes + LongestNameIn(output.schema)) * (2 + options.headers.size());
   for (const auto& header : options.headers) encoder.fixed_bytes_ += header.first.size();
-  if (output.format == RecordFormat::kAvro)
-    encoder.avro_schema_ = TRY(avro::SchemaTextOf(output.schema));
-  if (encoder.registry_.subject.empty()) encoder.registry_.subject = options.topic + "-value";
   return encoder;
 }
 
 Status FrameEncoder::Connect() {
-  if (avro_schema_.empty() || schema_id_ != 0) return {};
-  Result<int32_t> id = FindSchemaId(registry_, avro_schema_);
-  for (int attempt = 1; attempt < kRegistryAttempts && FailedWith(id, ErrorKind::kFailed);
-       ++attempt) {
-    Sleep(250 * kMillisecond * attempt);
-    id = FindSchemaId(registry_, avro_schema_);
-  }
-  schema_id_ = TRY(std::move(id));
-  return {};
+  if (key_) TRY(key_->Connect());
+  return value_.Connect();
 }
 
-void FrameEncoder::Append(SinkRow row, ByteBuffer& frames) const {
+std::optional<Rejection> FrameEncoder::Append(SinkRow row, ByteBuffer& frames) const {
+  std::optional<Rejection> rejection;
+  const auto append = [&](const PartEncoder* part) {
+    if (rejection || part == nullptr || part->IsNull(row)) return frames.AppendRaw(int32_t{-1});
+    AppendSized(frames, [&] { rejection = part->Append(row, frames); });
+  };
   AppendSized(frames, [&] {
-    if (row.is_tombstone && key_field_) {
-      frames.AppendRaw(int32_t{-1});
-    } else {
-      AppendSized(frames, [&] {
-        avro_schema_.empty() ? text_.Append(row, frames)
-                             : avro::AppendRecord(row, schema_, schema_id_, frames);
-      });
-    }
-    if (key_field_) {
-      AppendPart(row, *key_field_, schema_[*key_field_].type, frames);
-    } else {
-      frames.AppendRaw(int32_t{-1});
-    }
-    for (const auto& [name, field] : headers_) {
-      const Type& type = schema_[field].type;
-      if (row.IsNull(field)) continue;
-      if (type.kind != TypeKind::kMap) {
-        AppendHeaderName(name, frames);
-        AppendPart(row, field, type, frames);
-        continue;
-      }
-      const TupleView pairs = row.Nested(field);
-      ByteBuffer key;
-      for (size_t i = 0; i < pairs.Count(); i += 2) {
-        key.Clear();
-        AppendPlainValue(pairs, i, type.TypeAt(0), key);
-        AppendHeaderName(key.View(), frames);
-        AppendPart(pairs, i + 1, type.TypeAt(1), frames);
-      }
-    }
+    if (topic_field_) rejection = AppendTopic(row, frames);
+    append(row.is_tombstone && key_ ? nullptr : &value_);
+    append(key_ ? &*key_ : nullptr);
+    AppendHeaders(row, frames);
   });
+  return rejection;
+}
+
+std::optional<Rejection> FrameEncoder::AppendTopic(TupleView row, ByteBuffer& frames) const {
+  const size_t field = topic_field_.value_or(0);
+  if (row.IsNull(field)) return Rejection{schema_[field].name, "it names the topic, and is null"};
+  const size_t start = frames.Size() + kSizeBytes;
+  AppendSized(frames, [&] {
+    frames.Append(topic_prefix_);
+    AppendPlainValue(row, field, schema_[field].type, frames);
+  });
+  const std::string_view name = frames.View().substr(start);
+  if (IsUsersTopicName(name)) return std::nullopt;
+  return Rejection{schema_[field].name, fmt::format("'{}' is no topic's name", Excerpt(name))};
+}
+
+void FrameEncoder::AppendHeaders(TupleView row, ByteBuffer& frames) const {
+  for (const auto& [name, field] : headers_) {
+    const Type& type = schema_[field].type;
+    if (row.IsNull(field)) continue;
+    if (type.kind != TypeKind::kMap) {
+      AppendHeaderName(name, frames);
+      AppendPart(row, field, type, frames);
+      continue;
+    }
+    const TupleView pairs = row.Nested(field);
+    ByteBuffer key;
+    for (size_t i = 0; i < pairs.Count(); i += 2) {
+      key.Clear();
+      AppendPlainValue(pairs, i, type.TypeAt(0), key);
+      AppendHeaderName(key.View(), frames);
+      AppendPart(pairs, i + 1, type.TypeAt(1), frames);
+    }
+  }
 }
 
 FramePart TakePart(std::string_view& frames) {
@@ -139,10 +168,11 @@ size_t SizeOfWholeFrames(std::string_view bytes) {
   return whole;
 }
 
-size_t FrameSizeOf(const rd_kafka_message_t& message, bool may_have_headers) {
+size_t FrameEncoder::FrameSizeOf(const rd_kafka_message_t& message) const {
   size_t total = (3 * kSizeBytes) + message.len + message.key_len;
+  if (topic_field_) total += kSizeBytes + std::strlen(rd_kafka_topic_name(message.rkt));
   rd_kafka_headers_t* headers = nullptr;
-  if (!may_have_headers || rd_kafka_message_headers(&message, &headers) != 0) return total;
+  if (headers_.empty() || rd_kafka_message_headers(&message, &headers) != 0) return total;
   const char* name = nullptr;
   const void* value = nullptr;
   size_t size = 0;

@@ -1,11 +1,9 @@
 #include "connectors/kafka/registry_client.h"
 
-#include <filesystem>
-#include <set>
+#include <algorithm>
+#include <ranges>
 
-#include "common/base/json.h"
 #include "common/base/utf8.h"
-#include "connectors/web/http_call.h"
 #include "connectors/web/percent_encoding.h"
 
 namespace tailrace {
@@ -16,133 +14,167 @@ constexpr size_t kMostReferences = 1000;
 constexpr int kNoSuchSubject = 40401;
 constexpr int kNoSuchSchema = 40403;
 
-// A GET, or with a body a POST.
-Result<HttpAnswer> CallRegistry(const RegistryOptions& registry, const std::string& path,
-                                const std::string& body, std::stop_token stop) {
-  Result<HttpAnswer> reply =
-      Send({.url = registry.url + path,
-            .body = body,
-            .headers = {"Content-Type: application/vnd.schemaregistry.v1+json"},
-            .username = registry.username,
-            .password = registry.password,
-            .bearer_token = registry.token,
-            .ca_file = registry.ca_file,
-            .certificate_file = registry.certificate_file,
-            .key_file = registry.key_file,
-            .stop = std::move(stop)});
-  if (reply) return reply;
-  return Failed("cannot reach the schema registry at {}: {}. Start it, or correct `avro.registry`",
-                registry.url, reply.error().message);
+bool SaysMissing(const Json& reply) {
+  const int code = reply.at("error_code");
+  return code >= kNoSuchSubject && code <= kNoSuchSchema;
 }
 
-std::unexpected<Error> UnexpectedReply(const RegistryOptions& registry, const HttpAnswer& reply) {
-  return Failed("the schema registry at {} answered {}: {}. {}", registry.url, reply.status,
+}  // namespace
+
+std::vector<std::string> RegisteredSchema::Texts() const {
+  return std::views::values(files) | std::ranges::to<std::vector>();
+}
+
+// A GET, or with a body a POST.
+Result<HttpAnswer> RegistryClient::Call(const std::string& path, const std::string& body) {
+  std::vector<std::string> headers = {"Content-Type: application/vnd.schemaregistry.v1+json"};
+  for (const auto& [name, value] : options_.headers)
+    headers.push_back(fmt::format("{}: {}", name, value));
+  const std::string token =
+      options_.oauth.client_id.empty()
+          ? options_.token
+          : TRY(oauth_.Get(options_.oauth, options_.ca_file, options_.section));
+  Result<HttpAnswer> reply = Send({.url = options_.url + path,
+                                   .body = body,
+                                   .headers = std::move(headers),
+                                   .username = options_.username,
+                                   .password = options_.password,
+                                   .bearer_token = token,
+                                   .ca_file = options_.ca_file,
+                                   .certificate_file = options_.certificate_file,
+                                   .key_file = options_.key_file,
+                                   .stop = stop_});
+  if (reply && reply->status == 401) oauth_.Forget();
+  if (reply) return reply;
+  return Failed("cannot reach the schema registry at {}: {}. Start it, or correct `{}.registry`",
+                options_.url, reply.error().message, options_.section);
+}
+
+std::unexpected<Error> RegistryClient::Unexpected(const HttpAnswer& reply) const {
+  return Failed("the schema registry at {} answered {}: {}. {}", options_.url, reply.status,
                 Excerpt(reply.body),
                 reply.status == 401 || reply.status == 403
-                    ? "Check the credentials under `avro`"
-                    : "Check the registry, and `avro.registry`");
+                    ? fmt::format("Check the credentials under `{}`", options_.section)
+                    : fmt::format("Check the registry, and `{}.registry`", options_.section));
+}
+
+std::unexpected<Error> RegistryClient::Refused(const std::string& subject,
+                                               std::string_view why) const {
+  return Invalid(
+      "the schema registry refuses the sink's columns for the subject '{0}': {1}. Put the columns "
+      "back, change the subject's compatibility, or set another `{2}.subject`. To write to the "
+      "subject's own schema, set `{2}.schema: latest`",
+      subject, why, options_.section);
 }
 
 // Runs `read` on the reply's JSON. A malformed reply is the registry's fault, so it gives kFailed
 // and never rejects a record.
 template <class Read>
-std::invoke_result_t<Read, Json> ReadReply(const RegistryOptions& registry, const HttpAnswer& reply,
-                                           Read read) {
+std::invoke_result_t<Read, Json> RegistryClient::ReadReply(const HttpAnswer& reply,
+                                                           Read read) const {
   try {
     return read(ParseJson(reply.body));
   } catch (const Json::exception&) {
-    return UnexpectedReply(registry, reply);
+    return Unexpected(reply);
   }
 }
 
-class SchemaFetch {
- public:
-  SchemaFetch(const RegistryOptions& registry, std::stop_token stop)
-      : registry_(registry), stop_(std::move(stop)) {}
-
-  Status Add(const std::string& path) {
-    if (!seen_.insert(path).second) return {};
-    if (seen_.size() > kMostReferences)
-      return Invalid("it refers to more than {} others", kMostReferences);
-    const HttpAnswer reply = TRY(CallRegistry(registry_, path, "", stop_));
-    return ReadReply(registry_, reply, [&](const Json& json) -> Status {
-      if (reply.status == 404 && seen_.size() == 1 && json.at("error_code") == kNoSuchSchema)
-        return Fail(ErrorKind::kNotFound, "the registry does not have it");
-      if (reply.status != 200) return UnexpectedReply(registry_, reply);
-      if (const std::string type = json.value("schemaType", "AVRO"); type != "AVRO")
-        return Invalid("it is {}, and not Avro", Excerpt(type));
-      const auto references = json.find("references");
-      for (size_t i = 0; references != json.end() && i < references->size(); ++i) {
-        const Json& reference = references->at(i);
-        TRY(Add(fmt::format("/subjects/{}/versions/{}?deleted=true",
-                            UrlEscaped(reference.at("subject")),
-                            reference.at("version").get<int>())));
-      }
-      texts.push_back(json.at("schema"));
-      return {};
-    });
-  }
-
-  std::vector<std::string> texts;
-
- private:
-  const RegistryOptions& registry_;
-  std::stop_token stop_;
-  std::set<std::string> seen_;
-};
-
-std::unexpected<Error> RefusedSchema(const RegistryOptions& registry, std::string_view why) {
-  return Invalid(
-      "the schema registry refuses the sink's columns for the subject '{}': {}. Put the columns "
-      "back, change the subject's compatibility, or set another `avro.subject`",
-      registry.subject, why);
+std::string RegistryClient::Escaped(const std::string& subject) const {
+  const bool is_qualified = options_.context.empty() || subject.starts_with(":.");
+  return UrlEscaped(is_qualified ? subject : fmt::format(":{}:{}", options_.context, subject));
 }
 
-Status CheckCompatible(const RegistryOptions& registry, const std::string& request) {
-  const std::string path =
-      "/compatibility/subjects/" + UrlEscaped(registry.subject) + "/versions/latest";
-  const HttpAnswer reply = TRY(CallRegistry(registry, path, request, {}));
-  return ReadReply(registry, reply, [&](const Json& json) -> Status {
-    if (reply.status == 404 && json.contains("error_code")) return {};
-    if (reply.status != 200) return UnexpectedReply(registry, reply);
-    if (json.at("is_compatible").get<bool>()) return {};
-    return RefusedSchema(registry, "they do not fit its latest version");
+// It may throw Json::exception.
+Status RegistryClient::AddFiles(const std::string& name, const Json& schema, int depth,
+                                RegisteredSchema& all) {
+  const bool is_avro = format_ == RecordFormat::kAvro;
+  if (const std::string type = schema.value("schemaType", "AVRO");
+      type != (is_avro ? "AVRO" : "PROTOBUF"))
+    return Invalid("it is {}, and not {}", Excerpt(type), is_avro ? "Avro" : "Protobuf");
+  const auto references = schema.find("references");
+  for (size_t i = 0; references != schema.end() && i < references->size(); ++i) {
+    const Json& reference = references->at(i);
+    const std::string other = reference.at("name");
+    if (std::ranges::contains(std::views::keys(all.files), other)) continue;
+    if (all.files.size() > kMostReferences || depth > kDeepestType)
+      return Invalid("it refers to too many others, or to itself");
+    const HttpAnswer reply = TRY(
+        Call(fmt::format("/subjects/{}/versions/{}?deleted=true", Escaped(reference.at("subject")),
+                         reference.at("version").get<int>())));
+    if (reply.status != 200) return Unexpected(reply);
+    TRY(AddFiles(other, ParseJson(reply.body), depth + 1, all));
+  }
+  all.files.emplace_back(name, schema.at("schema"));
+  return {};
+}
+
+Result<RegisteredSchema> RegistryClient::FetchAt(const std::string& path) {
+  const HttpAnswer reply = TRY(Call(path));
+  // Redpanda does not tell an unknown id from a forbidden one. Credentials that it refuses
+  // altogether fail this second request too.
+  if (reply.status == 403 && TRY(Call("/schemas/types")).status == 200)
+    return Fail(ErrorKind::kNotFound, "the registry does not have it, or will not show it");
+  return ReadReply(reply, [&](const Json& json) -> Result<RegisteredSchema> {
+    if (reply.status == 404 && SaysMissing(json))
+      return Fail(ErrorKind::kNotFound, "the registry does not have it");
+    if (reply.status != 200) return Unexpected(reply);
+    RegisteredSchema all{json.value("id", 0)};
+    TRY(AddFiles("the registered schema", json, 0, all));
+    return all;
   });
 }
 
-}  // namespace
+Result<RegisteredSchema> RegistryClient::Fetch(const SchemaName& name, const std::string& subject) {
+  if (!name.id) return FetchAt("/schemas/guids/" + name.guid);
+  const bool names_subject = !subject.empty() || !options_.context.empty();
+  return FetchAt(fmt::format("/schemas/ids/{}{}", *name.id,
+                             names_subject ? "?subject=" + Escaped(subject) : ""));
+}
 
-Status CheckRegistry(const RegistryOptions& registry) {
-  // Fetching a schema needs no more rights than a run does. "Not found" proves that the registry
-  // answers.
-  const auto fetched = FetchSchema(registry, INT32_MAX, {});
+Result<RegisteredSchema> RegistryClient::FetchLatest(const std::string& subject) {
+  return At(fmt::format("the latest schema of the subject '{}'", subject),
+            FetchAt(fmt::format("/subjects/{}/versions/latest", Escaped(subject))));
+}
+
+// Fetching a schema needs no more rights than a run does. "Not found" proves that the registry
+// answers.
+Status RegistryClient::Check() {
+  const Result<RegisteredSchema> fetched = Fetch({.id = INT32_MAX});
   return FailedWith(fetched, ErrorKind::kFailed) ? std::unexpected(fetched.error()) : Status();
 }
 
-Result<std::vector<std::string>> FetchSchema(const RegistryOptions& registry, int32_t id,
-                                             const std::stop_token& stop) {
-  SchemaFetch fetch(registry, stop);
-  TRY(fetch.Add(fmt::format("/schemas/ids/{}", id)));
-  return std::move(fetch.texts);
+// Without a version, the registry checks all that the subject's compatibility asks for, as it does
+// when a schema is added. Older ones know only the second form.
+Status RegistryClient::CheckCompatible(const std::string& subject, const std::string& request) {
+  const std::string path = "/compatibility/subjects/" + Escaped(subject) + "/versions";
+  HttpAnswer reply = TRY(Call(path, request));
+  if (reply.status == 404 || reply.status == 405) reply = TRY(Call(path + "/latest", request));
+  return ReadReply(reply, [&](const Json& json) -> Status {
+    if (reply.status == 404 && json.contains("error_code")) return {};
+    if (reply.status != 200) return Unexpected(reply);
+    if (json.at("is_compatible").get<bool>()) return {};
+    return Refused(subject, "they do not fit its earlier versions");
+  });
 }
 
-Result<int32_t> FindSchemaId(const RegistryOptions& registry, const std::string& schema) {
-  const std::string request = Json{{"schema", schema}}.dump();
-  if (registry.is_trial && registry.may_register)
-    return CheckCompatible(registry, request).transform([] { return INT32_MAX; });
-  const std::string path =
-      "/subjects/" + UrlEscaped(registry.subject) + (registry.may_register ? "/versions" : "");
-  const HttpAnswer reply = TRY(CallRegistry(registry, path, request, {}));
-  return ReadReply(registry, reply, [&](const Json& json) -> Result<int32_t> {
+Result<int32_t> RegistryClient::FindId(const std::string& subject, const std::string& schema) {
+  Json body = {{"schema", schema}};
+  if (format_ == RecordFormat::kProtobuf) body["schemaType"] = "PROTOBUF";
+  const std::string request = body.dump();
+  if (options_.is_trial && options_.may_register)
+    return CheckCompatible(subject, request).transform([] { return INT32_MAX; });
+  const HttpAnswer reply = TRY(
+      Call("/subjects/" + Escaped(subject) + (options_.may_register ? "/versions" : ""), request));
+  return ReadReply(reply, [&](const Json& json) -> Result<int32_t> {
     if (reply.status == 200) return json.at("id").get<int32_t>();
-    if (const int code = json.at("error_code"); code == kNoSuchSubject || code == kNoSuchSchema) {
+    if (SaysMissing(json)) {
       return Invalid(
-          "the subject '{}' at {} lacks the sink's schema. Remove `avro.register: false`, or "
+          "the subject '{}' at {} lacks the sink's schema. Remove `{}.register: false`, or "
           "register this: {}",
-          registry.subject, registry.url, schema);
+          subject, options_.url, options_.section, schema);
     }
-    if (reply.status != 409 && reply.status != 422) return UnexpectedReply(registry, reply);
-    return RefusedSchema(registry, json.at("message").get<std::string>());
+    if (reply.status != 409 && reply.status != 422) return Unexpected(reply);
+    return Refused(subject, json.at("message").get<std::string>());
   });
 }
 

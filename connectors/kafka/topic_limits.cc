@@ -38,12 +38,13 @@ TopicLimits::TopicLimits(const KafkaSinkOptions& options, const FrameEncoder& en
                              PropertyOr(options, "compression.codec", "none")) != "none") {}
 
 Status TopicLimits::Refresh(KafkaClient& client) {
+  if (options_.IsRouted()) return {};
   // Some services that speak Kafka's protocol lack this request.
   Result<std::map<std::string, std::string>> config = DescribeTopicConfig(client, options_.topic);
   if (!config || config->empty()) return {};
   topic_bytes_ = ParseInteger((*config)["max.message.bytes"]).value_or(INT64_MAX);
   const bool is_compacted = (*config)["cleanup.policy"].contains("compact");
-  if (is_compacted && !encoder_.KeyField()) {
+  if (is_compacted && !encoder_.HasKey()) {
     return Invalid("the topic '{}' is compacted, so each record needs a key. Set `kafka.key`",
                    options_.topic);
   }
@@ -58,12 +59,14 @@ bool TopicLimits::FitBatches(KafkaClient::Settings& settings) const {
 }
 
 std::optional<Rejection> TopicLimits::Judge(SinkRow row) const {
-  if (needs_key_ && row.IsNull(encoder_.KeyField().value_or(0))) {
-    return Rejection{options_.key, fmt::format("the key is null, and the topic '{}' is compacted",
-                                               options_.topic)};
+  if (needs_key_ && encoder_.IsKeyNull(row)) {
+    return Rejection{
+        options_.key[0],
+        fmt::format("the key is null, and the topic '{}' is compacted", options_.topic)};
   }
   const size_t topic_bytes = may_shrink_ ? SIZE_MAX : topic_bytes_.load();
-  if (encoder_.MostBytesOf(row) + kLargestOverheadBytes <= std::min(producer_bytes_, topic_bytes))
+  if (const std::optional<size_t> most = encoder_.MostBytesOf(row);
+      most && *most + kLargestOverheadBytes <= std::min(producer_bytes_, topic_bytes))
     return std::nullopt;
   return JudgeSize(row, topic_bytes);
 }
@@ -71,8 +74,9 @@ std::optional<Rejection> TopicLimits::Judge(SinkRow row) const {
 [[gnu::noinline]] std::optional<Rejection> TopicLimits::JudgeSize(SinkRow row,
                                                                   size_t topic_bytes) const {
   ByteBuffer encoded;
-  encoder_.Append(row, encoded);
+  if (std::optional<Rejection> rejection = encoder_.Append(row, encoded)) return rejection;
   std::string_view parts = encoded.View().substr(sizeof(int32_t));
+  if (options_.IsRouted()) TakePart(parts);
   const size_t value = TakePart(parts).size;
   const size_t key = TakePart(parts).size;
   size_t headers = 0;

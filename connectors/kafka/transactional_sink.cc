@@ -18,11 +18,12 @@ namespace tailrace {
 namespace {
 
 constexpr std::string_view kStagedRecordsHeader = "tailrace kafka-records 1\n";
+// Its frames start with their topic.
+constexpr std::string_view kRoutedRecordsHeader = "tailrace kafka-records 2\n";
 // A backlog is split into transactions of this size at most.
 constexpr uint64_t kLargestTransactionBytes = 32 * kMiB;
 constexpr size_t kMostUnflushedBytes = 4 * kMiB;
 constexpr Micros kLimitsRefreshInterval = kMinute;
-constexpr size_t kLongestTopicName = 249;
 // A new cluster first has to create its log of transactions.
 constexpr Micros kFencingTimeout = 30 * kSecond;
 
@@ -60,18 +61,19 @@ class TransactionalSink : public Destination {
       id = fmt::format("{}.{}", id.empty() ? settings_.defaults["transactional.id"] : id,
                        options_.shard.index);
     }
-    settings_.on_delivery = [this](const rd_kafka_message_t& message) {
-      if (refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) refusal_ = message.err;
-    };
+    settings_.on_delivery = std::bind_front(&FirstRefusal::Note, &refusal_);
   }
 
-  std::string Location() const override { return fmt::format("the topic '{}'", options_.topic); }
+  std::string Location() const override {
+    return fmt::format("the topic '{}'", options_.ShownTopic());
+  }
   Micros Interval() const override { return 0; }
   uint64_t LargestDeliveryBytes() const override { return largest_bytes_; }
 
   Result<std::vector<Marker>> Inspect() override {
     if (!check_owner_) {
-      TRY(TRY(markers_.AdminClient())->CountPartitions(options_.topic, kKafkaConnectTimeout));
+      if (!options_.IsRouted())
+        TRY(TRY(markers_.AdminClient())->CountPartitions(options_.topic, kKafkaConnectTimeout));
       TRY(encoder_.Connect());
       TRY(RefreshLimits());
       if (TRY(markers_.Exists()))
@@ -81,8 +83,10 @@ class TransactionalSink : public Destination {
   }
 
   Status CheckRights() override {
-    TRY(CheckTopicRights(*TRY(markers_.AdminClient()), options_.topic,
-                         {RD_KAFKA_ACL_OPERATION_WRITE}));
+    if (!options_.IsRouted()) {
+      TRY(CheckTopicRights(*TRY(markers_.AdminClient()), options_.topic,
+                           {RD_KAFKA_ACL_OPERATION_WRITE}));
+    }
     TRY(markers_.CheckRights());
     return CheckMayUseTransactions(options_, settings_);
   }
@@ -103,7 +107,7 @@ class TransactionalSink : public Destination {
                            const Staging& staging) override {
     if (SteadyNow() - kLimitsRefreshInterval > limits_read_at_) TRY(RefreshLimits());
     Result<DeliveryFile> file =
-        StageRows(staging, kStagedRecordsHeader, rows,
+        StageRows(staging, options_.IsRouted() ? kRoutedRecordsHeader : kStagedRecordsHeader, rows,
                   [&](SinkRow row, ByteBuffer& out) { encoder_.Append(row, out); });
     // If a row was too large, someone may raise the topic's limit before the next attempt.
     if (!file) limits_read_at_ = kNoTime;
@@ -149,7 +153,8 @@ class TransactionalSink : public Destination {
     TRY(check_owner_());
     limits_.FitBatches(settings_);
     std::unique_ptr<KafkaClient> producer = TRY(KafkaClient::Create(options_, settings_));
-    TRY(producer->CountPartitions(options_.topic, kKafkaConnectTimeout, kKafkaConnectTimeout));
+    if (!options_.IsRouted())
+      TRY(producer->CountPartitions(options_.topic, kKafkaConnectTimeout, kKafkaConnectTimeout));
     TRY(AwaitOwnTopic(*producer, markers_.Name()));
     TRY(Check(rd_kafka_init_transactions(producer->Handle(), KafkaMillis(kFencingTimeout)),
               "take over the transactions"));
@@ -157,7 +162,7 @@ class TransactionalSink : public Destination {
     TRY(check_owner_());
     last_ = TRY(markers_.ReadLast(MarkerTopic::ReadLimit::kHighWatermark));
     producer_ = std::move(producer);
-    refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+    refusal_.Clear();
     return {};
   }
 
@@ -196,8 +201,8 @@ class TransactionalSink : public Destination {
     if (!sent) {
       // A refusal makes all later sends fail too, and is the better explanation.
       rd_kafka_poll(producer_->Handle(), 0);
-      if (!FailedWith(sent, ErrorKind::kRowRefused) && refusal_ != RD_KAFKA_RESP_ERR_NO_ERROR)
-        sent = RefusedRecord(options_.topic, refusal_);
+      if (!FailedWith(sent, ErrorKind::kRowRefused) && !refusal_.Outcome())
+        sent = refusal_.Outcome();
       // Abort now, or readers of the topic would be blocked until the next attempt.
       KafkaError(rd_kafka_abort_transaction(producer_->Handle(), KafkaMillis(kSecond))).reset();
       return sent;
@@ -215,18 +220,20 @@ class TransactionalSink : public Destination {
     TRY(ReadVerified(*staging.storage, staging.root, staged,
                      [](std::string_view) { return Status(); }));
     std::string unsent;
+    std::string topic = options_.ShownTopic();
     bool has_header = false;
     size_t unflushed = 0;
     TRY(ReadVerified(*staging.storage, staging.root, staged, [&](std::string_view chunk) -> Status {
       unsent += chunk;
       if (!has_header && unsent.size() < kStagedRecordsHeader.size()) return {};
       if (!std::exchange(has_header, true)) {
-        if (!unsent.starts_with(kStagedRecordsHeader))
+        if (unsent.starts_with(kRoutedRecordsHeader)) topic.clear();
+        if (!topic.empty() && !unsent.starts_with(kStagedRecordsHeader))
           return Invalid("{} was staged by a newer release. Run a newer Tailrace", staged.path);
         unsent.erase(0, kStagedRecordsHeader.size());
       }
       const size_t whole = SizeOfWholeFrames(unsent);
-      TRY(sender_.Send(*producer_, options_.topic, std::string_view(unsent).substr(0, whole)));
+      TRY(sender_.Send(*producer_, topic, std::string_view(unsent).substr(0, whole)));
       unsent.erase(0, whole);
       unflushed += whole;
       if (unflushed < std::min(kMostUnflushedBytes, staging.memory_bytes / 4)) return {};
@@ -242,11 +249,11 @@ class TransactionalSink : public Destination {
   Status Flush() {
     while (rd_kafka_flush(producer_->Handle(), KafkaMillis(100 * kMillisecond)) !=
                RD_KAFKA_RESP_ERR_NO_ERROR &&
-           refusal_ == RD_KAFKA_RESP_ERR_NO_ERROR) {
+           refusal_.Outcome()) {
     }
-    const rd_kafka_resp_err_t refusal = std::exchange(refusal_, RD_KAFKA_RESP_ERR_NO_ERROR);
-    return refusal == RD_KAFKA_RESP_ERR_NO_ERROR ? Status()
-                                                 : RefusedRecord(options_.topic, refusal);
+    Status outcome = refusal_.Outcome();
+    refusal_.Clear();
+    return outcome;
   }
 
   Status Check(rd_kafka_error_t* outcome, std::string_view action) const {
@@ -268,7 +275,7 @@ class TransactionalSink : public Destination {
   /// The topic's latest marker. It is current for as long as `producer_` has not been fenced.
   std::optional<Marker> last_;
   std::optional<Marker> at_start_;
-  rd_kafka_resp_err_t refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  FirstRefusal refusal_;
   uint64_t largest_bytes_ = kLargestTransactionBytes;
   /// The staged file of the last delivery whose transaction timed out.
   std::string timed_out_;
@@ -284,7 +291,8 @@ Result<std::unique_ptr<Destination>> MakeTransactionalSink(const KafkaOutput& ou
   KafkaSinkOptions options = output.options;
   // This names the marker's key, the default marker topic and the transactional id. All three
   // outlive the process, so it is a stored format.
-  const std::string writer = fmt::format("{}.{}.{}", pipeline, sink, options.topic);
+  const std::string writer =
+      fmt::format("{}.{}.{}", pipeline, sink, options.IsRouted() ? "by-column" : options.topic);
   TRY(KafkaClient::CheckProperties(options, TransactionalSettings(writer)));
   if (options.marker_topic.empty()) options.marker_topic = "_tailrace." + writer;
   if (options.marker_topic.size() > kLongestTopicName || options.marker_topic == options.topic)

@@ -11,8 +11,10 @@
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/connect_check.h"
-#include "daemon/commands/sampling.h"
 #include "daemon/runtime/assembly.h"
+#include "daemon/runtime/input_learning.h"
+#include "daemon/runtime/named_tables.h"
+#include "daemon/runtime/sampling.h"
 
 namespace tailrace {
 namespace {
@@ -52,7 +54,8 @@ Result<size_t> ShowSample(const PipelineConfig& config, size_t source, size_t co
       if (!sampled.row.IsNull(i)) std::erase(always_null, spec.schema[i].name);
     }
   };
-  const size_t read = TRY(Sample(config.sources[source], config.spec.name, spec.name, count, show));
+  const size_t read =
+      TRY(Sample({config.sources[source], config.spec.name, spec.name, count}, show));
   fmt::println("  {} decoded, {} rejected", read - rejected, rejected);
   if (read > rejected && !always_null.empty())
     fmt::println("  null or missing in all of them: {}", fmt::join(always_null, ", "));
@@ -76,8 +79,16 @@ Status ShowSamples(const PipelineConfig& config, const Graph& graph, size_t coun
 }  // namespace
 
 Status CheckCommand(const std::string& pipeline_file, bool connects, size_t sample) {
-  const PipelineConfig config = TRY(LoadPipeline(pipeline_file));
+  const PipelineConfig file = TRY(LoadPipeline(pipeline_file));
   AnyStorage storage;
+  PipelineConfig config = file;
+  if (file.Learns() && (connects || sample > 0)) {
+    const PipelineSpec& spec = file.spec;
+    const CheckpointLog log =
+        TRY(CheckpointLog::Open(storage, spec.checkpoint, spec.name, spec.shard));
+    config = TRY(InputLearning(file, storage, 0).Propose(log));
+    for (SourceConfig& source : config.sources) source.decode.is_survey = true;
+  }
   Metrics metrics;
   const Assembly assembly = TRY(Assembly::For(config, storage, metrics));
   if (config.spec.shard.IsOneOfSeveral())
@@ -91,12 +102,19 @@ Status CheckCommand(const std::string& pipeline_file, bool connects, size_t samp
         fmt::format("  table {} ({}) -> {}\n", sync.name, lake::NameOf(sync.table.format),
                     fmt::join(sync.table.targets | std::views::transform(lake::NameOf), ", "));
   }
+  for (const std::string& part : config.waiting) {
+    report += fmt::format(
+        "  {} is not checked: it needs the columns of a source with `schema: auto`{}\n", part,
+        connects || sample > 0 ? ", which has no records yet" : ". Add --connect");
+  }
   fmt::print("{}", Redact(report));
   if (connects) {
     fmt::println("");
     TRY(CheckConnections(config));
   }
-  return sample == 0 ? Status() : ShowSamples(config, assembly.graph, sample);
+  if (sample == 0) return {};
+  TRY(LocateTables(config, true));
+  return ShowSamples(config, assembly.graph, sample);
 }
 
 }  // namespace tailrace

@@ -3,7 +3,7 @@
 #include "common/base/log.h"
 #include "common/base/redaction.h"
 #include "connectors/kafka/kafka_shard_group.h"
-#include "connectors/kafka/registry_client.h"
+#include "connectors/kafka/schema_registry.h"
 #include "connectors/lake/model/table_model.h"
 #include "connectors/lake/table.h"
 #include "connectors/storage/any_storage.h"
@@ -20,7 +20,7 @@ constexpr size_t kTrialMemoryBytes = 32 * kMiB;
 // A run would let the broker create a missing topic, and register a sink's schema.
 void ForbidChanges(PipelineConfig& config) {
   for (SinkConfig& sink : config.sinks) {
-    sink.registry.is_trial = true;
+    sink.registry.is_trial = sink.key_registry.is_trial = true;
     if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector))
       kafka->properties["allow.auto.create.topics"] = "false";
   }
@@ -36,7 +36,7 @@ class ConnectCheck {
       Report("source " + spec_.sources[i].name, TrySource(*parts_.sources[i], config_.sources[i]));
     for (size_t i = 0; i < spec_.sinks.size(); ++i)
       Report("sink " + spec_.sinks[i].name, TrySink(i));
-    const bool can_compare = failures_ == 0;
+    const bool can_compare = failures_ == 0 && !config_.is_held;
     for (size_t i = 0; i < config_.syncs.size(); ++i) {
       if (parts_.synced_tables[i].sinks.empty())
         Report("table " + config_.syncs[i].name, TryTable(config_.syncs[i].table));
@@ -70,8 +70,11 @@ class ConnectCheck {
     TRY(source.Connect());
     TRY(source.CheckRights());
     std::string found = "found " + source.Identity();
-    if (config.decode.format != RecordFormat::kAvro) return found;
-    TRY(CheckRegistry(config.decode.registry));
+    const DecodeOptions& decode = config.decode;
+    const RegistryOptions& registry =
+        decode.registry.url.empty() ? decode.key_registry : decode.registry;
+    if (registry.url.empty()) return found;
+    TRY(CheckRegistry(registry));
     return found + ", and the schema registry";
   }
 
@@ -94,6 +97,7 @@ class ConnectCheck {
                                  : TryFolder(table->path);
     if (const auto* file = std::get_if<FileSinkOptions>(&connector)) return TryFolder(file->path);
     const auto* kafka = std::get_if<KafkaSinkOptions>(&connector);
+    if (kafka != nullptr && kafka->IsRouted()) return "the brokers answer";
     return kafka != nullptr ? fmt::format("found the topic '{}'", kafka->topic) : "needs nothing";
   }
 

@@ -1,8 +1,8 @@
 #include <ranges>
-#include <thread>
 
 #include <fmt/ranges.h>
 
+#include "common/base/limits.h"
 #include "common/base/log.h"
 #include "common/base/suggest.h"
 #include "config/schema_text.h"
@@ -10,10 +10,9 @@
 #include "connectors/formats/csv_decoder.h"
 #include "connectors/formats/json_splitter.h"
 #include "connectors/formats/parquet_reader.h"
-#include "connectors/kafka/schema_registry.h"
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
-#include "daemon/commands/sampling.h"
+#include "daemon/runtime/sampling.h"
 
 namespace tailrace {
 namespace {
@@ -47,7 +46,7 @@ class Inference {
     RecordFormat& format = source_.decode.format;
     first_file_ = TRY(FirstFileOf(options));
     if (may_choose_format) format = FormatByName(first_file_);
-    if (format != RecordFormat::kParquet)
+    if (format != RecordFormat::kParquet && format != RecordFormat::kAvro)
       start_ = TRY(ReadTextStart(first_file_, options.encoding));
     const size_t first = start_.find_first_not_of(" \t\r\n");
     if (may_choose_format && first != std::string::npos && start_[first] != '{' &&
@@ -55,12 +54,14 @@ class Inference {
       format = RecordFormat::kCsv;
     }
     if (may_choose_format && format != FormatByName(options.path))
-      settings_ += format == RecordFormat::kCsv ? "format: csv\n" : "format: parquet\n";
+      settings_ +=
+          fmt::format("format: {}\n",
+                      std::array{"json", "csv", "avro", "parquet"}.at(static_cast<size_t>(format)));
     return {};
   }
 
   Result<size_t> Read(size_t count, const std::function<void(const SampledRecord&)>& visit) const {
-    return Sample(source_, "infer", "sample", count, [&](const SampledRecord& sampled) {
+    return Sample({source_, "infer", "sample", count}, [&](const SampledRecord& sampled) {
       if (!sampled.record.is_tombstone) visit(sampled);
     });
   }
@@ -69,7 +70,8 @@ class Inference {
     const RecordFormat format = source_.decode.format;
     if (format == RecordFormat::kJson) return GuessJson();
     if (format == RecordFormat::kCsv) return GuessCsv();
-    if (format == RecordFormat::kAvro) return ReadAvroSchema();
+    if (format == RecordFormat::kRaw) return Invalid("`format: raw` needs no schema. Leave it out");
+    if (format != RecordFormat::kParquet) return ReadDeclaredSchemas();
     AnyStorage storage;
     return ColumnsOf(
         TRY(OpenParquet(storage, first_file_, [](const auto&) { return true; }))->Columns());
@@ -124,20 +126,20 @@ class Inference {
     return guess.Columns();
   }
 
-  // The newest in the sample, since the registry numbers them as they come.
-  Result<std::vector<GuessedColumn>> ReadAvroSchema() {
-    int32_t id = -1;
+  // The fields of all schemas in the sample. Those that need two columns get the first.
+  Result<std::vector<GuessedColumn>> ReadDeclaredSchemas() {
+    const auto learner = std::make_shared<ColumnLearner>(std::vector<ColumnOptions>(), true,
+                                                         ColumnLearner::Rules{kMostColumns});
+    source_.decode.columns.clear();
+    source_.decode.learner = learner;
+    source_.decode.is_survey = true;
     TRY(Read(sample_, [&](const SampledRecord& sampled) {
-      if (sampled.rejection != nullptr) return void(++unusable_);
-      id = std::max(id, std::byteswap(LoadBytes<int32_t>(&sampled.record.raw[1])));
+      unusable_ += sampled.rejection == nullptr ? 0 : 1;
     }));
-    if (id < 0) return {};
-    RegistrySchemas schemas(source_.decode.registry, "infer", [] {});
-    for (int attempt = 0; attempt < 3000; ++attempt) {
-      if (const auto answer = schemas.Find(id)) return ColumnsOf(SchemaOf(TRY(*answer)->Root()));
-      std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    }
-    return Failed("the schema registry does not answer. The log above says why");
+    std::vector<ColumnOptions> columns = learner->Learned();
+    std::erase_if(columns,
+                  [](const ColumnOptions& column) { return column.field.name != column.path[0]; });
+    return ColumnsOf(FieldsOf(columns));
   }
 
   SourceConfig source_;

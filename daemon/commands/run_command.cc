@@ -1,4 +1,3 @@
-#include <malloc.h>
 #include <unistd.h>
 
 #include "common/base/log.h"
@@ -31,9 +30,6 @@ bool PrintsRowsOnTerminal(const PipelineConfig& config) {
 
 Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
                   const std::string& http) {
-  // Left to itself, the allocator keeps each thread's largest freed buffers, beyond `memory`.
-  mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
-  mallopt(M_TRIM_THRESHOLD, 8 * kMiB);
   ShardRegistry registry;
   const StopSignals stop_signals([&registry] {
     log::Info("stopping: committing and publishing the open batch");
@@ -49,7 +45,7 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
   });
   AnyStorage storage;
   Metrics metrics = Metrics().With("pipeline", config.spec.name);
-  TRY(LocateTables(config, false));
+  TRY(LocateTables(config, config.Learns()));
   const DaemonParts daemon{config, storage, metrics, registry};
   // Build shard 0 in any case, so that a daemon that is assigned no shard still reports a wrong
   // pipeline.
@@ -58,7 +54,10 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
     only.reset();
     TRY(CheckpointLog::Open(storage, config.spec.checkpoint, config.spec.name, config.spec.shard));
   } else {
-    only->Control().on_phase = [&](RunPhase phase) { registry.SetPhase(phase); };
+    only->Control().on_phase = [&](RunPhase phase) {
+      // A restart for new columns is no news to a service manager.
+      registry.SetPhase(std::max(phase, registry.Phase()));
+    };
     // Check this before binding the port. A second daemon should hear that the checkpoint is in
     // use, and not that the port is.
     if (!options.take_over) TRY(CheckNotRunning(config.spec, storage));

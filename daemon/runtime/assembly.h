@@ -4,9 +4,16 @@
 #include <vector>
 
 #include "config/pipeline_config.h"
+#include "connectors/kafka/placement.h"
 #include "engine/run/pipeline.h"
 
 namespace tailrace {
+
+/// The arguments must outlive it. Errors: kInvalid.
+Result<std::unique_ptr<Source>> MakeSource(const SourceConfig& config, const SourceSpec& spec,
+                                           const std::string& pipeline, Storage& storage,
+                                           Metrics& metrics,
+                                           const std::optional<Placement>& placement = {});
 
 /// A pipeline's handlers and connectors, wired together but not yet connected to anything.
 struct Assembly {

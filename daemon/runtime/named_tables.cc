@@ -22,6 +22,14 @@ Status LocateSink(lake::TableOptions& table, bool is_trial) {
   return {};
 }
 
+Status LocateInput(const std::string& name, lake::TableSourceOptions& table) {
+  SyncConfig same{name, {table, {}, "", table.settings}};
+  TRY(At("source " + name, LocateSource(same)));
+  table.path = same.table.path;
+  table.settings = same.table.settings;
+  return {};
+}
+
 }  // namespace
 
 Status LocateSource(SyncConfig& sync) {
@@ -44,6 +52,12 @@ Status LocateSource(SyncConfig& sync) {
 }
 
 Status LocateTables(PipelineConfig& config, bool is_trial) {
+  for (size_t i = 0; i < config.sources.size(); ++i) {
+    SourceConfig& source = config.sources[i];
+    auto* table = source.backfill ? &*source.backfill
+                                  : std::get_if<lake::TableSourceOptions>(&source.connector);
+    if (table != nullptr) TRY(LocateInput(config.spec.sources[i].name, *table));
+  }
   std::map<std::string, std::string> written;
   for (size_t i = 0; i < config.sinks.size(); ++i) {
     auto* table = std::get_if<lake::TableOptions>(&config.sinks[i].connector);

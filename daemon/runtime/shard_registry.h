@@ -5,6 +5,7 @@
 #include <map>
 #include <shared_mutex>
 
+#include "config/pipeline_config.h"
 #include "engine/run/pipeline_parts.h"
 #include "engine/run/run_control.h"
 
@@ -18,9 +19,10 @@ class ShardRegistry {
     PipelineParts parts;
   };
 
-  /// What it names must last until Remove.
+  /// What it names must last until Remove, or until it is added again.
   void Add(int shard, const Entry& entry) {
     const std::scoped_lock lock(mutex_);
+    entries_.erase(shard);
     entries_.emplace(shard, entry);
     if (is_stopping_) entry.control.RequestStop();
   }
@@ -50,6 +52,16 @@ class ShardRegistry {
   void SetParked(std::map<int, std::string> parked) {
     const std::scoped_lock lock(mutex_);
     parked_ = std::move(parked);
+  }
+
+  /// The pipeline with what a shard has last learned. Null if none has.
+  std::shared_ptr<const PipelineConfig> Config() const {
+    const std::shared_lock lock(mutex_);
+    return config_;
+  }
+  void SetConfig(PipelineConfig config) {
+    const std::scoped_lock lock(mutex_);
+    config_ = std::make_shared<const PipelineConfig>(std::move(config));
   }
 
   /// The daemon's. It stays at kRunning while shards come and go.
@@ -87,6 +99,7 @@ class ShardRegistry {
   mutable std::shared_mutex mutex_;
   std::map<int, Entry> entries_;
   std::map<int, std::string> parked_;
+  std::shared_ptr<const PipelineConfig> config_;
   std::atomic<bool> is_stopping_ = false;
   std::atomic<RunPhase> phase_ = RunPhase::kConnecting;
 };

@@ -1,27 +1,123 @@
 #include "daemon/runtime/shard_run.h"
 
+#include <fmt/ranges.h>
+
+#include "common/base/log.h"
+#include "common/base/periodic.h"
+
 namespace tailrace {
+namespace {
+
+// How often a run looks for what other shards have learned, and for new topics.
+constexpr Micros kLearnedPollInterval = kSecond;
+constexpr int kPollsPerTopicSearch = 5;
+
+std::vector<std::string> UnknownSourcesOf(const PipelineConfig& config) {
+  std::vector<std::string> names;
+  for (size_t i = 0; i < config.sources.size(); ++i) {
+    if (config.sources[i].is_unknown) names.push_back(config.spec.sources[i].name);
+  }
+  return names;
+}
+
+}  // namespace
 
 ShardRun::ShardRun(const DaemonParts& daemon, int shard)
     : daemon_(daemon),
-      config_(daemon.config.ForShard(shard)),
-      metrics_(config_.spec.shard.IsOneOfSeveral()
-                   ? daemon.metrics.With("shard", std::to_string(shard))
-                   : daemon.metrics) {}
+      shard_{shard, daemon.config.spec.shard.count},
+      metrics_(shard_.IsOneOfSeveral() ? daemon.metrics.With("shard", std::to_string(shard))
+                                       : daemon.metrics) {}
 
 Result<std::unique_ptr<ShardRun>> ShardRun::For(const DaemonParts& daemon, int shard) {
   std::unique_ptr<ShardRun> run(new ShardRun(daemon, shard));
-  run->assembly_ =
-      std::make_unique<Assembly>(TRY(daemon.assemble(run->config_, daemon.storage, run->metrics_)));
-  daemon.registry.Add(shard, {run->control_, run->Parts()});
+  TRY(run->Wire(daemon.config));
   return run;
 }
 
 ShardRun::~ShardRun() {
-  daemon_.registry.Remove(config_.spec.shard.index);
-  assembly_.reset();
+  daemon_.registry.Remove(shard_.index);
+  wiring_.reset();
   // The next owner reports them. Those of a daemon that is ending are left for its summary.
-  if (config_.spec.shard.IsOneOfSeveral() && !daemon_.registry.IsStopping()) metrics_.RemoveOwn();
+  if (shard_.IsOneOfSeveral() && !daemon_.registry.IsStopping()) metrics_.RemoveOwn();
+}
+
+PipelineParts ShardRun::Parts() {
+  return wiring_->assembly.value().Parts(daemon_.storage, metrics_, clock_);
+}
+
+Status ShardRun::Wire(const PipelineConfig& whole) {
+  auto wiring = std::make_unique<Wiring>(whole.ForShard(shard_.index));
+  wiring->assembly = TRY(daemon_.assemble(wiring->config, daemon_.storage, metrics_));
+  // The old parts must last until the registry has let go of them.
+  wiring_.swap(wiring);
+  daemon_.registry.Add(shard_.index, {control_, Parts()});
+  return {};
+}
+
+Status ShardRun::Run(const RunOptions& options) {
+  const PipelineSpec& spec = daemon_.config.spec;
+  CheckpointLog log = TRY(CheckpointLog::Open(daemon_.storage, spec.checkpoint, spec.name, shard_));
+  return daemon_.config.Learns() ? RunWhileLearning(options, log)
+                                 : RunPipeline(Parts(), options, control_, log);
+}
+
+// Returns false if a stop came first.
+Result<bool> ShardRun::Learn(InputLearning& learning, const CheckpointLog& log, bool may_wait) {
+  for (bool has_waited = false; !control_.stop_requested;) {
+    PipelineConfig config = TRY(learning.Propose(log));
+    if (config.is_held) {
+      const std::string why = fmt::format(
+          "the source {} has no record to take its columns from, and the {} cannot start without "
+          "them",
+          fmt::join(UnknownSourcesOf(config), " and the source "),
+          fmt::join(config.waiting, " and the "));
+      if (!may_wait)
+        return Failed("{}. Run this again once it has one, or declare its `schema`", why);
+      if (!std::exchange(has_waited, true)) log::Warn("{}. The pipeline waits", why);
+      // A service manager would give up on a start that lasts.
+      if (control_.on_phase) control_.on_phase(RunPhase::kRunning);
+      control_.commit_thread.Wait(kLearnedPollInterval);
+      continue;
+    }
+    if (Status wired = Wire(config); !wired) {
+      if (config.spec.learns_columns)
+        wired.error().message +=
+            ". With `schema: auto`, a column under the source's `columns` is there from the start, "
+            "with the type that you give it";
+      return std::unexpected(wired.error());
+    }
+    if (!TRY(learning.Store())) continue;
+    daemon_.registry.SetConfig(std::move(config));
+    return true;
+  }
+  return false;
+}
+
+Status ShardRun::RunWhileLearning(const RunOptions& options, CheckpointLog& log) {
+  const bool is_continuous = options.mode == RunMode::kContinuous;
+  const bool is_split = !daemon_.config.split_sources.empty();
+  InputLearning learning(daemon_.config, daemon_.storage, shard_.index,
+                         [this] { control_.RequestRestart(); });
+  learning.StartFrom(options.from_checkpoint);
+  while (TRY(Learn(learning, log, is_continuous))) {
+    control_.restart_requested = false;
+    // Shard 0 publishes the others' rows, so it needs their columns. All need each new topic.
+    const bool follows_others = shard_.IsOneOfSeveral() && (shard_.index == 0 || is_split);
+    std::optional<Periodic> watch;
+    if (is_continuous && (follows_others || is_split)) {
+      watch.emplace(kLearnedPollInterval, [&, polls = 0]() mutable {
+        const bool searches = shard_.index == 0 && ++polls % kPollsPerTopicSearch == 0;
+        if ((follows_others && learning.IsOutdated()) || (searches && learning.HasNewTopics()))
+          control_.RequestRestart();
+      });
+    }
+    TRY(RunPipeline(Parts(), options, control_, log));
+    watch.reset();
+    if (!control_.restart_requested &&
+        !(shard_.index == 0 && follows_others && learning.IsOutdated()))
+      break;
+  }
+  return {};
 }
 
 }  // namespace tailrace

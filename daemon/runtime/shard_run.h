@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/runtime/assembly.h"
+#include "daemon/runtime/input_learning.h"
 #include "daemon/runtime/shard_registry.h"
 
 namespace tailrace {
@@ -19,23 +20,33 @@ struct DaemonParts {
 /// One shard with its own handlers and connectors. It is in the registry while it lives.
 class ShardRun {
  public:
-  /// One thread at a time, since it loads the handlers. Errors: kInvalid.
+  /// Errors: kInvalid.
   static Result<std::unique_ptr<ShardRun>> For(const DaemonParts& daemon, int shard);
   ~ShardRun();
 
   RunControl& Control() { return control_; }
-  Status Run(const RunOptions& options) { return RunPipeline(Parts(), options, control_); }
+  /// A pipeline that learns its input is put together anew, and goes on, whenever that grows.
+  Status Run(const RunOptions& options);
 
  private:
+  /// The assembly points into the configuration.
+  struct Wiring {
+    PipelineConfig config;
+    std::optional<Assembly> assembly;
+  };
+
   ShardRun(const DaemonParts& daemon, int shard);
-  PipelineParts Parts() { return assembly_->Parts(daemon_.storage, metrics_, clock_); }
+  PipelineParts Parts();
+  Status Wire(const PipelineConfig& whole);
+  Result<bool> Learn(InputLearning& learning, const CheckpointLog& log, bool may_wait);
+  Status RunWhileLearning(const RunOptions& options, CheckpointLog& log);
 
   DaemonParts daemon_;
-  PipelineConfig config_;
+  Shard shard_;
   Metrics metrics_;
   WallClock clock_;
   RunControl control_;
-  std::unique_ptr<Assembly> assembly_;
+  std::unique_ptr<Wiring> wiring_;
 };
 
 }  // namespace tailrace

@@ -91,7 +91,8 @@ HttpReply Routes::Answer(const HttpRequest& request) const {
 
 HttpReply Routes::AnswerApi(std::string_view route, const HttpRequest& request) const {
   if (route == "status") {
-    Json status = ReportStatus(config_, registry_, monitor_.Latest());
+    const std::shared_ptr<const PipelineConfig> learned = registry_.Config();
+    Json status = ReportStatus(learned ? *learned : config_, registry_, monitor_.Latest());
     status["shards"] = survey_.Report();
     return JsonReply(std::move(status));
   }

@@ -29,7 +29,9 @@ struct KindAndLocationOf {
   KindAndLocation operator()(const KafkaSourceOptions& kafka) const {
     return {"kafka", fmt::format("{}{}", fmt::join(kafka.topics, ", "), kafka.topic_pattern)};
   }
-  KindAndLocation operator()(const KafkaSinkOptions& kafka) const { return {"kafka", kafka.topic}; }
+  KindAndLocation operator()(const KafkaSinkOptions& kafka) const {
+    return {"kafka", kafka.ShownTopic()};
+  }
   KindAndLocation operator()(const FileSourceOptions& file) const { return {"file", file.path}; }
   KindAndLocation operator()(const FileSinkOptions& file) const { return {"file", file.path}; }
   KindAndLocation operator()(const lake::TableAddress& table) const {

@@ -252,7 +252,8 @@ class Reconciler {
             "`dropped: [{0}]` to give them up",
             name);
       }
-      if (found != result_.topology.destinations.end() && found->second != columns) {
+      if (found != result_.topology.destinations.end() && found->second != columns &&
+          !UpgradeOfStaged(columns, found->second)) {
         return Invalid(
             "it has unpublished rows of sink {} with the columns {}, which have changed. Run the "
             "earlier pipeline once more with --available-now to publish them",

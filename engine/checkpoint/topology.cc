@@ -1,11 +1,22 @@
 #include "engine/checkpoint/topology.h"
 
+#include <algorithm>
 #include <array>
 
 #include "common/base/hash.h"
 #include "common/base/redaction.h"
 
 namespace tailrace {
+namespace {
+
+bool HasAllNames(const Schema& wanted, const Schema& fields) {
+  return std::ranges::all_of(wanted, [&](const Field& field) {
+    const auto same = std::ranges::find(fields, field.name, &Field::name);
+    return same != fields.end() && HasAllNames(field.type.children, same->type.children);
+  });
+}
+
+}  // namespace
 
 Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<Source>> sources,
                           std::span<const Sink> sinks) {
@@ -39,6 +50,15 @@ Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<So
 }
 
 Result<Schema> StoredSchema(const std::string& text) { return TRY(ParseType(text)).children; }
+
+std::optional<RowConverter> UpgradeOfStaged(const std::string& from, const std::string& to) {
+  const Result<Schema> before = StoredSchema(from);
+  const Result<Schema> after = StoredSchema(to);
+  if (!before || !after || !HasAllNames(*before, *after)) return std::nullopt;
+  Result<RowConverter> upgrade =
+      RowConverter::For(*before, *after, RowConverter::Rounding::kAllowed);
+  return upgrade ? std::optional(*std::move(upgrade)) : std::nullopt;
+}
 
 Result<VariableLayout> LayoutOf(const StoredVariable& variable) {
   VariableLayout layout{variable.space, VariableKind::kValue};

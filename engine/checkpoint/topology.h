@@ -17,6 +17,10 @@ Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<So
                           std::span<const Sink> sinks);
 
 /// From a stored `struct<...>`.
+/// Converts rows that were staged for a sink to its new columns. Both are as Topology has them.
+/// Empty if that would lose a value.
+std::optional<RowConverter> UpgradeOfStaged(const std::string& from, const std::string& to);
+
 Result<Schema> StoredSchema(const std::string& text);
 /// Without a TTL, which is the handler's to set.
 Result<VariableLayout> LayoutOf(const StoredVariable& variable);

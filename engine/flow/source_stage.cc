@@ -199,7 +199,7 @@ Status SourceStage::SendTimed(const Record& record, TupleView row, const EventTi
 }
 
 void SourceStage::WarnOfAbsentColumns() {
-  if (counters_.warned_of_absent_columns.exchange(true)) return;
+  if (node_.spec->learns_columns || counters_.warned_of_absent_columns.exchange(true)) return;
   for (size_t i = 0; i < seen_columns_.size(); ++i) {
     if (seen_columns_[i]) continue;
     log::Warn(

@@ -284,6 +284,7 @@ class GraphBuilder {
   // A source that nothing reads is refused, because its offsets would advance past rows that went
   // nowhere.
   Status CheckIsRead(const SourceNode& source) const {
+    if (spec_.is_partial) return {};
     for (const size_t stream : {source.rows, source.rejected, source.late}) {
       if (graph_.streams[stream].IsRead()) return {};
     }

@@ -17,8 +17,8 @@ void OutputQueue::Enqueue(const Commit& commit) {
             "batches are queued for a sink in order, and once");
   const uint64_t bytes =
       commit.output_bytes.contains(sink_) ? commit.output_bytes.at(sink_) : rows->second.size;
-  pending_.push_back(
-      {commit.batch, commit.checksum, rows->second, commit.offsets, commit.time, bytes});
+  pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time,
+                      bytes, commit.operators});
   pending_bytes_ += bytes;
 }
 

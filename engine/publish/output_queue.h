@@ -19,6 +19,8 @@ struct BatchOutput {
   Micros time;
   /// The rows' size before compression.
   uint64_t bytes;
+  /// It has the rows' columns.
+  std::optional<FileRef> operators;
 };
 
 struct Backlog {

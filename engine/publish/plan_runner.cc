@@ -7,6 +7,7 @@
 #include "common/base/invariant.h"
 #include "common/base/log.h"
 #include "common/ports/read_ahead.h"
+#include "engine/checkpoint/topology.h"
 #include "engine/publish/plan_files.h"
 #include "engine/spec/staged_rows.h"
 
@@ -39,14 +40,17 @@ PlanRunner::PlanRunner(const Parts& parts)
       graph_(parts.graph),
       node_(parts.sink),
       sink_(parts.sink.spec->name),
+      columns_(ToString(parts.sink.staged)),
       staging_{&log_.GetStorage(), log_.Root(), "", parts.memory_bytes, parts.spill_folder},
       resumed_(parts.resumed),
       queue_(log_, sink_),
       queues_{&queue_} {}
 
-void PlanRunner::FollowOtherShards(const std::string& columns) {
-  for (int shard = 1; shard < log_.GetShard().count; ++shard)
-    queues_.push_back(&feeds_.emplace_back(log_.Sibling(shard), sink_, columns).Queue());
+void PlanRunner::FollowOtherShards() {
+  for (int shard = 1; shard < log_.GetShard().count; ++shard) {
+    feeds_.emplace_back(log_.Sibling(shard), sink_, columns_, graph_.spec->learns_columns);
+    queues_.push_back(&feeds_.back().Queue());
+  }
 }
 
 Status PlanRunner::PollOtherShards() {
@@ -224,8 +228,27 @@ Result<std::optional<Plan>> PlanRunner::DraftMaintenance() {
   return std::nullopt;
 }
 
+// Null for rows that have the sink's columns.
+Result<const RowConverter*> PlanRunner::UpgradeOf(const QueuedOutput& queued) {
+  const std::optional<FileRef>& metadata = queued.output.operators;
+  if (!metadata) return nullptr;
+  auto known = upgrades_.find(metadata->checksum);
+  if (known == upgrades_.end()) {
+    const CheckpointLog& log = queued.queue->Log();
+    const std::string columns =
+        TRY(ReadRecord<Topology>(log.GetStorage(), log.Root(), *metadata)).destinations[sink_];
+    std::optional<RowConverter> upgrade;
+    if (columns != columns_) upgrade = UpgradeOfStaged(columns, columns_);
+    if (columns != columns_ && !upgrade)
+      return Invalid("rows wait with the columns {}. Run the pipeline that wrote them", columns);
+    known = upgrades_.emplace(metadata->checksum, std::move(upgrade)).first;
+  }
+  const std::optional<RowConverter>& upgrade = known->second;
+  return upgrade ? &*upgrade : nullptr;
+}
+
 Status PlanRunner::ScanOutputs(const std::vector<QueuedOutput>& outputs, RejectedFiles& rejected,
-                               const Destination::RowVisitor& visit) const {
+                               const Destination::RowVisitor& visit) {
   const auto fits = [&](size_t i) { return outputs[i].output.rows.size <= staging_.memory_bytes; };
   const auto read = [&](size_t i) -> Result<SealedFile> {
     if (!fits(i)) return SealedFile();
@@ -236,7 +259,10 @@ Status PlanRunner::ScanOutputs(const std::vector<QueuedOutput>& outputs, Rejecte
       log_.Traits(), outputs.size(), read, [&](size_t i) { return outputs[i].output.rows.size; },
       staging_.memory_bytes / 4);
   for (size_t i = 0; i < outputs.size(); ++i) {
+    const RowConverter* upgrade = TRY(UpgradeOf(outputs[i]));
+    TupleWriter upgraded;
     const auto judge = [&](SinkRow row) {
+      if (upgrade != nullptr) row = {upgrade->Convert(row, upgraded), row.is_tombstone};
       // What has passed a keyed table's index must reach the table.
       const std::optional<Rejection> rejection =
           node_.index ? std::nullopt : destination_.Judge(row);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/row/row_converter.h"
 #include "engine/publish/rejected_files.h"
 #include "engine/publish/shard_feed.h"
 
@@ -32,8 +33,8 @@ class PlanRunner {
   OutputQueue& Queue() { return queue_; }
   const OutputQueue& Queue() const { return queue_; }
 
-  /// Before the first step: its plans take the other shards' rows too, which have these columns.
-  void FollowOtherShards(const std::string& columns);
+  /// Before the first step: its plans take the other shards' rows too.
+  void FollowOtherShards();
   bool FollowsOthers() const { return !feeds_.empty(); }
   /// Queues what those have committed. One that fails does not hold up the rest.
   Status PollOtherShards();
@@ -64,7 +65,8 @@ class PlanRunner {
 
   Status TakeOver();
   Status ScanOutputs(const std::vector<QueuedOutput>& outputs, RejectedFiles& rejected,
-                     const Destination::RowVisitor& visit) const;
+                     const Destination::RowVisitor& visit);
+  Result<const RowConverter*> UpgradeOf(const QueuedOutput& queued);
   Result<Plan> Draft(const std::vector<QueuedOutput>& outputs);
   Result<std::optional<Plan>> DraftMaintenance();
   Status BeginDraft();
@@ -80,6 +82,9 @@ class PlanRunner {
   const Graph& graph_;
   const SinkNode& node_;
   std::string sink_;
+  std::string columns_;
+  /// For rows that were staged with earlier columns, by the checksum of their operator metadata.
+  std::map<std::string, std::optional<RowConverter>> upgrades_;
   Staging staging_;
   ResumePoint resumed_;
 

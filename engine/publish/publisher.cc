@@ -43,7 +43,7 @@ Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
   for (const Commit& commit : unpublished) runner_.Queue().Enqueue(commit);
   const bool is_shared = parts.destination.IsShared();
   const bool is_left_to_shard_zero = is_shared && parts.graph.spec->shard.index > 0;
-  if (is_shared && !is_left_to_shard_zero) runner_.FollowOtherShards(ToString(parts.sink.staged));
+  if (is_shared && !is_left_to_shard_zero) runner_.FollowOtherShards();
 
   task_ = std::make_unique<RetryingTask>(
       "sink " + sink_,

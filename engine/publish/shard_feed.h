@@ -8,9 +8,14 @@ namespace tailrace {
 /// shard's commit records say.
 class ShardFeed {
  public:
-  /// `columns` are the sink's, as the operator metadata has them.
-  ShardFeed(CheckpointLog log, const std::string& sink, std::string columns)
-      : log_(std::move(log)), sink_(sink), columns_(std::move(columns)), queue_(log_, sink) {}
+  /// `columns` are the sink's, as the operator metadata has them. If the pipeline `learns_columns`,
+  /// rows with more of them wait in silence, since shard 0 is about to have those too.
+  ShardFeed(CheckpointLog log, const std::string& sink, std::string columns, bool learns_columns)
+      : log_(std::move(log)),
+        sink_(sink),
+        columns_(std::move(columns)),
+        learns_columns_(learns_columns),
+        queue_(log_, sink) {}
 
   OutputQueue& Queue() { return queue_; }
 
@@ -23,6 +28,7 @@ class ShardFeed {
   CheckpointLog log_;
   std::string sink_;
   std::string columns_;
+  bool learns_columns_;
   OutputQueue queue_;
   BatchId seen_ = kNoBatch;
   std::optional<FileRef> checked_metadata_;

@@ -30,6 +30,7 @@ BatchLoop::BatchLoop(const Parts& parts, Progress progress)
       progress_(std::move(progress)),
       metrics_({parts.graph, parts.store, parts.layouts, parts.metrics}),
       backfill_(parts.graph),
+      records_committed_(parts.dataflow.RecordsRead()),
       batch_started_(SteadyNow()),
       late_rows_reported_(parts.sources.size()) {
   metrics_.ReportState(progress_);
@@ -47,6 +48,8 @@ Status BatchLoop::Run(const RunOptions& options) {
   while (true) {
     const bool is_early = TRY(AwaitBatchEnd());
     if (parts_.run.stop_requested || IsInputUsedUp()) break;
+    is_restarting_ = parts_.run.restart_requested;
+    if (is_restarting_) return EndBatch({.last = true});
     if (has_due_event_timers_ && parts_.committer.IsChangelogTooLong()) TRY(CatchUpWatermarks());
     TRY(EndBatch({.is_early = is_early}));
   }
@@ -79,7 +82,8 @@ Result<bool> BatchLoop::AwaitBatchEnd() {
     const Micros length = is_backlogged ? parts_.graph.spec->batch_interval : BatchLength(is_idle);
     const Micros left = batch_started_ + length - SteadyNow();
     if (left <= 0 || is_out_of_work || control_.IsUnderPressure() || control_.IsStopped() ||
-        parts_.run.stop_requested || parts_.run.batches.HasRequest()) {
+        parts_.run.stop_requested || (parts_.run.restart_requested && !is_settling_) ||
+        parts_.run.batches.HasRequest()) {
       return is_idle && control_.HasWaitingInput() && !control_.IsUnderPressure();
     }
     if (backfill_.IsBatchDue(SteadyNow(), left, parts_.dataflow.RecordsRead())) {

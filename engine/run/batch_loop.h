@@ -33,6 +33,8 @@ class BatchLoop {
 
   /// Until the input is used up or a stop is asked for, and the last batch is committed.
   Status Run(const RunOptions& options);
+  /// Whether Run has ended for the sake of a restart.
+  bool IsRestarting() const { return is_restarting_; }
   /// Cuts and commits one batch.
   Status EndBatch(BarrierOrder order = {});
   /// Commits the rows that publishers have rejected, for the readers of `SINK.rejected`. It needs
@@ -61,11 +63,12 @@ class BatchLoop {
   Progress progress_;
   BatchMetrics metrics_;
   BackfillPace backfill_;
-  uint64_t records_committed_ = 0;
+  uint64_t records_committed_;
   Micros batch_started_;
   /// As a pipeline that only syncs tables does.
   bool runs_without_input_ = false;
   bool is_settling_ = false;
+  bool is_restarting_ = false;
   bool has_due_event_timers_ = false;
   bool has_work_left_ = false;
   Micros next_processing_timer_ = kNever;

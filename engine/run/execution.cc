@@ -90,7 +90,11 @@ Result<std::unique_ptr<Execution>> Execution::Open(const PipelineParts& parts,
   }
   if (control.stop_requested) return nullptr;
 
-  Commit head = TRY(At("checkpoint", log.Acquire(options.take_over, parts.clock.Now())));
+  // After a restart it takes over from itself, unless another daemon has meanwhile.
+  const bool is_owner = log.OwnEpoch() != kNoEpoch;
+  if (is_owner) TRY(log.CheckOwner());
+  Commit head =
+      TRY(At("checkpoint", log.Acquire(options.take_over || is_owner, parts.clock.Now())));
   TRY(FenceDestinations(parts, log));
   Recovery recovery = TRY(PlanRecovery(parts, options, log, head));
   Announce(parts, recovery);
@@ -198,8 +202,17 @@ Status Execution::RunToEnd() {
   const Micros started = SteadyNow();
   const BackpressureSampler backpressure(parts_, *flow_, publishers_);
   const Status ran = loop_->Run(options_);
-  control_.SetPhase(RunPhase::kPublishing);
+  const bool is_restarting = ran && loop_->IsRestarting();
+  if (!is_restarting) control_.SetPhase(RunPhase::kPublishing);
   flow_->Control().Stop();
+  if (is_restarting) {
+    // A key that widens needs a new index, which only a table without waiting rows can give.
+    for (const auto& [sink, publisher] : publishers_) {
+      const Status published = parts_.graph.sinks[sink].index ? publisher->Finish() : Status();
+      if (!published) log::Warn("{}", published.error().message);
+    }
+    return committer_->FinishSnapshot();
+  }
   loop_->ReportLateRows();
   if (ran && control_.before_last_publishing) control_.before_last_publishing();
   // What was committed before a failure is still published, unless it is no longer ours.

@@ -9,10 +9,8 @@ Status CheckNotRunning(const PipelineSpec& spec, Storage& storage) {
   return TRY(CheckpointLog::Open(storage, spec.checkpoint, spec.name, spec.shard)).CheckUnowned();
 }
 
-Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control) {
-  const PipelineSpec& spec = *parts.graph.spec;
-  CheckpointLog log =
-      TRY(CheckpointLog::Open(parts.storage, spec.checkpoint, spec.name, spec.shard));
+Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control,
+                   CheckpointLog& log) {
   const HangWatchdog watchdog(parts, control);
   Status ran = Execution::Open(parts, options, control, log).and_then([](const auto& run) {
     return run ? run->RunToEnd() : Status();

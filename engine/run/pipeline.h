@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/checkpoint/checkpoint_log.h"
 #include "engine/run/pipeline_parts.h"
 #include "engine/run/run_control.h"
 #include "engine/spec/run_options.h"
@@ -11,6 +12,8 @@ Status CheckNotRunning(const PipelineSpec& spec, Storage& storage);
 
 /// Checks everything, takes the checkpoint, restores it, and runs, with the calling thread as the
 /// commit thread. Whatever the error, all that was committed stays and a later run goes on from it.
-Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control);
+/// After a restart was asked for, call it again with the same `log`.
+Status RunPipeline(const PipelineParts& parts, const RunOptions& options, RunControl& control,
+                   CheckpointLog& log);
 
 }  // namespace tailrace

@@ -35,6 +35,13 @@ class RunControl {
     commit_thread.Wake();
   }
 
+  /// The run ends with the open batch and leaves its rows unpublished, since another follows at
+  /// once.
+  void RequestRestart() {
+    restart_requested = true;
+    commit_thread.Wake();
+  }
+
   /// Ends the open batch, and has the sinks publish without waiting for their intervals. The result
   /// is for the journal's IsServed.
   uint64_t RequestCommit() {
@@ -62,6 +69,7 @@ class RunControl {
   std::function<void(RunPhase)> on_phase;
   std::function<void()> before_last_publishing;
   std::atomic<bool> stop_requested = false;
+  std::atomic<bool> restart_requested = false;
   Waker commit_thread;
   SharedWorkProgress restored_bytes;
   BatchJournal batches;

@@ -43,6 +43,8 @@ struct SourceSpec {
   std::optional<EventTimeSpec> event_time;
   /// Rows that agree in these columns are in one partition.
   std::vector<std::string> partitioned_by;
+  /// Whether its columns come from its records, so that none can be misspelt.
+  bool learns_columns = false;
 };
 
 /// Makes an operator's output usable by event-time operators after it.
@@ -130,6 +132,10 @@ struct PipelineSpec {
   std::set<std::string> dropped;
   /// Maps a new name, in the form of `dropped`, to the last part of the name in the checkpoint.
   std::map<std::string, std::string> renamed_from;
+  /// Whether a source has `schema: auto`, so that another shard may have more columns just now.
+  bool learns_columns = false;
+  /// Whether parts are left out until a source's columns are known. A source may then be unread.
+  bool is_partial = false;
 
   std::vector<SourceSpec> sources;
   std::vector<OperatorSpec> operators;

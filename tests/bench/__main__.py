@@ -20,7 +20,7 @@ from tests.bench import (
     wide_rows,
 )
 from tests.bench.tools import BUILD
-from tests.bench.versus import keyed, state_latency, windows
+from tests.bench.versus import ingest, keyed, state_latency, windows
 from tests.bench.versus import parts as versus
 from tests.bench.versus.narrowing import ENGINES, WORKLOADS, Narrowing
 
@@ -31,6 +31,7 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "large": versus.large,
     "latency": versus.latencies,
     "keyed": keyed.measure,
+    "ingest": ingest.measure,
     "throughput": throughput.measure,
     "timers": timers.measure,
     "state": large_state.measure,

@@ -168,8 +168,9 @@ TEST_CASE("The last integer that a column holds is taken, and the next is not") 
 
 TEST_CASE("The short cut takes plain records in any order of fields, and no others") {
   const Schema schema = Must(ParseType("struct<a:string,b:string>")).children;
-  const std::vector<Member> members = {{"a", &schema[0].type, 0}, {"b", &schema[1].type, 1}};
-  FlatJson flat(members);
+  const Member root{.members = {{"a", &schema[0].type, 0}, {"b", &schema[1].type, 1}},
+                    .is_watched = false};
+  FlatJson flat(root);
   const auto values = [&](const std::string& record) -> std::string {
     const std::string padded = record + std::string(FlatJson::kPadding, '}');
     TupleWriter row;

@@ -13,15 +13,8 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from tests.support.harness import EVERY_TYPE
-from tests.support.registry import Registry
+from tests.support.registry import logical, record
 from tests.support.web_server import serving
-
-
-@pytest.fixture
-def registry():
-    made = Registry()
-    with serving(made) as made.url:
-        yield made
 
 
 @pytest.fixture
@@ -31,15 +24,6 @@ def topic(project, broker, registry):
     project.source |= {"format": "avro", "avro": {"registry": registry.url}}
     project.collect("rows.rejected")
     return made
-
-
-def record(name="Row", /, **fields):
-    declared = [{"name": field, "type": type_} for field, type_ in fields.items()]
-    return {"type": "record", "name": name, "namespace": "shop", "fields": declared}
-
-
-def logical(base, name, **more):
-    return {"type": base, "logicalType": name, **more}
 
 
 ROW = {

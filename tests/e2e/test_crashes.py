@@ -35,6 +35,7 @@ POINTS_OF_A_NEW_CHECKPOINT = {
 # See test_seeding.py, test_sync.py, test_upkeep.py, test_exactly_once.py and test_sink_rejected.py,
 # and the test of file sinks below.
 POINTS_ELSEWHERE = {"initial-state-applied", "seed-committed", "mirror-file-placed", *UPKEEP_POINTS}
+POINTS_ELSEWHERE |= {"inputs-learned", "routed-table-committed"}
 POINTS_ELSEWHERE |= {"producer-fenced", "records-sent", "file-hidden", "rejected-rows-committed"}
 # See test_keyed_crashes.py.
 POINTS_ELSEWHERE |= set(DELETE_POINTS)

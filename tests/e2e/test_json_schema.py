@@ -33,7 +33,14 @@ EVERY_SECTION = {
             "schema": {"time": {"type": "timestamp"}},
             "event_time": {"column": "time", "delay": "1s"},
         },
-        "changes": {"kafka": KAFKA, "envelope": "debezium", "debezium": {}, **COLUMNS},
+        "table": {"table": TABLE, **COLUMNS},
+        "changes": {
+            "kafka": KAFKA,
+            "backfill": TABLE,
+            "envelope": "debezium",
+            "debezium": {},
+            **COLUMNS,
+        },
         "csv": {"file": {"path": "a.csv"}, "csv": {}, **COLUMNS},
         "json": {"file": {"path": "a.json"}, "json": {"records": "a"}, **COLUMNS},
     },
@@ -49,7 +56,7 @@ EVERY_SECTION = {
         },
     },
     "sinks": {
-        "kafka": {"input": "a", "kafka": KAFKA},
+        "kafka": {"input": "a", "kafka": KAFKA | {"topic": {"column": "key"}}},
         "table": {
             "input": "csv",
             "table": TABLE | {"partition_by": [{"day": "time"}], "primary_key": "key"},

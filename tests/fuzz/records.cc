@@ -2,47 +2,16 @@
 
 #include <vector>
 
-#include "common/base/utf8.h"
-#include "common/row/row_json.h"
 #include "connectors/file/watched_files.h"
 #include "connectors/formats/avro.h"
 #include "connectors/formats/avro_decoder.h"
 #include "connectors/formats/avro_encoder.h"
+#include "connectors/formats/avro_input.h"
 #include "engine/testing/memory_storage.h"
-#include "fuzz/targets.h"
+#include "fuzz/fates.h"
 
 namespace tailrace::fuzz {
 namespace {
-
-Schema SchemaOf(const DecodeOptions& options) {
-  Schema schema;
-  for (const ColumnOptions& column : options.columns) schema.push_back(column.field);
-  return schema;
-}
-
-// Takes one record in each step.
-class Fates : public RecordConsumer {
- public:
-  explicit Fates(const DecodeOptions& options) : json_(SchemaOf(options)) {}
-
-  Result<bool> OnRow(const Record& record, TupleView row) override {
-    seen.push_back(fmt::format("{} {}", record.position, json_.ToString(row)));
-    Require(IsUtf8(seen.back()), "a row is UTF-8");
-    last_row = row.Encoded();
-    return false;
-  }
-  Result<bool> OnRejected(const Record& record, const Rejection& rejection) override {
-    Require(!rejection.reason.empty(), "a rejection has a reason");
-    seen.push_back(fmt::format("{} rejected", record.position));
-    return false;
-  }
-
-  std::vector<std::string> seen;
-  std::string last_row;
-
- private:
-  RowJsonWriter json_;
-};
 
 std::vector<std::string> ReadFile(std::string_view bytes, const DecodeOptions& decode,
                                   size_t reopen_after) {
@@ -53,8 +22,9 @@ std::vector<std::string> ReadFile(std::string_view bytes, const DecodeOptions& d
   Fates fates(decode);
   while (fates.seen.size() < kMostRecords) {
     if (!file.open || fates.seen.size() == reopen_after) {
-      file.open = OpenTextFile({file, storage, std::make_unique<FileInMemory>(std::string(bytes)),
-                                bytes.size(), true, options, decode, 1024});
+      file.open = (decode.format == RecordFormat::kAvro ? OpenAvroRows : OpenTextFile)(
+          {file, storage, std::make_unique<FileInMemory>(std::string(bytes)), bytes.size(), true,
+           options, decode, 1024});
     }
     if (file.open->Read(fates) != OpenFile::Outcome::kMore) break;
   }
@@ -68,22 +38,20 @@ void CheckFile(std::string_view input, const DecodeOptions& decode) {
           "a restart in the middle of a file gives the same records");
 }
 
-class OneSchema : public avro::WriterSchemas {
- public:
-  explicit OneSchema(const std::string& text) : answer_(avro::WriterSchema::Parse({text})) {}
-  std::optional<Answer> Find(int32_t /*id*/) override { return answer_; }
-
- private:
-  Answer answer_;
-};
-
-Fates DecodeAvro(const DecodeOptions& options, const std::string& schema, std::string_view record) {
-  OneSchema schemas(schema);
-  const std::unique_ptr<Decoder> decoder = MakeAvroDecoder(options, schemas).value();
-  Fates fates(options);
-  Require(decoder->IsReady(record) && decoder->Deliver({.raw = record}, fates).has_value(),
-          "a record has a fate");
-  return fates;
+// A schema that is not valid gives no row.
+Fates DecodeAvro(const DecodeOptions& options, const std::string& text, std::string_view record) {
+  const auto schema = avro::Definition::Parse({text});
+  if (!schema) return Fates(options);
+  // As its own reader's schema, so that its defaults are read too.
+  const auto writer = avro::WriterSchemaOf(*schema, *schema);
+  const DecodeOptions whole{options.format, ColumnsNamedAs(writer->Fields({}))};
+  if (const auto decoder = MakeDecoderOf(writer, whole)) FateOf(**decoder, whole, record);
+  const avro::Node& root = (*schema)->Root();
+  for (size_t field = 0; field < root.defaults.size(); ++field) {
+    const std::optional<std::string> value = avro::DefaultOf(root, field);
+    if (value) avro::ValueInput(*value).Skip(*root.parts[field]);
+  }
+  return FateOf(*MakeDecoderOf(writer, options).value(), options, record);
 }
 
 }  // namespace
@@ -99,21 +67,24 @@ void JsonFile(std::string_view input) {
   CheckFile(input, kOptions);
 }
 
-// A container file; or a schema, and a record from its first zero on.
+// A container file; or a schema, a zero, and a record.
 void Avro(std::string_view input) {
   static const DecodeOptions kOptions =
       OptionsFor(RecordFormat::kAvro, fmt::format("{}{}", kSimpleColumns, kNestedColumns));
   if (avro::IsContainer(input)) {
     std::ignore = avro::ReadContainer("input", input);
-    return;
+    return CheckFile(input, kOptions);
   }
   const size_t start = std::min(input.find('\0'), input.size());
-  const Fates first =
-      DecodeAvro(kOptions, std::string(input.substr(0, start)), input.substr(start));
+  const Fates first = DecodeAvro(kOptions, std::string(input.substr(0, start)),
+                                 input.substr(std::min(start + 1, input.size())));
   if (first.last_row.empty()) return;
+  static const std::string kOwnSchema = avro::SchemaTextOf(FieldsOf(kOptions.columns));
+  static const auto kEncoder =
+      avro::MakeEncoder(FieldsOf(kOptions.columns), avro::Definition::Parse({kOwnSchema}).value())
+          .value();
   ByteBuffer written;
-  avro::AppendRecord(TupleView(first.last_row), SchemaOf(kOptions), 1, written);
-  static const std::string kOwnSchema = avro::SchemaTextOf(SchemaOf(kOptions)).value();
+  Require(!kEncoder->Append(TupleView(first.last_row), written), "its own schema holds a row");
   Require(DecodeAvro(kOptions, kOwnSchema, written.View()).seen == first.seen,
           "a row reads back as it was written");
 }

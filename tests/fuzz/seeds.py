@@ -48,6 +48,24 @@ AVRO_FIELDS = {
     "place": {"type": "record", "name": "Place", "fields": [{"name": "lat", "type": "double"}]},
     "next": ["null", "a.Row"],
 }
+LATER_LINES = (
+    '{"number":1.5,"Text":[{"a":1},{"b":[]}],"place":{"lat":"n","x":NaN},"d":"2024-01-31"}'
+)
+CONNECT = {
+    "schema": {
+        "type": "struct",
+        "fields": [
+            {"field": "day", "type": "int32", "name": "io.debezium.time.Date"},
+            {"field": "list", "type": "array", "items": {"type": "bytes"}},
+        ],
+    },
+    "payload": {"day": 1, "list": ["YQ=="]},
+}
+# Most fields of the target's message.
+PROTOBUF = (
+    "0a0161 1001 1802 2a0100 3001 3a0401000000 42041202 0102 4a050d0000c03f 5001 6204 08011002"
+    "6a020801 7207 08e80f10011801 7a05 0a01011802 8201050a01611001 c23e030a0162"
+)
 
 
 def text_forms(text):
@@ -57,12 +75,13 @@ def text_forms(text):
 
 def avro():
     fields = [{"name": name, "type": type_} for name, type_ in AVRO_FIELDS.items()]
+    fields[-1]["default"], fields[-2]["default"] = None, {"lat": 1}
     schema = {"type": "record", "name": "Row", "namespace": "a", "fields": fields}
     row = ROW | {"price": Decimal("12.50"), "day": date(2024, 1, 31), "blob": b"ab", "next": None}
     row["time"] = datetime(2024, 1, 31, tzinfo=UTC)
     record = io.BytesIO()
     fastavro.schemaless_writer(record, schema, row | {"next": row})
-    yield json.dumps(schema, separators=(",", ":")).encode() + bytes(5) + record.getvalue()
+    yield json.dumps(schema, separators=(",", ":")).encode() + bytes(1) + record.getvalue()
     for codec in ("null", "deflate"):
         container = io.BytesIO()
         fastavro.writer(container, schema, [row, row], codec=codec)
@@ -101,6 +120,8 @@ def seeds(base):
         "json": [*text_forms(lines), *(json.dumps(each, indent=1).encode() for each in documents)],
         "times": [text.encode() for text in TIMES],
         "avro": list(avro()),
+        "learning": [(lines + LATER_LINES).encode(), json.dumps(CONNECT).encode()],
+        "protobuf": [bytes.fromhex(PROTOBUF)],
         "tables": list(files_of(base, FORMATS, lambda file: file.suffix != ".parquet")),
         "checkpoint": list(
             files_of(base, ["checkpoint"], lambda file: file.read_bytes().startswith(b"tailrace "))

@@ -193,6 +193,11 @@ class Topic:
         assert self.producer.flush(30) == 0
         assert not failures
 
+    def send_record(self, value, **parts):
+        """With a `key` or `headers` of its own."""
+        self.producer.produce(self.name, value, **parts)
+        assert self.producer.flush(30) == 0
+
     def messages(self):
         settings = {"group.id": "reader", "enable.partition.eof": True, "fetch.wait.max.ms": 10}
         consumer = Consumer(self.broker.settings | settings | {"enable.auto.commit": False})

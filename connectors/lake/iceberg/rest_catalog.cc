@@ -68,26 +68,11 @@ Result<Json> RestCatalog::BodyOf(std::string_view verb, const HttpAnswer& answer
 }
 
 Status RestCatalog::Authorize() {
-  if (options_.client_id.empty()) token_ = options_.token;
-  if (options_.client_id.empty() || SteadyNow() < token_expires_at_) return {};
-  const std::string url =
-      options_.token_uri.empty() ? options_.uri + "/v1/oauth/tokens" : options_.token_uri;
-  const Result<HttpAnswer> answer = Send(
-      {.url = url,
-       .body = fmt::format("grant_type=client_credentials&client_id={}&client_secret={}&scope={}",
-                           UrlEscaped(options_.client_id), UrlEscaped(options_.client_secret),
-                           UrlEscaped(options_.scope)),
-       .ca_file = options_.ca_file});
-  if (!answer)
-    return Failed("cannot reach {}: {}. Check `catalog.token_uri`", url, answer.error().message);
-  const Json granted = TRY(BodyOf("get a token for", *answer));
-  // The message must not quote a body that may hold a token.
-  if (!granted.contains("access_token") || !granted["access_token"].is_string())
-    return Failed("{} gave no access token. Check `catalog.token_uri`", url);
-  token_ = granted["access_token"];
-  const Json lasts = granted.value("expires_in", Json());
-  const double seconds = lasts.is_number() ? std::clamp(lasts.get<double>(), 0.0, 1e6) : 3600;
-  token_expires_at_ = SteadyNow() + static_cast<Micros>(seconds * 0.8 * kSecond);
+  const OAuthClient client{
+      options_.token_uri.empty() ? options_.uri + "/v1/oauth/tokens" : options_.token_uri,
+      options_.client_id, options_.client_secret, options_.scope};
+  token_ = client.client_id.empty() ? options_.token
+                                    : TRY(oauth_.Get(client, options_.ca_file, "catalog"));
   return {};
 }
 
@@ -115,7 +100,7 @@ Result<HttpAnswer> RestCatalog::Request(const std::string& url, const Json& body
                                       .timeout_seconds = kCatalogSeconds});
     const long status = answer ? answer->status : 0;
     const bool has_expired = (status == 401 || status == 419) && !options_.client_id.empty();
-    if (has_expired) token_expires_at_ = kNoTime;
+    if (has_expired) oauth_.Forget();
     const Micros asked = status == 429 || status == 503 ? answer->retry_after : 0;
     const bool may_repeat = status == 429 || asked > 0 || (has_expired && attempt == 1) ||
                             (body.is_null() && (status == 0 || status >= 500));

@@ -6,6 +6,7 @@
 #include "common/base/json.h"
 #include "connectors/lake/model/table_options.h"
 #include "connectors/web/http_call.h"
+#include "connectors/web/oauth.h"
 
 namespace tailrace::lake {
 
@@ -57,7 +58,7 @@ class RestCatalog {
   /// Empty until the catalog has told its prefix.
   std::string base_url_;
   std::string token_;
-  Micros token_expires_at_ = kNoTime;
+  OAuthToken oauth_;
   /// Until then, the catalog has asked to be left alone.
   Micros retry_at_ = kNoTime;
 };

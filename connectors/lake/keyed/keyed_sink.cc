@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/row/portable_name.h"
 #include "common/row/row_converter.h"
 #include "connectors/lake/keyed/keyed_compaction.h"
 #include "connectors/lake/keyed/keyed_rules.h"
@@ -258,12 +259,14 @@ class KeyedSink : public Destination {
 
 Result<std::unique_ptr<Destination>> MakeKeyedSink(const TableOptions& options,
                                                    const Schema& schema, Storage& storage) {
-  if (FindColumn(schema, kRowIdColumn))
+  const TableOptions named = WithPortableNames(options);
+  const Schema input = tailrace::WithPortableNames(schema);
+  if (FindColumn(input, kRowIdColumn))
     return Invalid("a keyed table has a column '{}' of its own. Rename the input's", kRowIdColumn);
-  Schema with_id = schema;
+  Schema with_id = input;
   with_id.push_back({kRowIdColumn});
-  auto sink = std::make_unique<KeyedSink>(options, schema, TRY(SinkColumns::For(with_id, options)),
-                                          storage);
+  auto sink =
+      std::make_unique<KeyedSink>(named, input, TRY(SinkColumns::For(with_id, named)), storage);
   TRY(sink->FindKeyFields());
   return sink;
 }

@@ -1,7 +1,9 @@
 #include "connectors/lake/keyed/table_keys.h"
 
+#include "common/row/portable_name.h"
 #include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/row_ids.h"
+#include "connectors/lake/sink/sink_columns.h"
 #include "connectors/lake/table.h"
 #include "connectors/lake/table_rows.h"
 
@@ -43,11 +45,11 @@ Result<std::unique_ptr<RowCursor>> OpenTableKeys(Storage& storage, const TableOp
   const Table table(options.format, {storage, options.path, options.settings});
   TRY(table.Reader().Refresh());
   if (!table.State().files.empty() &&
-      KeyPropertiesIn(table.State().properties) != KeyPropertiesOf(options)) {
+      KeyPropertiesIn(table.State().properties) != KeyPropertiesOf(WithPortableNames(options))) {
     return Invalid("{} has another `primary_key` or `write_mode`, or none. Write to a new path",
                    table.Describe());
   }
-  Schema stored(columns.begin(), columns.end() - 2);
+  Schema stored = tailrace::WithPortableNames({columns.begin(), columns.end() - 2});
   stored.push_back({kRowIdColumn});
   return std::make_unique<KeyCursor>(OpenLiveRows(storage, {ColumnsOf(stored)}, table.State()),
                                      columns);

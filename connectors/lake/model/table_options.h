@@ -68,6 +68,14 @@ struct TableSettings {
   bool operator==(const TableSettings&) const = default;
 };
 
+struct TableSourceOptions : TableAddress {
+  TableSettings settings;
+  /// Whether the rows that the table has at first are left out.
+  bool starts_at_latest = false;
+  /// Whether a commit that updates or deletes rows is passed over.
+  bool skips_changes = false;
+};
+
 struct PartitionOption {
   enum class Unit : uint8_t { kValue, kDay, kHour };
 
@@ -89,6 +97,9 @@ struct TableOptions : TableAddress {
   std::vector<std::string> primary_key;
   std::string order_by;
   WriteMode write_mode = WriteMode::kMergeOnRead;
+  /// Set if the last part of `path` has this column's name in braces. Each of the column's values
+  /// then has a table of its own.
+  std::string route_column;
 };
 
 /// A table whose metadata is to be kept in other formats too.

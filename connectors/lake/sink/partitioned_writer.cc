@@ -18,7 +18,8 @@ constexpr size_t kSpillWriteBytes = 256 * kKiB;
 }  // namespace
 
 PartitionedWriter::PartitionedWriter(const TableLayout& layout, const Staging& staging,
-                                     std::string instant, int generation, size_t target_file_bytes, int64_t target_file_rows)
+                                     std::string instant, int generation, size_t target_file_bytes,
+                                     int64_t target_file_rows)
     : layout_(layout),
       schema_(RowSchemaOf(layout.columns)),
       staging_(staging),

@@ -6,6 +6,7 @@
 
 #include "common/base/find_near.h"
 #include "connectors/lake/model/avro_name.h"
+#include "connectors/lake/model/promotion.h"
 
 namespace tailrace::lake {
 namespace {
@@ -16,11 +17,13 @@ Status AddNewColumns(Columns& stored, const Columns& wanted, const std::string& 
                                [&](const Column& other) { return other.name == column.name; });
     if (same == stored.end()) {
       stored.push_back(column);
-    } else if (same->type != column.type) {
+    } else if (IsPromotion(same->type, column.type)) {
+      same->type = column.type;
+    } else if (same->type != column.type && !IsPromotion(column.type, same->type)) {
       return Invalid(
           "its column {}{} is of the type {}, and this pipeline writes {}. Columns can only be "
-          "added: use "
-          "a new name, or write to a new path",
+          "added, and widened from int32, from float or in a decimal's precision. Use a new name, "
+          "or write to a new path",
           prefix, column.name, ToString(RowTypeOf(*same)), ToString(RowTypeOf(column)));
     } else {
       TRY(AddNewColumns(same->children, column.children, prefix + column.name + "."));
@@ -43,7 +46,8 @@ Status CheckColumnNames(const Columns& columns) {
   }
   if (const Column* twin = FindCaseTwin(columns)) {
     return Invalid(
-        "two columns are named '{}' but for their case, which table readers ignore. Rename one",
+        "two columns are named '{}' but for their case or punctuation, which tables do not tell "
+        "apart. Rename one",
         twin->name);
   }
   return {};

@@ -4,12 +4,23 @@
 #include <climits>
 
 #include "common/base/utf8.h"
+#include "common/row/portable_name.h"
 #include "common/row/text_values.h"
 #include "connectors/lake/hudi/hudi_schema.h"
 #include "connectors/lake/model/partition_paths.h"
 #include "connectors/lake/sink/schema_evolution.h"
 
 namespace tailrace::lake {
+
+TableOptions WithPortableNames(TableOptions options) {
+  for (std::string& name : options.primary_key) name = PortableName(name);
+  if (!options.order_by.empty()) options.order_by = PortableName(options.order_by);
+  for (PartitionOption& option : options.partition_by) {
+    option.column = PortableName(option.column);
+    if (!option.from.empty()) option.from = PortableName(option.from);
+  }
+  return options;
+}
 
 Result<SinkColumns> SinkColumns::For(const Schema& input, const TableOptions& options) {
   SinkColumns columns;

@@ -7,6 +7,9 @@
 
 namespace tailrace::lake {
 
+/// The same options, in which columns have the names that they get in the table.
+TableOptions WithPortableNames(TableOptions options);
+
 /// The columns that a sink writes: its input's, and after them those derived for partitions.
 class SinkColumns {
  public:

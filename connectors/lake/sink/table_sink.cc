@@ -1,5 +1,6 @@
 #include "connectors/lake/sink/table_sink.h"
 
+#include "common/row/portable_name.h"
 #include "common/row/row_converter.h"
 #include "connectors/lake/model/paths.h"
 #include "connectors/lake/sink/compaction.h"
@@ -99,7 +100,9 @@ class TableSink : public Destination {
 
 Result<std::unique_ptr<Destination>> MakeTableSink(const TableOptions& options,
                                                    const Schema& schema, Storage& storage) {
-  return std::make_unique<TableSink>(options, TRY(SinkColumns::For(schema, options)), storage);
+  const TableOptions named = WithPortableNames(options);
+  return std::make_unique<TableSink>(
+      named, TRY(SinkColumns::For(tailrace::WithPortableNames(schema), named)), storage);
 }
 
 }  // namespace tailrace::lake

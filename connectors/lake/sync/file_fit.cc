@@ -4,16 +4,10 @@
 #include <ranges>
 
 #include "connectors/lake/delta/delta_schema.h"
+#include "connectors/lake/model/promotion.h"
 
 namespace tailrace::lake {
 namespace {
-
-bool IsIcebergPromotion(const ColumnType& stored, const ColumnType& type) {
-  if (type.kind == ColumnKind::kInt64) return IsSameStorage(stored, {ColumnKind::kInt32});
-  if (type.kind == ColumnKind::kDouble) return stored.kind == ColumnKind::kFloat;
-  return type.kind == ColumnKind::kDecimal && stored.kind == type.kind &&
-         stored.scale == type.scale && stored.precision < type.precision;
-}
 
 bool HasExactly(const Columns& columns, const std::vector<StoredColumn>& level, bool by_id,
                 bool is_named) {
@@ -49,6 +43,7 @@ struct FitCheck {
   TableFormat format;
   bool by_id;
   const std::string& path;
+  bool is_own_table;
 
   Status Level(const Columns& columns, const std::vector<StoredColumn>& level) const {
     for (const Column& column : columns) {
@@ -76,7 +71,7 @@ struct FitCheck {
     if (stored.time_form == StoredColumn::TimeForm::kNanos)
       return Refuse("the column {} in nanoseconds", column.name);
     if (!IsSameStorage(stored.type, column.type) &&
-        !(is_iceberg && IsIcebergPromotion(stored.type, column.type))) {
+        !((is_iceberg || is_own_table) && IsPromotion(stored.type, column.type))) {
       return Refuse("the {} column {} stored as {}", ToString(column.type), column.name,
                     ToString(stored.type));
     }
@@ -103,6 +98,10 @@ bool IsSameStorage(const ColumnType& stored, const ColumnType& type) {
   };
   return RowTypeOf({.type = stored}) == RowTypeOf({.type = type}) ||
          (is_bytes(stored) && is_bytes(type));
+}
+
+bool IsSameOrPromoted(const ColumnType& stored, const ColumnType& type) {
+  return IsSameStorage(stored, type) || IsPromotion(stored, type);
 }
 
 std::string WarningForIceberg(const TableLayout& layout, const std::string& path,
@@ -132,8 +131,8 @@ std::unexpected<Error> Misread(TableFormat format, std::string_view path, std::s
 }
 
 Status CheckFileFits(TableFormat format, const TableLayout& layout, const Footer& footer,
-                     const DataFile& file) {
-  const FitCheck check{format, layout.by_id, file.path};
+                     const DataFile& file, bool is_own_table) {
+  const FitCheck check{format, layout.by_id, file.path, is_own_table};
   Columns from_file;
   for (const Column& column : layout.columns) {
     const bool is_partition = std::ranges::contains(layout.partition_by, column.name);

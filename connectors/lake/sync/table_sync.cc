@@ -48,7 +48,7 @@ bool HasPartitionsOf(const TableState& table, const TableLayout& layout) {
   const TableLayout known = table.layout.value_or(TableLayout());
   return known.partition_by == layout.partition_by &&
          std::ranges::all_of(layout.partition_by, [&](const std::string& name) {
-           return IsSameStorage(known.ColumnNamed(name).type, layout.ColumnNamed(name).type);
+           return IsSameOrPromoted(known.ColumnNamed(name).type, layout.ColumnNamed(name).type);
          });
 }
 

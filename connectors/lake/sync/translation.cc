@@ -72,6 +72,7 @@ void MapColumnsIfNeeded(const TableLayout& known, const std::map<std::string, Fo
 Result<Translation> Translation::For(Storage& storage, const TableState& source,
                                      const Table& target, bool copies, Basis basis) {
   Translation translation(storage, target.Format(), copies);
+  translation.is_own_table_ = source.properties.contains(kOwnTableProperty);
   TableLayout& layout = translation.layout_;
   layout = source.layout.value_or(TableLayout());
   layout.transforms.clear();
@@ -129,7 +130,7 @@ Status Translation::KeepPartitions(const TableLayout& known, const Table& target
   for (const PartitionTransform& transform : known.transforms) names.push_back(transform.column);
   for (const std::string& name : names) {
     const Column* column = FindByName(layout_.columns, name);
-    if (column != nullptr && IsSameStorage(known.ColumnNamed(name).type, column->type)) continue;
+    if (column != nullptr && IsSameOrPromoted(known.ColumnNamed(name).type, column->type)) continue;
     return Unwritable(
         target.Describe(),
         fmt::format("partitions by {}, a column that its source has dropped or changed", name));
@@ -217,7 +218,7 @@ Result<Footer> Translation::Describe(DataFile& file) const {
         "to have it synced afresh without that partition",
         file.path, names[0], NameOf(format_));
   }
-  if (!copies_) TRY(CheckFileFits(format_, layout_, footer, file));
+  if (!copies_) TRY(CheckFileFits(format_, layout_, footer, file, is_own_table_));
   return footer;
 }
 

@@ -57,6 +57,7 @@ class Translation {
   Storage* storage_;
   TableFormat format_;
   bool copies_;
+  bool is_own_table_ = false;
   TableLayout layout_;
   std::string warning_;
 };

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tests.bench.tools import BUILD, ROOT, TAILRACE, Command, run_process
+from tests.bench.versus import wide_events
 from tests.bench.versus.inputs import PROBE, SESSION_GAP_MS
 from tests.bench.versus.ready_jobs import READY_JOBS
 
 OURS = "Tailrace"
 ONE_WORKER = "Tailrace, one worker"
 IN_PYTHON = "Tailrace, Python"
+WITHOUT_SCHEMA = "Tailrace, `schema: auto`"
 QUIX = "Quix Streams"
 FLINK_ROCKSDB = "Flink, RocksDB"
 FLINK_HEAP = "Flink, heap"
@@ -22,6 +24,7 @@ FLINK_PLAIN_SQL = "Flink, heap, SQL's source"
 FLINK_ICEBERG = "Flink, Iceberg upserts"
 FLINK_VECTORS = "Flink, Iceberg upserts with vectors"
 SPARK_MERGE = "Spark, Delta MERGE"
+SPARK_INGEST = "Spark, to Delta"
 STREAMS = "Kafka Streams"
 SPARK = "Spark"
 PARSE_FLOOR = "Consume and parse"
@@ -54,7 +57,7 @@ OPENED_PACKAGES = (
 @dataclass(frozen=True)
 class Job:
     handler: str
-    """totals, timer, sessions, dedupe, heavy, upsert, or one of READY_JOBS."""
+    """totals, timer, sessions, dedupe, heavy, upsert, ingest, or one of READY_JOBS."""
     source: str = ""
     """A topic if there are brokers, and else a folder."""
     sink: str = "discard"
@@ -66,6 +69,11 @@ class Job:
     snapshot_interval_ms: int | None = None
     final_rows: int = 0
     """Of a keyed table, for an engine that cannot end with its source."""
+    format: str = "json"
+
+    @property
+    def has_operator(self) -> bool:
+        return self.handler not in ("upsert", "ingest")
 
     @property
     def is_ready_made(self) -> bool:
@@ -81,7 +89,7 @@ class Job:
     @property
     def runs_to_its_end(self) -> bool:
         """Whether Tailrace has to end before all of its output is there."""
-        if self.is_ready_made or self.handler == "upsert":
+        if self.is_ready_made or not self.has_operator:
             return not self.for_latency
         return self.sink == "table" or self.handler == "sessions"
 
@@ -151,7 +159,13 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         "sources": {"in": source_of(job)},
         "sinks": {"out": {"input": "in"} | sink_of(job)},
     }
-    if job.handler != "upsert":
+    if job.handler == "ingest":
+        source = pipeline["sources"]["in"]
+        source["schema"] = "auto" if engine == WITHOUT_SCHEMA else wide_events.tailrace_schema()
+        if job.format == "protobuf":
+            file = wide_events.proto_file(work)
+            source |= {"format": "protobuf", "protobuf": {"schema": str(file)}}
+    if job.has_operator:
         pipeline["operators"] = {"op": operator_of(job)}
         pipeline["sinks"]["out"]["input"] = "op"
     if engine == IN_PYTHON:
@@ -169,7 +183,7 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         pipeline["sinks"]["out"]["input"] = "bypass"
         pipeline["sinks"]["windows"] = {"input": "op", "discard": {}}
     (work / "pipeline.yaml").write_text(json.dumps(pipeline))
-    ending = "--available-now" if job.handler == "upsert" else "--drain"
+    ending = "--drain" if job.has_operator else "--available-now"
     return [TAILRACE, "run", work / "pipeline.yaml", *([ending] if job.runs_to_its_end else [])]
 
 
@@ -191,10 +205,16 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         FLINK_ICEBERG: ("iceberg", "IcebergUpsertJob"),
         FLINK_VECTORS: ("iceberg", "IcebergUpsertJob", str(job.final_rows)),
         SPARK_MERGE: ("spark", "DeltaMergeJob"),
+        SPARK_INGEST: ("spark", "IngestJob", job.format),
         STREAMS: ("streams", "StreamsJob"),
         SPARK: ("spark", "SparkJob"),
     }[engine]
     heap_mib = max(job.memory_mib, 1024)
+    if engine == SPARK_INGEST:
+        is_json = job.format == "json"
+        main.append(
+            wide_events.spark_schema() if is_json else f"{wide_events.proto_file(work)}.bin"
+        )
     if job.is_ready_made:
         source = "connector" if engine == FLINK_PLAIN_SQL else "jackson"
         main = ["FlinkSqlJob", main[1], READY_JOBS[job.handler].flink_query, source]
@@ -228,7 +248,7 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
 
 def command_for(engine: str, job: Job, work: Path, port: int) -> Command:
     """Tailrace serves its metrics on the port. The others print their progress."""
-    if engine in (OURS, ONE_WORKER, IN_PYTHON):
+    if engine in (OURS, ONE_WORKER, IN_PYTHON, WITHOUT_SCHEMA):
         return tailrace_command(engine, job, work, port)
     if engine == QUIX:
         packages = f"PYTHONPATH={os.environ['TAILRACE_PEER_JARS']}/quix"

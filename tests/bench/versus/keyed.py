@@ -40,7 +40,12 @@ def rows_over(keys: int) -> Rows:
 
 ROWS = rows_over(KEYS)
 JOB = Job("upsert", sink="table", interval_ms=5000, memory_mib=8192)
-CHANGES = {OURS: 2 * KEYS, FLINK_ICEBERG: 2 * KEYS, FLINK_VECTORS: 3 * KEYS_WITH_VECTORS, SPARK_MERGE: 4 * MILLION}
+CHANGES = {
+    OURS: 2 * KEYS,
+    FLINK_ICEBERG: 2 * KEYS,
+    FLINK_VECTORS: 3 * KEYS_WITH_VECTORS,
+    SPARK_MERGE: 4 * MILLION,
+}
 LONGEST_DELAYS = {"delta": 10, "iceberg": 10, "hudi": 70}
 
 SCANS: dict[str, Callable[[Path], pa.Table]] = {

@@ -24,13 +24,7 @@ public final class DeltaMergeJob {
     spark.sql("create table delta.`%s` (%s) using delta tblproperties (delta.enableDeletionVectors = true)"
         .formatted(path, COLUMNS));
     spark.streams().addListener(new CountBatch());
-    spark.readStream()
-        .format("kafka")
-        .option("kafka.bootstrap.servers", Job.BROKERS)
-        .option("kafka.enable.metrics.push", "false")
-        .option("kafka.max.poll.records", "5000")
-        .option("subscribe", Job.SOURCE)
-        .option("startingOffsets", "earliest")
+    SparkJob.topicOf(spark)
         .option("maxOffsetsPerTrigger", BATCH_ROWS)
         .load()
         .select(expr("from_json(cast(value as string), '%s')".formatted(COLUMNS)).as("row"))

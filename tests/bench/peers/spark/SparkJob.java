@@ -35,13 +35,7 @@ public final class SparkJob {
     } else {
       spark.streams().addListener(new PrintAfterBatch());
     }
-    DataStreamReader topic = spark.readStream()
-        .format("kafka")
-        .option("kafka.bootstrap.servers", Job.BROKERS)
-        .option("kafka.enable.metrics.push", "false")
-        .option("kafka.max.poll.records", "5000")
-        .option("subscribe", Job.SOURCE)
-        .option("startingOffsets", "earliest");
+    DataStreamReader topic = topicOf(spark);
     if (!IS_REAL_TIME) topic.option("maxOffsetsPerTrigger", BATCH_ROWS);
     Dataset<Row> totals = topic.load()
         .select(expr("from_json(cast(value as string), 'user string, amount long')").as("row"))
@@ -54,6 +48,16 @@ public final class SparkJob {
     sink(totals).outputMode(mode()).option("checkpointLocation", Job.WORK + "/checkpoint")
         .start()
         .awaitTermination();
+  }
+
+  static DataStreamReader topicOf(SparkSession spark) {
+    return spark.readStream()
+        .format("kafka")
+        .option("kafka.bootstrap.servers", Job.BROKERS)
+        .option("kafka.enable.metrics.push", "false")
+        .option("kafka.max.poll.records", "5000")
+        .option("subscribe", Job.SOURCE)
+        .option("startingOffsets", "earliest");
   }
 
   static OutputMode mode() {

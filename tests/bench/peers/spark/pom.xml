@@ -16,6 +16,11 @@
       <version>4.3.0</version>
     </dependency>
     <dependency>
+      <groupId>org.apache.spark</groupId>
+      <artifactId>spark-protobuf_2.13</artifactId>
+      <version>4.3.0</version>
+    </dependency>
+    <dependency>
       <groupId>io.delta</groupId>
       <artifactId>delta-spark_4.3_2.13</artifactId>
       <version>4.5.0</version>

@@ -1,9 +1,9 @@
-#include "daemon/commands/sampling.h"
+#include "daemon/runtime/sampling.h"
 
 #include <thread>
 
-#include "connectors/file/file_source.h"
-#include "connectors/kafka/kafka_source.h"
+#include "connectors/storage/any_storage.h"
+#include "daemon/runtime/assembly.h"
 
 namespace tailrace {
 namespace {
@@ -54,20 +54,25 @@ class Sampler : public RecordConsumer {
 
 }  // namespace
 
-Result<size_t> Sample(SourceConfig source, const std::string& pipeline, const std::string& name,
-                      size_t count, const std::function<void(const SampledRecord&)>& visit) {
+Result<size_t> Sample(Sampling sampling, const std::function<void(const SampledRecord&)>& visit) {
   Metrics metrics;
-  auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector);
-  // From the latest there would be nothing to show.
-  if (kafka != nullptr && kafka->start.at_latest) kafka->start = {};
+  AnyStorage storage;
+  SourceConfig& source = sampling.source;
+  source.warns_of_other_fields = false;
+  source.backfill.reset();
+  if (auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector)) {
+    kafka->commits_to_group = false;
+    if (kafka->start.at_latest && sampling.ignores_latest) kafka->start = {};
+  }
+  if (auto* table = std::get_if<lake::TableSourceOptions>(&source.connector))
+    table->starts_at_latest &= !sampling.ignores_latest;
+  const SourceSpec spec{sampling.name};
   const std::unique_ptr<Source> opened =
-      TRY(kafka != nullptr
-              ? MakeKafkaSource(*kafka, source.decode, pipeline, name, metrics)
-              : MakeFileSource(std::get<FileSourceOptions>(source.connector), source.decode));
+      TRY(MakeSource(source, spec, sampling.pipeline, storage, metrics));
   TRY(opened->Connect());
   const auto readers =
-      TRY(opened->Start({.bounded = true, .memory_bytes = 32 * kMiB, .wake = [](size_t) {}}));
-  return Sampler(*opened, count, visit).ReadFrom(*readers[0]);
+      TRY(opened->Start({std::move(sampling.partitions), 1, true, 32 * kMiB, [](size_t) {}}));
+  return Sampler(*opened, sampling.count, visit).ReadFrom(*readers[0]);
 }
 
 }  // namespace tailrace

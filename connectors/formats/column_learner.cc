@@ -1,0 +1,254 @@
+#include "connectors/formats/column_learner.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "common/row/portable_name.h"
+#include "common/row/text_scanner.h"
+#include "connectors/formats/members.h"
+
+namespace tailrace {
+namespace {
+
+// A double has every integer of this many digits.
+constexpr int kExactDigits = 15;
+constexpr int kMostDecimalDigits = 38;
+// A new object with more keys than this is taken for a map.
+constexpr size_t kMostKeysOfNewStruct = 200;
+
+bool IsCollection(const Type& type) { return type.IsNested() && type.kind != TypeKind::kStruct; }
+
+bool AreAlikeCollections(const Type& a, const Type& b) {
+  return IsCollection(a) && a.kind == b.kind &&
+         (a.kind == TypeKind::kList || Holds(a.TypeAt(0), b.TypeAt(0)));
+}
+
+// What each table format can do to a column without rewriting its files.
+std::optional<Type> Widened(const Type& column, const Type& seen) {
+  if (column.kind == TypeKind::kInt32 && seen.kind == TypeKind::kInt64) return Type{seen.kind};
+  if (column.kind == TypeKind::kFloat && seen.kind == TypeKind::kDouble) return seen;
+  const int digits = seen.precision - seen.scale + column.scale;
+  if (column.kind == TypeKind::kDecimal && seen.kind == column.kind && seen.scale <= column.scale &&
+      digits <= kMostDecimalDigits)
+    return Type{column.kind, digits, column.scale};
+  return std::nullopt;
+}
+
+size_t CountColumns(const std::vector<ColumnOptions>& columns) {
+  size_t count = columns.size();
+  for (const ColumnOptions& column : columns) count += CountColumns(column.members);
+  return count;
+}
+
+const ColumnOptions* FindNamed(const std::vector<ColumnOptions>& columns, const std::string& name) {
+  const auto found =
+      std::ranges::find(columns, name, [](const ColumnOptions& one) { return one.field.name; });
+  return found == columns.end() ? nullptr : &*found;
+}
+
+// Tables ignore case, and spell some names alike.
+std::string FreeName(const std::string& wanted, const std::vector<ColumnOptions>& columns) {
+  std::string name = wanted;
+  const auto is_alike = [&](const ColumnOptions& column) {
+    return EqualsIgnoringCase(PortableName(column.field.name), PortableName(name));
+  };
+  for (int number = 2; std::ranges::any_of(columns, is_alike); ++number)
+    name = fmt::format("{}_{}", wanted, number);
+  return name;
+}
+
+std::string KindWordOf(const Type& type) {
+  const std::string text = ToString(type);
+  return text.substr(0, text.find_first_of("<("));
+}
+
+}  // namespace
+
+bool Holds(const Type& column, const Type& seen) {
+  if (AreAlikeCollections(column, seen))
+    return Holds(column.children.back().type, seen.children.back().type);
+  switch (column.kind) {
+    case TypeKind::kString:
+      return seen.kind != TypeKind::kBinary;
+    case TypeKind::kInt64:
+      return seen.kind == TypeKind::kInt64 || seen.kind == TypeKind::kInt32;
+    case TypeKind::kDouble:
+      if (seen.kind == TypeKind::kInt64)
+        return seen.precision > 0 && seen.precision <= kExactDigits;
+      return seen.kind == TypeKind::kInt32 || seen.kind == TypeKind::kFloat ||
+             seen.kind == TypeKind::kDouble;
+    case TypeKind::kDecimal:
+      return seen.kind == column.kind && seen.scale <= column.scale &&
+             seen.precision - seen.scale <= column.precision - column.scale;
+    case TypeKind::kList:
+    case TypeKind::kMap:
+      return false;
+    default:
+      return seen.kind == column.kind;
+  }
+}
+
+Type JoinTypes(Type a, const Type& b) {
+  if (AreAlikeCollections(a, b)) {
+    Type& items = a.children.back().type;
+    items = JoinTypes(std::move(items), b.children.back().type);
+    return a;
+  }
+  if (a.kind == TypeKind::kStruct && b.kind == a.kind) {
+    for (const Field& field : b.children) {
+      const auto same = std::ranges::find(a.children, field.name, &Field::name);
+      if (same == a.children.end()) {
+        a.children.push_back(field);
+      } else {
+        same->type = JoinTypes(std::move(same->type), field.type);
+      }
+    }
+    return a;
+  }
+  if (a.kind == TypeKind::kInt64 && b.kind == a.kind) return a.precision > b.precision ? a : b;
+  if (Holds(a, b)) return a;
+  return Holds(b, a) ? b : Type();
+}
+
+/// What one record changes.
+class ColumnLearner::Growth {
+ public:
+  Growth(const Rules& rules, Evidence evidence, size_t count)
+      : rules_(rules), is_from_values_(evidence == Evidence::kValues), count_(count) {}
+
+  /// `before` are those of `columns` that may have rows. Each holds the fields of one struct.
+  void AddFields(const Schema& fields, std::vector<ColumnOptions>& columns,
+                 const std::vector<ColumnOptions>& before) {
+    for (const Field& field : fields) AddField(field, columns, before);
+  }
+
+  bool has_changed = false;
+  bool has_left_out = false;
+
+ private:
+  void AddField(const Field& field, std::vector<ColumnOptions>& columns,
+                const std::vector<ColumnOptions>& before) {
+    bool has_column = false;
+    for (ColumnOptions& column : columns) {
+      if (column.from != RecordPart::kValue || column.path[0] != field.name) continue;
+      if (!column.is_learned ||
+          Absorb(field.type, column.field.type, column, FindNamed(before, column.field.name)))
+        return;
+      has_column = true;
+    }
+    if (count_ >= rules_.most_columns) {
+      has_left_out = true;
+      return;
+    }
+    const std::string name = has_column ? field.name + "_" + KindWordOf(field.type) : field.name;
+    ColumnOptions column{.field = {FreeName(name, columns)}, .path = {field.name}};
+    column.is_learned = has_changed = true;
+    ++count_;
+    column.field.type = NewType(field.type, column);
+    columns.push_back(std::move(column));
+  }
+
+  Type NewType(const Type& seen, ColumnOptions& column) {
+    Type type = seen;
+    if (IsCollection(seen)) {
+      type.children.back().type = NewType(seen.children.back().type, column);
+    } else if (seen.kind == TypeKind::kStruct) {
+      Absorb(seen, type, column, nullptr);
+    } else if (seen.kind != TypeKind::kDecimal) {
+      type.precision = 0;
+    }
+    return type;
+  }
+
+  // `type` is the column's, or that of its items. `before` is null for a column without rows.
+  bool Absorb(const Type& seen, Type& type, ColumnOptions& column, const ColumnOptions* before) {
+    if (AreAlikeCollections(type, seen))
+      return Absorb(seen.children.back().type, type.children.back().type, column, before);
+    if (type.kind == TypeKind::kStruct && seen.kind == type.kind) {
+      AbsorbStruct(seen, type, column, before);
+      return true;
+    }
+    if (Holds(type, seen) ||
+        (is_from_values_ && type.kind == TypeKind::kMap && seen.kind == TypeKind::kStruct))
+      return true;
+    std::optional<Type> wider = Widened(type, seen);
+    if (is_from_values_ && type.kind == TypeKind::kInt64 && seen.kind == TypeKind::kDouble &&
+        (before == nullptr || rules_.may_retype))
+      wider = seen;
+    if (!wider && is_from_values_ && before == nullptr) wider = Type();
+    if (wider) Replace(type, *std::move(wider), column);
+    return wider.has_value();
+  }
+
+  void AbsorbStruct(const Type& seen, Type& type, ColumnOptions& column,
+                    const ColumnOptions* before) {
+    static const std::vector<ColumnOptions> kNone;
+    AddFields(seen.children, column.members, before == nullptr ? kNone : before->members);
+    type.children = FieldsOf(column.members);
+    if (column.members.empty()) {
+      Replace(type, Type(), column);
+    } else if (is_from_values_ && before == nullptr &&
+               column.members.size() > kMostKeysOfNewStruct) {
+      Replace(type, Type::Map({}, {}), column);
+    }
+  }
+
+  void Replace(Type& type, Type wider, ColumnOptions& column) {
+    type = std::move(wider);
+    count_ -= CountColumns(std::exchange(column.members, {}));
+    has_changed = true;
+  }
+
+  const Rules& rules_;
+  bool is_from_values_;
+  size_t count_;
+};
+
+ColumnLearner::ColumnLearner(std::vector<ColumnOptions> columns, bool is_new, Rules rules,
+                             std::function<void()> on_growth)
+    : before_(std::move(columns)),
+      is_new_(is_new),
+      rules_(rules),
+      on_growth_(std::move(on_growth)),
+      columns_(before_) {}
+
+bool ColumnLearner::Learn(const Schema& fields, Evidence evidence) {
+  const std::scoped_lock lock(mutex_);
+  Growth growth(rules_, evidence, CountColumns(columns_));
+  growth.AddFields(fields, columns_, before_);
+  if (!std::ranges::contains(columns_, RecordPart::kRest, &ColumnOptions::from)) {
+    // A declared column may read only a part of its field.
+    Schema declared = fields;
+    std::erase_if(declared, [&](const Field& field) {
+      return std::ranges::none_of(before_, [&](const ColumnOptions& column) {
+        return !column.is_learned && column.from == RecordPart::kValue &&
+               column.path[0] == field.name;
+      });
+    });
+    if (growth.has_left_out ||
+        (!declared.empty() &&
+         !UnreadAmong(declared, RootFor(before_).value_or(Member())).empty())) {
+      columns_.push_back({.field = {FreeName(kRestColumn, columns_)},
+                          .path = {kRestColumn},
+                          .from = RecordPart::kRest,
+                          .is_learned = true});
+      growth.has_changed = true;
+    }
+  }
+  if ((growth.has_changed || (is_new_ && !fields.empty())) && !std::exchange(has_grown_, true) &&
+      on_growth_)
+    on_growth_();
+  return has_grown_;
+}
+
+bool ColumnLearner::HasGrown() const {
+  const std::scoped_lock lock(mutex_);
+  return has_grown_;
+}
+
+std::vector<ColumnOptions> ColumnLearner::Learned() const {
+  const std::scoped_lock lock(mutex_);
+  return columns_ | std::views::filter(&ColumnOptions::is_learned) | std::ranges::to<std::vector>();
+}
+
+}  // namespace tailrace

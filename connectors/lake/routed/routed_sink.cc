@@ -1,0 +1,208 @@
+#include "connectors/lake/routed/routed_sink.h"
+
+#include <algorithm>
+#include <ranges>
+#include <set>
+
+#include "common/base/crash_points.h"
+#include "common/row/row_json.h"
+#include "connectors/lake/routed/rows_by_table.h"
+#include "connectors/lake/sink/table_markers.h"
+#include "connectors/lake/sink/table_sink.h"
+#include "connectors/lake/table.h"
+
+namespace tailrace::lake {
+namespace {
+
+// A table that gets no rows is looked after this often.
+constexpr Micros kIdleUpkeepInterval = 10 * kMinute;
+
+void MoveInto(const std::string& folder, Delivery part, Delivery& whole) {
+  for (DeliveryFile& file : part.files) {
+    file.path.insert(0, folder + "/");
+    whole.files.push_back(std::move(file));
+  }
+  for (const std::string& path : part.replaces)
+    whole.replaces.push_back(fmt::format("{}/{}", folder, path));
+}
+
+std::map<std::string, Delivery> SplitByTable(const Delivery& whole) {
+  std::map<std::string, Delivery> parts;
+  const auto part_of = [&](std::string& path) -> Delivery& {
+    const std::string folder = path.substr(0, path.find('/'));
+    path.erase(0, folder.size() + 1);
+    return parts.try_emplace(folder, Delivery{.marker = whole.marker, .others = whole.others})
+        .first->second;
+  };
+  for (DeliveryFile file : whole.files) {
+    Delivery& part = part_of(file.path);
+    part.files.push_back(std::move(file));
+  }
+  for (std::string path : whole.replaces) {
+    Delivery& part = part_of(path);
+    part.replaces.push_back(std::move(path));
+  }
+  return parts;
+}
+
+class RoutedSink : public Destination {
+ public:
+  struct Parts {
+    TableOptions options;
+    Schema schema;
+    size_t field;
+    Storage& storage;
+    RoutedWriter writer;
+    std::shared_ptr<TableRoutes> routes;
+    /// Judges rows for all tables, and writes none.
+    std::unique_ptr<Destination> model;
+  };
+
+  explicit RoutedSink(Parts parts) : parts_(std::move(parts)), routes_(*parts_.routes) {}
+
+  std::string Location() const override { return "the tables " + parts_.options.path; }
+  Micros Interval() const override { return parts_.options.commit_interval; }
+  bool IsShared() const override { return true; }
+  Status Create() override {
+    return parts_.storage.Begin(routes_.Parent() + "/probe").transform([](const auto&) {});
+  }
+
+  // The latest of this sink's markers among its tables. They have no offsets, since a crash may
+  // have left them in only some of the tables of their delivery.
+  Result<std::vector<Marker>> Inspect() override {
+    std::map<std::pair<std::string, int>, Marker> latest;
+    for (const std::string& folder : TRY(parts_.storage.List(routes_.Parent()))) {
+      if (!routes_.MayBeFolder(folder)) continue;
+      for (Marker& marker : TRY(MarkersOf(folder))) {
+        if (!IsOwn(marker)) continue;
+        routes_.NoteCommit(folder);
+        marker.offsets.clear();
+        Marker& known = latest.try_emplace({marker.checkpoint, marker.shard}, marker).first->second;
+        if (known.batch < marker.batch) known = marker;
+      }
+    }
+    return std::views::values(latest) | std::ranges::to<std::vector>();
+  }
+
+  std::optional<Rejection> Judge(SinkRow row) const override {
+    const std::string& column = parts_.options.route_column;
+    if (row.IsNull(parts_.field)) return Rejection{column, "it names the table, and is null"};
+    if (FolderFor(row).empty())
+      return Rejection{column, "it is empty, or too long to name a table"};
+    return parts_.model->Judge(row);
+  }
+
+  Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
+                           const Staging& staging) override {
+    Staging half = staging;
+    half.memory_bytes /= 2;
+    RowsByTable gathered(half.memory_bytes, staging.spill_folder);
+    TRY(rows([&](TupleView row) { return gathered.Add(FolderFor(row), row); }));
+    Delivery delivery{marker};
+    for (const std::string& folder : gathered.Tables()) {
+      const auto scan = [&](const RowVisitor& visit) { return gathered.Scan(folder, visit); };
+      MoveInto(folder, TRY(TRY(TableAt(folder))->Prepare(scan, marker, half)), delivery);
+    }
+    return delivery;
+  }
+
+  Status Apply(const Delivery& delivery, const Staging& staging) override {
+    for (const auto& [folder, part] : SplitByTable(delivery)) {
+      TRY(TRY(TableAt(folder))->Apply(part, staging));
+      routes_.NoteCommit(folder);
+      may_compact_.insert(folder);
+      may_clean_.insert(folder);
+      CrashPoint("routed-table-committed");
+    }
+    return {};
+  }
+
+  Result<std::optional<Delivery>> PrepareCompaction(const Marker& marker,
+                                                    const Staging& staging) override {
+    while (!may_compact_.empty()) {
+      const std::string folder = may_compact_.extract(may_compact_.begin()).value();
+      std::optional<Delivery> part = TRY(TRY(TableAt(folder))->PrepareCompaction(marker, staging));
+      if (!part) continue;
+      Delivery delivery{marker};
+      MoveInto(folder, *std::move(part), delivery);
+      return delivery;
+    }
+    return std::nullopt;
+  }
+
+  Status CleanUp(const OwnerCheck& check_owner) override {
+    if (SteadyNow() >= next_idle_upkeep_) {
+      next_idle_upkeep_ = SteadyNow() + kIdleUpkeepInterval;
+      for (const auto& entry : routes_.Commits()) may_clean_.insert(entry.first);
+    }
+    while (!may_clean_.empty())
+      TRY(TRY(TableAt(may_clean_.extract(may_clean_.begin()).value()))->CleanUp(check_owner));
+    return {};
+  }
+
+ private:
+  bool IsOwn(const Marker& marker) const {
+    return marker.pipeline == parts_.writer.pipeline && marker.sink == parts_.writer.sink;
+  }
+
+  std::string FolderFor(TupleView row) const {
+    const Type& type = parts_.schema[parts_.field].type;
+    if (type.kind == TypeKind::kString) return routes_.FolderFor(row.Text(parts_.field));
+    ByteBuffer text;
+    AppendPlainValue(row, parts_.field, type, text);
+    return routes_.FolderFor(text.View());
+  }
+
+  // A folder that holds something else has none.
+  Result<std::vector<Marker>> MarkersOf(const std::string& folder) const {
+    const Table table(parts_.options.format, {parts_.storage, routes_.Parent() + "/" + folder});
+    const Status read = table.Reader().Refresh();
+    if (FailedWith(read, ErrorKind::kInvalid)) return {};
+    TRY(read);
+    return ReadMarkers(table.State(), table.Path());
+  }
+
+  Result<Destination*> TableAt(const std::string& folder) {
+    if (const auto found = tables_.find(folder); found != tables_.end()) return found->second.get();
+    TableOptions options = parts_.options;
+    options.path = routes_.Parent() + "/" + folder;
+    std::unique_ptr<Destination> table = TRY(MakeTableSink(options, parts_.schema, parts_.storage));
+    const std::vector<Marker> markers = TRY(table->Inspect());
+    if (!markers.empty() && !parts_.writer.appends &&
+        std::ranges::none_of(markers, std::bind_front(&RoutedSink::IsOwn, this))) {
+      return Invalid(
+          "rows name {}, which sink {} of the pipeline '{}' has written. Move that table, or give "
+          "this sink `on_other_checkpoint: append`",
+          table->Location(), markers[0].sink, markers[0].pipeline);
+    }
+    TRY(table->Create());
+    return (tables_[folder] = std::move(table)).get();
+  }
+
+  Parts parts_;
+  TableRoutes& routes_;
+  /// These three are by folder.
+  std::map<std::string, std::unique_ptr<Destination>> tables_;
+  std::set<std::string> may_compact_;
+  std::set<std::string> may_clean_;
+  Micros next_idle_upkeep_ = kNoTime;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<Destination>> MakeRoutedSink(const TableOptions& options,
+                                                    const Schema& schema, Storage& storage,
+                                                    RoutedWriter writer,
+                                                    std::shared_ptr<TableRoutes> routes) {
+  const size_t field = TRY(At("table.path", FindColumn(schema, options.route_column)));
+  if (const TypeKind kind = schema[field].type.kind;
+      kind > TypeKind::kDate && kind != TypeKind::kString) {
+    return Invalid("table.path: '{}' is a {}. Choose the table by a string, an integer or a date",
+                   options.route_column, ToString(schema[field].type));
+  }
+  std::unique_ptr<Destination> model = TRY(MakeTableSink(options, schema, storage));
+  return std::make_unique<RoutedSink>(RoutedSink::Parts{
+      options, schema, field, storage, std::move(writer), std::move(routes), std::move(model)});
+}
+
+}  // namespace tailrace::lake

@@ -1,0 +1,109 @@
+"""A table as a source, and as the past of a topic."""
+
+import signal
+
+import pyarrow as pa
+import pytest
+from deltalake import DeltaTable, write_deltalake
+
+from tests.support.harness import FORMATS, Project, final_totals, table, totals
+from tests.support.lake import bag
+
+ROWS = [{"key": f"k{i % 7}", "amount": i} for i in range(3000)]
+
+
+@pytest.fixture
+def writer(tmp_path):
+    made = Project(tmp_path / "writer")
+    yield made
+    made.close()
+
+
+def read_table(project, path, own, **options):
+    project.source.pop("file")
+    project.source["table"] = {"path": str(path), "format": own, **options}
+    project.config["sinks"] = {}
+    project.collect("rows")
+
+
+@pytest.mark.parametrize("own", FORMATS)
+def test_it_gets_each_row_once_through_compactions_and_kills(project, writer, own):
+    writer.to(table=table(own, partition_by="key"))
+    writing = writer.start()
+    read_table(project, writer.folder / "table", own)
+    project.source["schema"] = "auto"
+    for commit in range(12):
+        writer.add_file(ROWS[250 * commit : 250 * (commit + 1)])
+        writing.await_metric("sink_commits_total", commit + 1)
+        if commit in (2, 5):
+            project.run(code=-signal.SIGKILL, TAILRACE_CRASH_AT="offsets-written:2")
+        if commit == 7:
+            reading = project.start()
+    writing.await_metric("sink_compactions_total", 1)
+    reading.until(lambda: len(project.collected("rows")) >= len(ROWS), "all rows")
+    reading.stop()
+    project.run()
+    assert bag(project.collected("rows")) == bag(ROWS)
+
+
+def test_it_goes_on_within_a_file(project):
+    rows = [{"key": "k", "amount": i} for i in range(300_000)]
+    write_deltalake(project.folder / "theirs", pa.Table.from_pylist(rows))
+    read_table(project, project.folder / "theirs", "delta")
+    project.config |= {"batch_interval": "10ms", "memory": "16MiB"}
+    project.run(code=-signal.SIGKILL, TAILRACE_CRASH_AT="batch-committed:2")
+    project.run()
+    assert project.collected("rows") == rows
+
+
+def test_a_commit_that_changes_rows_stops_it_after_the_rows_before(project):
+    path = project.folder / "theirs"
+    write_deltalake(path, pa.Table.from_pylist(ROWS[:2]))
+    read_table(project, path, "delta", start="latest")
+    project.run()
+    write_deltalake(path, pa.Table.from_pylist(ROWS[2:4]), mode="append")
+    DeltaTable(path).delete("amount = 0")
+    write_deltalake(path, pa.Table.from_pylist(ROWS[4:5]), mode="append")
+    assert "on_change: skip" in project.run(code=2).error
+    assert project.collected("rows") == ROWS[2:4]
+    project.source["table"]["on_change"] = "skip"
+    project.run()
+    assert project.collected("rows") == ROWS[2:5]
+
+
+def test_a_keyed_tables_deleted_rows_are_not_read(project, writer):
+    writer.to(table=table(primary_key="key"))
+    for rows in (ROWS[:7], ROWS[7:10]):
+        writer.add_file(rows)
+        writer.run()
+    read_table(project, writer.folder / "table", "iceberg")
+    project.source["schema"] = "auto"
+    project.run()
+    assert bag(project.collected("rows")) == bag(ROWS[3:10])
+
+
+@pytest.mark.parametrize("own", FORMATS)
+def test_a_backfill_goes_on_from_kafka_without_a_gap_or_a_repeat(project, writer, broker, own):
+    topic = broker.new_topic(3)
+    topic.send(ROWS[:2000])
+    writer.read_from(topic)
+    writer.to(table=table(own))
+    writer.run()
+    topic.send(ROWS[2000:])
+    project.read_from(topic)
+    project.source["backfill"] = {"path": str(writer.folder / "table"), "format": own}
+    project.through(totals())
+    project.run(code=-signal.SIGKILL, TAILRACE_CRASH_AT="offsets-written:2")
+    writer.run()
+    project.run()
+    writer.delete("table")
+    topic.send(ROWS[:5])
+    assert len(project.run().rows) == 5
+    assert project.totals_in_state() == final_totals(ROWS + ROWS[:5])
+
+
+def test_a_backfill_needs_a_marker_of_its_topic(project, broker):
+    write_deltalake(project.folder / "theirs", pa.Table.from_pylist(ROWS[:2]))
+    project.read_from(broker.new_topic())
+    project.source["backfill"] = {"path": "theirs", "format": "delta"}
+    assert "no marker" in project.run(code=2).error
