@@ -43,7 +43,7 @@ tailrace_library(connectors
     lake/model/hadoop_files.cc lake/model/instants.cc lake/model/partition_paths.cc
     lake/model/paths.cc lake/model/table_folders.cc lake/model/table_model.cc
     lake/model/transforms.cc lake/model/values.cc
-    lake/parquet/footer.cc lake/parquet/footer_match.cc lake/parquet/parquet_writer.cc
+    lake/parquet/footer.cc lake/parquet/footer_match.cc lake/parquet/arrow_columns.cc lake/parquet/parquet_writer.cc
     lake/routed/routed_sink.cc lake/routed/routed_syncs.cc lake/routed/rows_by_table.cc
     lake/routed/table_routes.cc
     lake/source/backfill_source.cc lake/source/feed_reader.cc lake/source/table_feed.cc

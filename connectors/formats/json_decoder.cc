@@ -286,7 +286,15 @@ class JsonDecoder : public Decoder {
                    member.label)) {
       return false;
     }
-    return SetFromText(text, member, tuple, field);
+    // simdjson has checked that the record is UTF-8.
+    if (kind == TypeKind::kString) {
+      tuple.SetText(field, text);
+    } else if (kind == TypeKind::kBool && found == od::json_type::boolean) {
+      tuple.SetInt(field, text[0] == 't' ? 1 : 0);
+    } else {
+      return SetFromText(text, member, tuple, field);
+    }
+    return true;
   }
 
   bool ReadAsConnect(od::value& value, od::json_type found, const Member& member,

@@ -43,7 +43,9 @@ class ParquetWriter {
                                                      std::span<const TupleView> sample = {});
   virtual ~ParquetWriter() = default;
 
+  /// A failure to write may show only in the next call, or in Finish.
   virtual Status WriteRowGroup(std::span<const TupleView> rows) = 0;
+  /// With an estimate for the last row group.
   virtual uint64_t BytesWritten() const = 0;
   /// About how much memory the metadata of the row groups so far holds, until Finish.
   virtual size_t FooterBytes() const = 0;
