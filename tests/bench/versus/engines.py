@@ -164,7 +164,7 @@ def tailrace_command(engine: str, job: Job, work: Path, port: int) -> Command:
         source["schema"] = "auto" if engine == WITHOUT_SCHEMA else wide_events.tailrace_schema()
         if job.format == "protobuf":
             file = wide_events.proto_file(work)
-            source |= {"format": "protobuf", "protobuf": {"schema": str(file)}}
+            source |= {"format": "protobuf", "protobuf": {"schema": str(file), "message": "Event"}}
     if job.has_operator:
         pipeline["operators"] = {"op": operator_of(job)}
         pipeline["sinks"]["out"]["input"] = "op"

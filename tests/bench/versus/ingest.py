@@ -52,7 +52,7 @@ def run_once(engine: str, job: Job, right: Checksum, scratch: Path, measured: Me
             measured.add_window(sample_at(running.samples, SPARK_WARM_UP_ROWS), running.samples[-1])
             running.wait()
         files = DeltaTable(running.work / "table").file_uris()
-        found = duckdb.sql(wide_events.checksum(f"read_parquet({files})")).fetchone()
+        (found,) = duckdb.sql(wide_events.checksum(f"read_parquet({files})")).fetchall()
     if found != right:
         sys.exit(f"{engine} has written {found}, and not {right}")
     measured.peak_bytes.append(running.peak_bytes)
