@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "config/parts.h"
+#include "connectors/lake/model/row_ids.h"
 
 namespace tailrace {
 namespace {
@@ -77,19 +78,35 @@ class Pruning {
   std::set<std::string> removed_;
 };
 
+void FitRulesToSinks(const PipelineConfig& config, ColumnLearner::Rules& rules) {
+  using Names = ColumnLearner::Rules::Names;
+  for (const SinkConfig& sink : config.sinks) {
+    const auto* table = std::get_if<lake::TableOptions>(&sink.connector);
+    if (table != nullptr || sink.format > RecordFormat::kCsv) {
+      const bool is_protobuf = sink.format == RecordFormat::kProtobuf;
+      rules.names = std::max(rules.names, is_protobuf ? Names::kProtobuf : Names::kPortable);
+    }
+    if (table == nullptr) continue;
+    for (const lake::PartitionOption& partition : table->partition_by) {
+      if (!partition.from.empty()) rules.taken_names.push_back(partition.column);
+    }
+    rules.taken_names.insert(rules.taken_names.end(), lake::kHudiColumns.begin(),
+                             lake::kHudiColumns.end());
+    rules.taken_names.emplace_back(lake::kRowIdColumn);
+  }
+  std::ranges::sort(rules.taken_names);
+  rules.taken_names.erase(std::ranges::unique(rules.taken_names).begin(), rules.taken_names.end());
+  // Nothing then keeps a column's earlier values in a form that fixes their type.
+  rules.may_retype = config.spec.operators.empty() && rules.names == Names::kExact;
+}
+
 }  // namespace
 
 Status ApplyLearnedColumns(const LearnedInputs& learned, PipelineConfig& config) {
-  // Nothing then keeps a column's earlier values in a form that fixes their type.
-  const bool may_retype = config.spec.operators.empty() &&
-                          std::ranges::none_of(config.sinks, [](const SinkConfig& sink) {
-                            return std::holds_alternative<lake::TableOptions>(sink.connector) ||
-                                   sink.format > RecordFormat::kCsv;
-                          });
   std::set<std::string> unknown;
   for (auto&& [spec, source] : std::views::zip(config.spec.sources, config.sources)) {
     if (!source.learning) continue;
-    source.learning->may_retype = may_retype;
+    FitRulesToSinks(config, *source.learning);
     source.is_unknown = !learned.columns.contains(spec.name);
     if (source.is_unknown) {
       unknown.insert(spec.name);

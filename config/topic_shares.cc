@@ -16,8 +16,7 @@ namespace {
 // Each has Kafka clients, threads and a share of the memory.
 constexpr size_t kMostTopicShares = 200;
 
-// Checkpoints and markers store these names. Kafka has no two topics that differ only in '.' and
-// '_'.
+// Checkpoints and markers store these names.
 std::string ShareNameOf(const std::string& part, std::string topic) {
   std::ranges::replace(topic, '.', '_');
   const std::string name = part + "-" + topic;
@@ -40,6 +39,12 @@ class TopicSplitter {
     config_.sources.erase(config_.sources.begin() + index);
     if (source.learning) has_own_columns_.insert(name);
     for (const auto& [topic, is_late] : TRY(At(spec.location, TopicsOf(name, kafka)))) {
+      if (std::ranges::contains(shares_[name], ShareNameOf(name, topic))) {
+        return Invalid(
+            "{}: the topic '{}' differs from another only in '.' and '_'. Leave one of them to "
+            "another source",
+            spec.location, topic);
+      }
       topics_[name].push_back(topic);
       spec_.sources.push_back(spec);
       spec_.sources.back().name = shares_[name].emplace_back(ShareNameOf(name, topic));
@@ -57,6 +62,9 @@ class TopicSplitter {
     for (const auto& [topic, input] : std::views::zip(topics_[source], shares_[source])) {
       const TopicShare share{topic, input};
       TRY(AddSink(shares_[name].emplace_back(ShareNameOf(name, topic)), node, config_, &share));
+      for (SinkSpec& sink : spec_.sinks) {
+        if (sink.name == shares_[name].back()) sink.location += " for the topic " + topic;
+      }
     }
     if (!learned_.topics.contains(source)) return {};
     for (const std::string& topic : std::views::keys(learned_.topics.at(source))) {

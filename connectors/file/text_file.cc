@@ -104,8 +104,10 @@ class TextFile : public OpenFile {
       return {};
     }
     std::vector<std::string> wanted;
-    wanted.reserve(parts_.decode.columns.size());
-    for (const ColumnOptions& column : parts_.decode.columns) wanted.push_back(column.path[0]);
+    // With `schema: auto`, every field is wanted, and so no outer object is a mere wrapper.
+    for (const ColumnOptions& column : parts_.decode.columns) {
+      if (!parts_.decode.learner) wanted.push_back(column.path[0]);
+    }
     const std::string_view start = unread_.substr(0, kSampleBytes);
     splitter_ = JsonSplitter::For(start, parts_.decode.json_records, wanted);
     return {};

@@ -4,7 +4,6 @@
 #include <ranges>
 
 #include "common/row/portable_name.h"
-#include "common/row/text_scanner.h"
 #include "connectors/formats/members.h"
 
 namespace tailrace {
@@ -46,13 +45,23 @@ const ColumnOptions* FindNamed(const std::vector<ColumnOptions>& columns, const 
   return found == columns.end() ? nullptr : &*found;
 }
 
-// Tables ignore case, and spell some names alike.
-std::string FreeName(const std::string& wanted, const std::vector<ColumnOptions>& columns) {
-  std::string name = wanted;
-  const auto is_alike = [&](const ColumnOptions& column) {
-    return EqualsIgnoringCase(PortableName(column.field.name), PortableName(name));
+std::string FreeName(const std::string& wanted, const std::vector<ColumnOptions>& columns,
+                     const ColumnLearner::Rules& rules, bool is_at_top) {
+  using Names = ColumnLearner::Rules::Names;
+  const auto spelled = [&](const std::string& name) {
+    if (rules.names == Names::kExact) return name;
+    std::string portable = PortableName(name);
+    if (rules.names == Names::kProtobuf) std::erase(portable, '_');
+    for (char& c : portable) c = static_cast<char>(std::tolower(c));
+    return portable;
   };
-  for (int number = 2; std::ranges::any_of(columns, is_alike); ++number)
+  std::set<std::string> taken;
+  for (const std::string& name : rules.taken_names) {
+    if (is_at_top) taken.insert(spelled(name));
+  }
+  for (const ColumnOptions& column : columns) taken.insert(spelled(column.field.name));
+  std::string name = wanted;
+  for (int number = 2; taken.contains(spelled(name)); ++number)
     name = fmt::format("{}_{}", wanted, number);
   return name;
 }
@@ -113,8 +122,11 @@ Type JoinTypes(Type a, const Type& b) {
 /// What one record changes.
 class ColumnLearner::Growth {
  public:
-  Growth(const Rules& rules, Evidence evidence, size_t count)
-      : rules_(rules), is_from_values_(evidence == Evidence::kValues), count_(count) {}
+  Growth(const Rules& rules, Evidence evidence, const std::vector<ColumnOptions>& top)
+      : rules_(rules),
+        top_(top),
+        is_from_values_(evidence == Evidence::kValues),
+        count_(CountColumns(top)) {}
 
   /// `before` are those of `columns` that may have rows. Each holds the fields of one struct.
   void AddFields(const Schema& fields, std::vector<ColumnOptions>& columns,
@@ -131,8 +143,13 @@ class ColumnLearner::Growth {
     bool has_column = false;
     for (ColumnOptions& column : columns) {
       if (column.from != RecordPart::kValue || column.path[0] != field.name) continue;
+      Type& type = column.field.type;
+      // A field's later columns are named after their kinds.
+      if (has_column && type.kind != field.type.kind && !Holds(type, field.type) &&
+          (type.kind != TypeKind::kMap || field.type.kind != TypeKind::kStruct))
+        continue;
       if (!column.is_learned ||
-          Absorb(field.type, column.field.type, column, FindNamed(before, column.field.name)))
+          Absorb(field.type, type, column, FindNamed(before, column.field.name)))
         return;
       has_column = true;
     }
@@ -141,7 +158,8 @@ class ColumnLearner::Growth {
       return;
     }
     const std::string name = has_column ? field.name + "_" + KindWordOf(field.type) : field.name;
-    ColumnOptions column{.field = {FreeName(name, columns)}, .path = {field.name}};
+    ColumnOptions column{.field = {FreeName(name, columns, rules_, &columns == &top_)},
+                         .path = {field.name}};
     column.is_learned = has_changed = true;
     ++count_;
     column.field.type = NewType(field.type, column);
@@ -200,6 +218,7 @@ class ColumnLearner::Growth {
   }
 
   const Rules& rules_;
+  const std::vector<ColumnOptions>& top_;
   bool is_from_values_;
   size_t count_;
 };
@@ -208,13 +227,13 @@ ColumnLearner::ColumnLearner(std::vector<ColumnOptions> columns, bool is_new, Ru
                              std::function<void()> on_growth)
     : before_(std::move(columns)),
       is_new_(is_new),
-      rules_(rules),
+      rules_(std::move(rules)),
       on_growth_(std::move(on_growth)),
       columns_(before_) {}
 
 bool ColumnLearner::Learn(const Schema& fields, Evidence evidence) {
   const std::scoped_lock lock(mutex_);
-  Growth growth(rules_, evidence, CountColumns(columns_));
+  Growth growth(rules_, evidence, columns_);
   growth.AddFields(fields, columns_, before_);
   if (!std::ranges::contains(columns_, RecordPart::kRest, &ColumnOptions::from)) {
     // A declared column may read only a part of its field.
@@ -228,7 +247,7 @@ bool ColumnLearner::Learn(const Schema& fields, Evidence evidence) {
     if (growth.has_left_out ||
         (!declared.empty() &&
          !UnreadAmong(declared, RootFor(before_).value_or(Member())).empty())) {
-      columns_.push_back({.field = {FreeName(kRestColumn, columns_)},
+      columns_.push_back({.field = {FreeName(kRestColumn, columns_, rules_, true)},
                           .path = {kRestColumn},
                           .from = RecordPart::kRest,
                           .is_learned = true});

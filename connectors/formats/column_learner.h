@@ -31,6 +31,10 @@ class ColumnLearner {
     /// Whether a column of JSON's integers may still become a double once it has rows. No table
     /// allows that.
     bool may_retype = false;
+    /// Which names the sinks cannot tell apart. Protobuf ignores underscores too.
+    enum class Names : uint8_t { kExact, kPortable, kProtobuf } names = Names::kExact;
+    /// Of the columns that sinks add.
+    std::vector<std::string> taken_names;
   };
 
   /// `columns` are the declared ones and those that were learned before. `on_growth` is called

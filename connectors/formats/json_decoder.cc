@@ -203,7 +203,8 @@ class JsonDecoder : public Decoder {
              Ok(document.get_value().get(copy)) && ReadValue(copy, member, tuple, member.field);
     };
     return read(first) || std::ranges::any_of(first.alternatives, read) ||
-           Reject(first.label, "no column has its type, and `max_columns` allows no more");
+           Reject(first.label,
+                  "it is no valid JSON, or needs another column than `max_columns` allows");
   }
 
   // It moves past the value only if the member takes any.

@@ -104,7 +104,7 @@ std::optional<JsonSplitter> JsonSplitter::For(std::string_view start, std::vecto
     return has_records ? std::optional(JsonSplitter({})) : std::nullopt;
   }
   if (!start.starts_with('{')) return std::nullopt;
-  if (const std::optional<std::string> name = WrappedArray(start, wanted))
+  if (const auto name = wanted.empty() ? std::nullopt : WrappedArray(start, wanted))
     return JsonSplitter({*name});
   // Objects are taken to span lines only if the first one is valid or indented. Otherwise a broken
   // first line of JSON Lines would swallow the lines after it.

@@ -64,6 +64,10 @@ Status CaseRunner::Act(const TestStep& step) {
 }
 
 Status CaseRunner::Start() {
+  if (config_.Learns())
+    return Invalid(
+        "a test needs each source's columns and topics. Use a copy of the pipeline without "
+        "`schema: auto` and {{topic}}");
   PipelineSpec spec = WithoutKeyIndexes(config_.spec);
   spec.checkpoint = kCheckpointInMemory;
   spec.state_dir = folder_ / "state";

@@ -204,3 +204,34 @@ def test_rest_and_value_keep_what_no_column_reads(project):
     ]
     assert [row["whole"].encode() for row in outcome.rows] == lines
     assert "no column reads" not in outcome.log
+
+
+def test_a_file_of_one_record_keeps_the_fields_around_its_list(auto):
+    row = {"order": 1, "items": [{"sku": "a"}, {"sku": "b"}]}
+    auto.add_file([row])
+    assert auto.run().rows == [row]
+
+
+def test_text_sinks_get_the_names_as_they_are(auto):
+    row = {"a.b": 1, "a_b": 2, "id": 3, "ID": 4}
+    auto.add_file([row])
+    assert auto.run().rows == [row]
+
+
+def test_a_field_cannot_take_the_name_of_a_column_that_the_table_adds(auto):
+    auto.add_file([{"id": 1, "at": "2024-01-31T00:00:00Z", "at_day": "x", "_hoodie_record_key": 5}])
+    auto.to(table=table(partition_by=[{"day": "at"}]))
+    auto.run()
+    for own in FORMATS:
+        (row,) = auto.read(own)
+        assert (row["at_day_2"], row["_hoodie_record_key_2"]) == ("x", 5)
+
+
+def test_a_later_column_has_the_type_that_it_is_named_after(auto):
+    auto.add_file([{"t": True}])
+    auto.run()
+    auto.add_file([{"t": 1}, {"t": "n/a"}])
+    assert [(row["t_int64"], row["t_string"]) for row in auto.run().rows] == [
+        (1, None),
+        (None, "n/a"),
+    ]

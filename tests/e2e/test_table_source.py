@@ -107,3 +107,15 @@ def test_a_backfill_needs_a_marker_of_its_topic(project, broker):
     project.read_from(broker.new_topic())
     project.source["backfill"] = {"path": "theirs", "format": "delta"}
     assert "no marker" in project.run(code=2).error
+
+
+def test_a_table_that_was_created_anew_is_not_taken_for_the_old_one(project):
+    path = project.folder / "theirs"
+    write_deltalake(path, pa.Table.from_pylist(ROWS[:1]))
+    read_table(project, path, "delta")
+    project.run()
+    project.delete("theirs")
+    for row in ROWS[1:4]:
+        write_deltalake(path, pa.Table.from_pylist([row]), mode="append")
+    assert "created anew" in project.run(code=2).error
+    assert project.collected("rows") == ROWS[:1]

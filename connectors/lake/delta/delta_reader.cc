@@ -101,6 +101,7 @@ Status DeltaReader::ApplyTableActions(DeltaActions& actions) {
     // Features are checked before the columns, since an unknown feature explains a failure better.
     TRY(CheckDeltaReadable(context_.path, snapshot_.protocol));
     state_.layout = TRY(FromDeltaMetadata(context_.path, snapshot_.metadata));
+    state_.table_id = snapshot_.metadata.value("id", "");
   }
   if (!state_.layout) return Damaged(log_, "it does not describe the table");
   for (const Json& txn : actions["txn"]) {

@@ -127,6 +127,8 @@ struct KeptHistory {
 struct TableState {
   /// Empty while there is no table in this format.
   std::optional<TableLayout> layout;
+  /// Tells it from an earlier table at its path. Empty where the commits' ids do that.
+  std::string table_id;
   std::string last_commit;
   Micros last_commit_time = 0;
   /// Commits that have begun, and have not ended.

@@ -1,6 +1,7 @@
 #include <atomic>
 #include <ranges>
 
+#include "common/base/log.h"
 #include "common/row/portable_name.h"
 #include "connectors/lake/sink/table_markers.h"
 #include "connectors/lake/source/feed_reader.h"
@@ -38,6 +39,7 @@ class BackfillSource : public Source {
     is_backfilling_ = is_new || TRY(reader_.Restore(start.partitions));
     if (is_backfilling_) TRY(At("backfill", feed_.Refresh()));
     if (is_new) feed_.Begin();
+    if (is_new) WarnOfUnreadColumns();
     start.partitions = is_new ? TRY(MarkedOffsets()) : WithoutTable(std::move(start.partitions));
     std::vector<std::unique_ptr<SourceReader>> readers = TRY(topics_->Start(std::move(start)));
     for (size_t i = 0; i < readers.size(); ++i)
@@ -77,6 +79,19 @@ class BackfillSource : public Source {
     std::unique_ptr<SourceReader> topics_;
     bool is_first_;
   };
+
+  void WarnOfUnreadColumns() const {
+    const TableLayout layout = feed_.Layout();
+    for (const Column& column : layout.columns) {
+      const auto reads_it = [&](const ColumnOptions& own) {
+        return LooseName(own.field.name) == LooseName(column.name);
+      };
+      if (std::ranges::none_of(decode_.columns, reads_it) &&
+          !std::ranges::contains(layout.partition_by, column.name))
+        log::Warn("backfill: no column of the source reads the column '{}' of {}", column.name,
+                  path_);
+    }
+  }
 
   static std::vector<PartitionProgress> WithoutTable(std::vector<PartitionProgress> partitions) {
     std::erase_if(partitions,

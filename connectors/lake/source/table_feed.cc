@@ -34,6 +34,7 @@ Status TableFeed::Refresh() {
 
 void TableFeed::Begin() {
   const std::scoped_lock lock(mutex_);
+  table_id_ = State().table_id;
   commit_ = State().last_commit;
   if (options_.starts_at_latest) return;
   for (const auto& entry : State().files) unread_.push_back({entry.second, true});
@@ -58,6 +59,13 @@ Result<bool> TableFeed::ChangesRows(const TableCommit& commit) const {
 
 Status TableFeed::Poll() {
   TRY(Refresh());
+  if (State().table_id != table_id_) {
+    return Invalid(
+        "{} was deleted and created anew. To read the new table, give the source a new name, and "
+        "add "
+        "the old name to `dropped`",
+        table_.Describe());
+  }
   if (State().last_commit == commit_) return {};
   Result<std::vector<TableCommit>> commits = table_.Reader().CommitsAfter(commit_);
   if (FailedWith(commits, ErrorKind::kNotFound)) {
@@ -97,8 +105,11 @@ std::string TableFeed::Save(int64_t rows_of_first) const {
     AppendBitmap(file.deleted.Positions(), bitmap);
     saved["deleted"] = FormatBase64(bitmap);
   }
-  return Json{
-      {"version", kFeedVersion}, {"commit", commit_}, {"rows", rows_of_first}, {"files", files}}
+  return Json{{"version", kFeedVersion},
+              {"table", table_id_},
+              {"commit", commit_},
+              {"rows", rows_of_first},
+              {"files", files}}
       .dump();
 }
 
@@ -109,6 +120,7 @@ Result<int64_t> TableFeed::Restore(const std::string& saved) {
     const Json json = ParseJson(saved);
     if (json.at("version") > kFeedVersion)
       return Invalid("{} is from a newer release. Run a newer Tailrace", kWhat);
+    table_id_ = json.at("table");
     commit_ = json.at("commit");
     for (const Json& entry : json.at("files")) {
       DataFile file{entry.contains("name") ? options_.path + "/" + entry["name"].get<std::string>()

@@ -48,6 +48,7 @@ class TableFeed {
 
   mutable std::mutex mutex_;
   TableLayout layout_;
+  std::string table_id_;
   /// The last one whose files have been listed.
   std::string commit_;
   std::deque<Entry> unread_;
