@@ -5,6 +5,7 @@
 
 #include "config/parts.h"
 #include "connectors/lake/model/row_ids.h"
+#include "connectors/lake/model/table_model.h"
 
 namespace tailrace {
 namespace {

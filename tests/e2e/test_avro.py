@@ -122,7 +122,7 @@ def test_writers_schemas_are_resolved_against_the_columns(project, registry, top
         ),
         (record(amount="double"), {"amount": 1.5}),
         (record(price=sixteen), {"price": Decimal("0.001")}),
-        (record(note={"type": "array", "items": "int"}), {"note": []}),
+        (record(rate={"type": "array", "items": "int"}), {"rate": []}),
     ]
     for schema, row in writers:
         topic.send(registry.serialize(topic, schema, [row]))
@@ -146,7 +146,7 @@ def test_writers_schemas_are_resolved_against_the_columns(project, registry, top
     assert [row["field"] for row in project.collected("rows.rejected")] == [
         "amount",
         "price",
-        "note",
+        "rate",
     ]
 
 
@@ -234,8 +234,8 @@ def test_sink_whose_schema_the_registry_refuses(project, broker, registry):
     assert "Incompatible. Put the columns back" in project.run(code=2).error
     project.run()
     assert len(sink.messages()) == 1
-    project.source["schema"] = {"a b": "string"}
-    assert "cannot name a field 'a b'" in project.check(code=2).error
+    project.source["schema"] = {"a b": "string", "a-b": "string"}
+    assert "a_b" in project.check(code=2).error
 
 
 def test_infer_prints_the_writers_schema(project, topic, registry):
@@ -246,7 +246,7 @@ def test_infer_prints_the_writers_schema(project, topic, registry):
     topic.send(registry.serialize(topic, schema, [row]))
     project.source |= yaml.safe_load(project.start(command="infer").wait().stdout)
     assert project.run().rows == [
-        {"name": "a", "at": "1970-01-01T00:00:01Z", "node": {"n": 1}, "either": "2"}
+        {"name": "a", "at": "1970-01-01T00:00:01Z", "node": {"n": 1, "next": None}, "either": "2"}
     ]
 
 

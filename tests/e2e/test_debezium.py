@@ -162,7 +162,7 @@ def test_wrong_settings(project):
     project.to(table=table(primary_key="id", order_by="lsn"))
     project.check()
     project.source["format"] = "csv"
-    assert "JSON or Avro" in project.check(code=2).error
+    assert "JSON, Avro or Protobuf" in project.check(code=2).error
     del project.source["envelope"]
     assert "Add `envelope: debezium`" in project.check(code=2).error
 

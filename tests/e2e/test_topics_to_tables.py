@@ -26,7 +26,8 @@ sources:
 sinks:
   lake:
     input: events
-    table: {{path: "w/{{topic}}", format: delta, targets: [iceberg, hudi], partition_by: [{{day: at}}]}}
+    table: {{path: "w/{{topic}}", format: delta, targets: [iceberg, hudi],
+            partition_by: [{{day: at}}]}}
 """
 START = datetime(2024, 1, 1, tzinfo=UTC)
 GROUPS = [f"group{number}" for number in range(4)]

@@ -52,7 +52,7 @@ def run_once(engine: str, job: Job, right: Checksum, scratch: Path, measured: Me
             measured.add_window(sample_at(running.samples, SPARK_WARM_UP_ROWS), running.samples[-1])
             running.wait()
         files = DeltaTable(running.work / "table").file_uris()
-        (found,) = duckdb.sql(wide_events.checksum(f"read_parquet({files})")).fetchall()
+        (found,) = duckdb.execute(wide_events.checksum(f"read_parquet({files})")).fetchall()
     if found != right:
         sys.exit(f"{engine} has written {found}, and not {right}")
     measured.peak_bytes.append(running.peak_bytes)
@@ -63,7 +63,7 @@ def measure(scratch: Path) -> bool:
     file = scratch / "events.jsonl"
     duckdb.sql(f"create or replace table events as {wide_events.query(DISTINCT_ROWS)}")
     duckdb.sql(f"copy events to '{file}' (format json)")
-    ((count, total),) = duckdb.sql(wide_events.checksum("events")).fetchall()
+    ((count, total),) = duckdb.execute(wide_events.checksum("events")).fetchall()
     lines = file.read_bytes().splitlines()
     results: dict[str, dict[str, Measured]] = {}
     with kafka_topic("ready") as (brokers, producer):
