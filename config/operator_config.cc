@@ -3,6 +3,7 @@
 
 #include <fmt/ranges.h>
 
+#include "common/base/log.h"
 #include "config/parts.h"
 #include "engine/handler/handler_library.h"
 
@@ -25,8 +26,8 @@ Status ParseHandler(const Node& node, OperatorSpec& spec) {
   if (kind == "builtin") {
     if (const Node* name = section.Find("name"))
       return name->Wrong("`builtin` names the handler already. Remove this");
-    const std::initializer_list<std::string_view> names = {"dedupe", "window", "timeout",
-                                                           "enrich", "select", "filter"};
+    const std::initializer_list<std::string_view> names = {
+        "dedupe", "window", "timeout", "enrich", "select", "filter", "join", "aggregate", "top"};
     spec.library = kBuiltinLibrary;
     spec.handler = std::data(names)[TRY(value.IndexAmong(names))];
     return {};
@@ -58,7 +59,7 @@ Result<InputSpec> ParseNamedInput(const std::string& name, const Node& node, con
   return input;
 }
 
-Result<std::vector<InputSpec>> ParseInputs(const Section& op) {
+Result<std::vector<InputSpec>> ParseInputs(const Section& op, bool may_lack_key) {
   const Node node = TRY(op.Require("input"));
   std::vector<InputSpec> inputs;
   if (node.IsMap()) {
@@ -73,13 +74,36 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op) {
   // Timers and initial state belong to keys.
   const Node* time = op.Find("time");
   if (op.Find("key") != nullptr || op.Find("initial_state") != nullptr ||
-      (time != nullptr && !time->IndexAmong({"none"}))) {
+      (time != nullptr && !time->IndexAmong({"none"}) && !may_lack_key)) {
     only.key = TRY(RequireNames(op, "key"));
   }
   return inputs;
 }
 
 }  // namespace
+
+void WarnOfWindowTimes(const PipelineSpec& spec) {
+  const auto has_windows = [](const OperatorSpec& op) {
+    return op.library == kBuiltinLibrary && (op.handler == "window" || op.handler == "top");
+  };
+  for (const OperatorSpec& op : spec.operators) {
+    if (!has_windows(op) || !op.event_time) continue;
+    const bool feeds_windows = std::ranges::any_of(spec.operators, [&](const OperatorSpec& other) {
+      return has_windows(other) && std::ranges::contains(other.inputs[0].streams, op.name);
+    });
+    if (op.event_time->column == "window_end" && feeds_windows) {
+      log::Warn(
+          "{}: `window_end` lies outside its window, so a later window may count it in the next "
+          "one. Use `window_time`",
+          op.location);
+    } else if (op.event_time->column == "window_start" && op.event_time->delay == 0) {
+      log::Warn(
+          "{}: `window_start` is long past when its window ends, so the run will fail. Use "
+          "`window_time`",
+          op.location);
+    }
+  }
+}
 
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =
@@ -89,19 +113,28 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
     return node.Wrong("a source has this name too. Rename one");
   }
   OperatorSpec spec{name, node.Location()};
-  spec.inputs = TRY(ParseInputs(section));
+  TRY(ParseHandler(TRY(section.Require("handler")), spec));
+  const bool sums_up =
+      spec.library == kBuiltinLibrary &&
+      (spec.handler == "window" || spec.handler == "aggregate" || spec.handler == "top");
+  spec.inputs = TRY(ParseInputs(section, sums_up));
+  spec.has_one_key = sums_up && spec.inputs[0].key.empty();
   TRY(section.Choice("time", {"none", "processing", "event"}, spec.time));
   TRY(section.Choice("null_keys", {"reject", "keep"}, spec.keep_null_keys));
   TRY(section.Optional("watermark", &Node::Bool, spec.tracks_watermark));
   TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
   if (const Node* params = section.Find("params")) TRY(ParseParams(*params, spec));
-  TRY(ParseHandler(TRY(section.Require("handler")), spec));
 
   if (const Node* event_time = section.Find("event_time")) {
     const Section time = TRY(event_time->AsSection({"column", "delay", "nulls"}));
     OutputTimeSpec output{TRY(TRY(time.Require("column")).Text())};
     TRY(time.Optional("delay", &Node::Duration, output.delay));
     TRY(time.Choice("nulls", {"reject", "keep"}, output.keep_nulls));
+    if (sums_up && output.column == "window_time") {
+      // That time is a microsecond before the timer that emits it.
+      spec.params["window_time"] = "true";
+      output.delay = std::max<Micros>(output.delay, 1);
+    }
     spec.event_time = output;
   }
   if (const Node* initial_state = section.Find("initial_state"))

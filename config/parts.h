@@ -15,6 +15,7 @@ Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema);
 std::vector<ColumnOptions> RawColumns(bool is_from_kafka);
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config);
 Result<SourceConfig> ParseSourceWithoutColumns(const Node& node);
+void WarnOfWindowTimes(const PipelineSpec& spec);
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config);
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
 /// The share of one topic in a sink that fills a table for each.

@@ -145,7 +145,9 @@ Result<HttpAddress> HttpAddress::Parse(const std::string& text) {
 Result<PipelineConfig> LoadPipeline(const std::string& path) {
   PipelineConfig file;
   file.document = std::make_shared<const Node>(TRY(Node::Load(path)));
-  return file.With({});
+  PipelineConfig config = TRY(file.With({}));
+  WarnOfWindowTimes(config.spec);
+  return config;
 }
 
 Result<PipelineConfig> PipelineConfig::With(const LearnedInputs& learned) const {

@@ -3,16 +3,15 @@
 #include <algorithm>
 #include <bit>
 
+#include "handlers/params.h"
+#include "handlers/sql/exact.h"
+#include "handlers/sql/functions.h"
+
 namespace tailrace::builtin {
 namespace {
 
 constexpr std::array<std::string_view, 7> kFunctionNames = {"count", "sum",   "min", "max",
                                                             "mean",  "first", "last"};
-
-bool IsHeldAsInteger(sql::Kind kind) {
-  return kind == sql::Kind::kInteger || kind == sql::Kind::kTimestamp || kind == sql::Kind::kDate ||
-         kind == sql::Kind::kBool;
-}
 
 // Below about an eight-thousandth of 38 digits.
 bool IsSmallUnscaled(Int128 value) {
@@ -21,63 +20,69 @@ bool IsSmallUnscaled(Int128 value) {
 
 double AsReal(int64_t slot) { return std::bit_cast<double>(slot); }
 
-// The bits that a tuple's slot holds for a value that fills one.
-int64_t AsSlot(const Any& value) {
-  if (const auto* real = std::get_if<double>(&value)) return std::bit_cast<int64_t>(*real);
-  if (const auto* time = std::get_if<Timestamp>(&value)) return time->time_since_epoch().count();
-  if (const auto* date = std::get_if<Date>(&value)) return date->time_since_epoch().count();
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;
-  return std::get<int64_t>(value);
-}
-
-// An overflow goes through the general rules, which report it.
-[[gnu::cold, gnu::noinline]] int64_t CheckedSum(int64_t a, int64_t b) {
-  return std::get<int64_t>(sql::Calculate('+', a, b));
-}
-
-int64_t Sum(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  return __builtin_add_overflow(a, b, &sum) ? CheckedSum(a, b) : sum;
-}
+int64_t Sum(int64_t a, int64_t b) { return sql::Exactly<'+'>(a, b); }
 
 }  // namespace
 
-bool Aggregates::Aggregate::IsFlat() const {
-  return IsHeldAsInteger(kind) || kind == sql::Kind::kReal;
+bool Aggregates::Aggregate::IsFlat() const { return sql::FillsSlot(kind); }
+
+Aggregates::Aggregates(const Setup& setup) {
+  ReadParam(setup, "aggregate", "count(*)", [&](std::string text) {
+    for (const sql::SelectItem& item : sql::ParseSelectList(std::move(text))) AddItem(item, setup);
+  });
 }
 
-Aggregates Aggregates::Read(sql::Parser& parser, const Setup& setup) {
-  Aggregates aggregates;
-  do {
-    aggregates.ReadOne(parser, setup);
-  } while (parser.GetTokens().Take(","));
-  return aggregates;
-}
-
-void Aggregates::ReadOne(sql::Parser& parser, const Setup& setup) {
-  sql::Tokens& tokens = parser.GetTokens();
-  const std::string word = sql::Lowercase(tokens.Peek().text);
-  const auto* const found = std::ranges::find(kFunctionNames, word == "avg" ? "mean" : word);
-  if (found == kFunctionNames.end()) tokens.Wanted("count, sum, min, max, mean, first or last");
-  const auto function = static_cast<Function>(found - kFunctionNames.begin());
-  tokens.Next();
-  tokens.Expect("(");
-  const bool counts_rows = function == Function::kCount && tokens.Take("*");
-  sql::Expression argument =
-      counts_rows ? sql::Literal(ColumnType("bool"), true) : parser.ReadExpression();
-  tokens.Expect(")");
-  std::string name = counts_rows ? word : word + "_" + argument.name;
-  if (tokens.Take("AS")) {
-    name = tokens.TakeName();
-  } else if (!counts_rows && argument.name.empty()) {
-    tokens.Wanted("AS and a name for the column");
+void Aggregates::AddItem(const sql::SelectItem& item, const Setup& setup) {
+  constexpr const char* kWanted =
+      "each item must be one call of count, sum, min, max, mean, first, last, max_by, min_by, "
+      "stddev "
+      "or variance. To compute with their results, add a `select`";
+  const bool has_filter = item.syntax.IsCall("FILTER");
+  const sql::Syntax& call = has_filter ? item.syntax.children[0] : item.syntax;
+  if (call.kind != sql::Syntax::Kind::kCall || std::islower(call.text[0]) == 0)
+    throw HandlerError(kWanted);
+  const bool is_distinct = !call.children.empty() && call.children[0].IsCall("DISTINCT");
+  sql::Scope scope(setup);
+  sql::Expressions arguments;
+  for (const sql::Syntax& child : (is_distinct ? call.children[0] : call).children)
+    arguments.push_back(scope.Bind(child));
+  std::string name = item.name;
+  if (name.empty() && (has_filter || (!arguments.empty() && arguments[0].name.empty())))
+    throw HandlerError(std::format("this {} needs AS and a name for its column", call.text));
+  if (name.empty())
+    name = call.text + (is_distinct ? "_distinct" : "") +
+           (arguments.empty() ? "" : "_" + arguments[0].name);
+  if (arguments.empty()) arguments.push_back(sql::Literal(sql::BoolType(), sql::Datum(true)));
+  if (has_filter) {
+    arguments[0] = sql::Call("CASE", scope.Bind(item.syntax.children[1]), std::move(arguments[0]),
+                             sql::Literal(ColumnType("null"), {}));
   }
-  Add(function, std::move(argument), name, setup);
+  if (is_distinct) arguments[0] = distinct_.Add(setup, name, std::move(arguments[0]));
+  if (std::unique_ptr<Summary> summary = MakeSummary(call.text, arguments))
+    return AddSummary(call.text, std::move(summary), name);
+  const auto* const found =
+      std::ranges::find(kFunctionNames, call.text == "avg" ? "mean" : call.text);
+  if (found == kFunctionNames.end()) throw HandlerError(kWanted);
+  if (arguments.size() != 1)
+    throw HandlerError(std::format("{} cannot take {} arguments", call.text, arguments.size()));
+  Add(static_cast<Function>(found - kFunctionNames.begin()), std::move(arguments[0]), name, setup);
+}
+
+void Aggregates::AddSummary(const std::string& function, std::shared_ptr<Summary> summary,
+                            const std::string& name) {
+  results_.push_back({name, summary->result_type});
+  partial_.push_back({function + "_" + name, summary->partial_type});
+  sql::Expression of_row{summary->partial_type,
+                         [summary](sql::Frame frame) { return summary->OfRow(*frame); }};
+  all_.emplace_back(Function::kSummary, std::move(of_row), partial_.size() - 1, sql::Kind::kNested)
+      .summary = std::move(summary);
+  others_.push_back(all_.back());
+  is_flat_ = false;
 }
 
 void Aggregates::Add(Function function, sql::Expression argument, const std::string& name,
                      const Setup& setup) {
-  const std::string column = argument.name;
+  const std::string column = argument.field ? argument.name : "";
   const std::string word(kFunctionNames.at(static_cast<size_t>(function)));
   const bool is_ordered = function == Function::kMin || function == Function::kMax;
   const sql::Kind kind = argument.type.GetKind();
@@ -98,8 +103,8 @@ void Aggregates::Add(Function function, sql::Expression argument, const std::str
     if (added.kind == sql::Kind::kInteger) added.integers = setup.Column<int64_t>(column);
     if (added.kind == sql::Kind::kReal) added.reals = setup.Column<double>(column);
   }
-  const std::optional<Any>& literal = added.argument.literal;
-  added.counts_rows = function == Function::kCount && literal && !IsNull(*literal);
+  added.counts_rows = function == Function::kCount && added.argument.is_literal &&
+                      !added.argument.evaluate(nullptr).IsNull();
   Classify(added);
   results_.push_back({name, type});
   partial_.push_back({word + "_" + name, type});
@@ -130,9 +135,9 @@ std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate,
   const sql::Expression& argument = aggregate.argument;
   const bool counts = aggregate.function == Function::kCount;
   if (aggregate.counts_rows) return Slots{1, second};
-  const Any value = argument.evaluate(row);
-  if (IsNull(value)) return std::nullopt;
-  return Slots{counts ? 1 : AsSlot(value), second};
+  const sql::Datum value = argument(row.AsTuple());
+  if (value.IsNull()) return std::nullopt;
+  return Slots{counts ? 1 : value.Int(), second};
 }
 
 std::optional<Aggregates::Slots> Aggregates::SlotsOf(const Aggregate& aggregate,
@@ -152,9 +157,9 @@ Aggregates::Slots Aggregates::Combine(const Aggregate& aggregate, Slots earlier,
   if (aggregate.HasSecondSlot())
     return (later.second < earlier.second) == (aggregate.function == Function::kFirst) ? later
                                                                                        : earlier;
-  const bool is_less = is_real
-                           ? std::is_lt(sql::Compare(AsReal(later.value), AsReal(earlier.value)))
-                           : later.value < earlier.value;
+  const bool is_less = is_real ? std::is_lt(sql::Compare(sql::Kind::kReal, sql::Datum(later.value),
+                                                         sql::Datum(earlier.value)))
+                               : later.value < earlier.value;
   return is_less == (aggregate.function == Function::kMin) ? later : earlier;
 }
 
@@ -209,8 +214,8 @@ TupleView Aggregates::OfRow(const Row& row, Timestamp time, TupleWriter& out) co
     const size_t slot = aggregate.slot;
     if (aggregate.IsFlat()) {
       MergeSlots(aggregate, out, SlotsOf(aggregate, row, time));
-    } else if (const Any value = aggregate.argument.evaluate(row); !IsNull(value)) {
-      partial_[slot].type.Write(out, slot, value);
+    } else if (const sql::Datum value = aggregate.argument(row.AsTuple()); !value.IsNull()) {
+      out.SetText(slot, value.Text());
       if (aggregate.HasSecondSlot()) out.SetInt(slot + 1, time.time_since_epoch().count());
     }
   }
@@ -240,15 +245,15 @@ void Aggregates::MergeOne(const Aggregate& aggregate, TupleView earlier, TupleVi
   const size_t slot = aggregate.slot;
   if (earlier.IsNull(slot) || later.IsNull(slot))
     return CopyOne(aggregate, later.IsNull(slot) ? earlier : later, out);
-  const ColumnType& type = partial_[slot].type;
-  if (aggregate.AddsUp()) {
-    return type.Write(out, slot,
-                      sql::Calculate('+', type.Read(earlier, slot), type.Read(later, slot)));
-  }
-  const bool is_less =
-      aggregate.HasSecondSlot()
-          ? later.Int(slot + 1) < earlier.Int(slot + 1)
-          : std::is_lt(sql::Compare(type.Read(later, slot), type.Read(earlier, slot)));
+  if (aggregate.summary)
+    return out.SetText(slot,
+                       aggregate.summary->Merge(earlier.Nested(slot), later.Nested(slot)).Text());
+  if (aggregate.AddsUp())
+    return out.SetUnscaled(slot, sql::Exactly<'+'>(earlier.Unscaled(slot), later.Unscaled(slot)));
+  const bool is_less = aggregate.HasSecondSlot()
+                           ? later.Int(slot + 1) < earlier.Int(slot + 1)
+                           : std::is_lt(sql::Compare(aggregate.kind, sql::Datum(later.Text(slot)),
+                                                     sql::Datum(earlier.Text(slot))));
   const bool wants_least =
       aggregate.function == Function::kMin || aggregate.function == Function::kFirst;
   CopyOne(aggregate, is_less == wants_least ? later : earlier, out);
@@ -277,22 +282,24 @@ TupleView Aggregates::Merge(TupleView earlier, TupleView later, TupleWriter& out
 
 [[gnu::noinline]] bool Aggregates::HaveOtherSumsHeadroom(const Row& row) const {
   return std::ranges::all_of(other_sums_, [&](const Aggregate& sum) {
-    const Any value = sum.argument.evaluate(row);
-    if (const auto* integer = std::get_if<int64_t>(&value)) return IsSmall(*integer);
-    return IsNull(value) ||
-           IsSmallUnscaled(
-               std::get<Decimal>(value).WithScale(sum.argument.type.Scale()).Unscaled());
+    const sql::Datum value = sum.argument(row.AsTuple());
+    return value.IsNull() || (sum.kind == sql::Kind::kInteger ? IsSmall(value.Int())
+                                                              : IsSmallUnscaled(value.Unscaled()));
   });
 }
 
-void Aggregates::AppendResults(TupleView partial, Values& results) const {
-  for (const Aggregate& aggregate : all_) {
-    const Function function = aggregate.function;
-    const size_t slot = aggregate.slot;
-    Any& result = results.emplace_back(partial_[slot].type.Read(partial, slot));
-    if (function == Function::kCount && IsNull(result)) result = int64_t{0};
-    if (function == Function::kMean && !IsNull(result))
-      std::get<double>(result) /= static_cast<double>(partial.Int(slot + 1));
+void Aggregates::WriteResults(TupleView partial, TupleWriter& results, size_t first) const {
+  for (size_t i = 0; i < all_.size(); ++i) {
+    const Aggregate& aggregate = all_[i];
+    sql::Datum result = sql::Datum::Read(partial, aggregate.slot, aggregate.kind);
+    if (result.IsNull()) {
+      if (aggregate.function == Function::kCount) result = sql::Datum(int64_t{0});
+    } else if (aggregate.function == Function::kMean) {
+      result = sql::Datum(result.Real() / static_cast<double>(partial.Int(aggregate.slot + 1)));
+    } else if (aggregate.summary) {
+      result = aggregate.summary->ResultOf(result.Nested());
+    }
+    result.Write(results, first + i, results_[i].type.GetKind());
   }
 }
 

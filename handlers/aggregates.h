@@ -3,8 +3,10 @@
 #include <array>
 #include <optional>
 
+#include "handlers/distinct_values.h"
 #include "handlers/slot_editor.h"
-#include "handlers/sql/parser.h"
+#include "handlers/sql/scope.h"
+#include "handlers/summaries.h"
 
 namespace tailrace::builtin {
 
@@ -12,7 +14,13 @@ namespace tailrace::builtin {
 /// merged. Its columns are named after the results, so the list may change between runs.
 class Aggregates {
  public:
-  static Aggregates Read(sql::Parser& parser, const Setup& setup);
+  /// From the param `aggregate`.
+  explicit Aggregates(const Setup& setup);
+
+  /// Its Admit must get each row before the methods below do.
+  DistinctValues& Distinct() { return distinct_; }
+  /// Whether every row changes the results.
+  bool CountsRows() const { return !row_counts_.empty(); }
 
   const Layout& PartialLayout() const { return partial_; }
   const Layout& ResultLayout() const { return results_; }
@@ -41,10 +49,11 @@ class Aggregates {
     }
     return other_sums_.empty() || HaveOtherSumsHeadroom(row);
   }
-  void AppendResults(TupleView partial, Values& results) const;
+  /// To the fields from `first` on.
+  void WriteResults(TupleView partial, TupleWriter& results, size_t first) const;
 
  private:
-  enum class Function : uint8_t { kCount, kSum, kMin, kMax, kMean, kFirst, kLast };
+  enum class Function : uint8_t { kCount, kSum, kMin, kMax, kMean, kFirst, kLast, kSummary };
   struct Aggregate {
     Function function;
     sql::Expression argument;
@@ -52,12 +61,13 @@ class Aggregates {
     /// or the time of a first or last.
     size_t slot;
     sql::Kind kind;
-    /// Set if the argument is nothing but a column of this type, which is then read without an Any.
+    /// Set if the argument is nothing but a column of this type, which is then read directly.
     std::optional<Column<int64_t>> integers;
     std::optional<Column<double>> reals;
     bool counts_rows = false;
+    std::shared_ptr<Summary> summary;
 
-    bool HasSecondSlot() const { return function >= Function::kMean; }
+    bool HasSecondSlot() const { return function >= Function::kMean && !summary; }
     bool AddsUp() const { return function <= Function::kSum || function == Function::kMean; }
     bool IsFlat() const;
   };
@@ -76,7 +86,9 @@ class Aggregates {
     int64_t second;
   };
 
-  void ReadOne(sql::Parser& parser, const Setup& setup);
+  void AddItem(const sql::SelectItem& item, const Setup& setup);
+  void AddSummary(const std::string& function, std::shared_ptr<Summary> summary,
+                  const std::string& name);
   void Add(Function function, sql::Expression argument, const std::string& name,
            const Setup& setup);
   void Classify(const Aggregate& added);
@@ -105,6 +117,7 @@ class Aggregates {
   /// The sums among them that can overflow.
   std::vector<Quick> quick_sums_;
   std::vector<Aggregate> other_sums_;
+  DistinctValues distinct_;
   Layout partial_;
   Layout results_;
   bool is_flat_ = true;

@@ -1,4 +1,4 @@
-// The handler `dedupe`: passes a key's first row, and drops its repeats.
+// The handler `dedupe`: passes a key's first row or its newest, and drops the others.
 
 #include <algorithm>
 
@@ -18,15 +18,25 @@ class Dedupe : public Handler {
                                                     is_by_event_time_ ? Duration() : within_)),
         more_passed_(setup.Map<Timestamp, bool>("more_passed")),
         out_(setup.OutputLike(setup.Input())),
-        duplicates_(setup.OutputLike(setup.Input(), "duplicates")) {}
+        duplicates_(setup.OutputLike(setup.Input(), "duplicates")),
+        keeps_last_(ChoiceParam(setup, "keep", {"first", "last"}) == 1) {
+    if (keeps_last_) setup.RequireClock(Clock::kEvent);
+    if (const std::optional<Input> initial = setup.InitialState();
+        initial && (is_by_event_time_ || keeps_last_))
+      initial_time_ = FindInitialTime(setup, *initial);
+  }
+
+  void OnInitialState(const Row& row, Context& ctx) override {
+    if (row.IsTombstone()) return Forget();
+    Note(initial_time_ ? row[*initial_time_].value_or(Timestamp()) : Timestamp(), ctx);
+  }
 
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) {
-      if (passed_.Get().size() >= kTimesInValue) more_passed_.Clear();
       if (passes_tombstones_) out_.Emit(row);
-      return passed_.Clear();
+      return Forget();
     }
-    (is_by_event_time_ ? NoteTime(RequireEventTime(row), ctx) : NoteKey()).Emit(row);
+    Note(is_by_event_time_ || keeps_last_ ? RequireEventTime(row) : Timestamp(), ctx).Emit(row);
   }
 
   void OnTimer(const Timer& timer, Context& ctx) override {
@@ -52,6 +62,37 @@ class Dedupe : public Handler {
   // A key mostly has one time. In a backfill it may have very many, and each change of a value
   // costs its whole size.
   static constexpr size_t kTimesInValue = 16;
+
+  static Column<Timestamp> FindInitialTime(const Setup& setup, Input initial) {
+    std::vector<AnyColumn> times = setup.Columns(initial);
+    std::erase_if(times, [](const AnyColumn& column) {
+      return column.IsInKey() || column.Type().GetKind() != sql::Kind::kTimestamp;
+    });
+    if (times.size() == 1) return setup.Column<Timestamp>(initial, times[0].Name());
+    throw HandlerError(
+        "its initial state needs the rows' times. Give that schema one timestamp beside the key");
+  }
+
+  void Forget() {
+    if (passed_.Get().size() >= kTimesInValue) more_passed_.Clear();
+    passed_.Clear();
+  }
+
+  // These return where the row goes.
+  const RowOutput& Note(Timestamp time, Context& ctx) {
+    if (keeps_last_) return NoteNewest(time, ctx);
+    return is_by_event_time_ ? NoteTime(time, ctx) : NoteKey();
+  }
+
+  const RowOutput& NoteNewest(Timestamp time, Context& ctx) {
+    std::vector<Timestamp>& times = passed_.Get();
+    if (!times.empty() && time < std::ranges::max(times)) return duplicates_;
+    // The timer of an earlier time sets the next one.
+    if (times.empty() && is_by_event_time_) ctx.SetTimer(time + within_);
+    times.assign(1, time);
+    passed_.Set(times);
+    return out_;
+  }
 
   const RowOutput& NoteKey() {
     if (passed_.Exists()) return duplicates_;
@@ -85,6 +126,8 @@ class Dedupe : public Handler {
   MapState<Timestamp, bool> more_passed_;
   RowOutput out_;
   RowOutput duplicates_;
+  bool keeps_last_;
+  std::optional<Column<Timestamp>> initial_time_;
 };
 
 TAILRACE_HANDLER("dedupe", Dedupe);

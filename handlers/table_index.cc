@@ -9,16 +9,20 @@
 #include <random>
 
 #include "handlers/params.h"
-#include "handlers/sql/parser.h"
 
 namespace tailrace::builtin {
 namespace {
 
+// NaN is above all other numbers, as in expressions.
+bool IsBelow(const Any& a, const Any& b) {
+  const auto* real = std::get_if<double>(&b);
+  return real != nullptr && std::isnan(*real) ? !std::isnan(std::get<double>(a)) : a < b;
+}
+
 class TableIndex : public Handler {
  public:
   explicit TableIndex(Setup& setup)
-      : deletes_(sql::ParseCondition(setup, "delete_when",
-                                     setup.Param<std::string>("delete_when", "FALSE"))),
+      : deletes_(ConditionParam(setup, "delete_when", "FALSE")),
         order_(FindOrder(setup)),
         initial_(setup.Columns(setup.InitialState().value_or(setup.Input()))),
         rows_(setup.Value("rows", RowLayout())),
@@ -34,7 +38,7 @@ class TableIndex : public Handler {
     if (!Advance(before, order)) return;
     change_.assign(kOutputColumns, Any());
     if (before) std::copy_n(before->begin(), kIdColumns, change_.end() - kIdColumns);
-    if (row.IsTombstone() || sql::IsTrue(deletes_.evaluate(row))) {
+    if (row.IsTombstone() || deletes_(row.AsTuple()).IsTrue()) {
       if (deleted_ && !IsNull(order)) deleted_->Set({order});
       if (!before) return;
       rows_.Clear();
@@ -95,7 +99,7 @@ class TableIndex : public Handler {
     if (!deleted_) return true;
     const Any reached = before ? before->back() : deleted_->Get().value_or(Values(1)).front();
     if (IsNull(order)) order = reached;
-    return IsNull(reached) || std::is_gteq(sql::Compare(order, reached));
+    return IsNull(reached) || !IsBelow(order, reached);
   }
 
   void Remember(Any series, Any index, Any order) {

@@ -6,6 +6,7 @@
 #include "handlers/aggregates.h"
 #include "handlers/open_windows.h"
 #include "handlers/params.h"
+#include "handlers/window_columns.h"
 
 namespace tailrace::builtin {
 namespace {
@@ -33,13 +34,16 @@ class Window : public Handler {
         slide_(LengthParam(setup, "slide")),
         offset_(setup.Param("offset", Duration())),
         gap_(LengthParam(setup, "gap")),
-        aggregates_(ParseAggregates(setup)),
+        aggregates_(setup),
         open_(setup.Map<Span>("open", aggregates_.PartialLayout())),
         sliced_for_(setup.Value<Sliding>("sliced_for")),
-        out_(setup.Output(OutputLayout())) {
+        columns_(setup),
+        out_(setup.Output(columns_.InFrontOf(aggregates_.ResultLayout()))) {
     const Duration none{};
     if ((size_ == none) == (gap_ == none) || (gap_ != none && (slide_ != none || offset_ != none)))
       throw HandlerError("give it `size` (with `slide` or `offset`, if need be), or else `gap`");
+    if (gap_ != none && aggregates_.Distinct().IsUsed())
+      throw HandlerError("sessions have no DISTINCT. Put a `dedupe` in front, or use `size`");
     if (gap_ != none) return;
     if (slide_ == none) slide_ = size_;
     if (slide_ > size_ || size_ / slide_ > kMaxWindowsPerRow) {
@@ -55,6 +59,8 @@ class Window : public Handler {
     const Timestamp time = time_of_(row, ctx);
     const Timestamp start = gap_.count() > 0 ? time : LastStartUpTo(time);
     const bool is_tumbling = gap_.count() == 0 && slide_ == size_;
+    if (is_tumbling && aggregates_.Distinct().IsUsed())
+      aggregates_.Distinct().Admit(row.AsTuple(), start + size_);
     // Slices of earlier params may be for this window too. That matters only near an overflow.
     if (is_tumbling && aggregates_.HasHeadroom(row) &&
         AddInPlace({start + size_, start}, row, time)) {
@@ -103,20 +109,6 @@ class Window : public Handler {
   }
 
  private:
-  static Aggregates ParseAggregates(const Setup& setup) {
-    const std::string text = sql::JoinedParam(setup, "aggregate");
-    return sql::ParseParam("aggregate", text.empty() ? "count(*)" : text,
-                           setup.Columns(setup.Input()),
-                           [&](sql::Parser& parser) { return Aggregates::Read(parser, setup); });
-  }
-
-  Layout OutputLayout() const {
-    Layout layout = aggregates_.ResultLayout();
-    const ColumnType time("timestamp");
-    layout.insert(layout.begin(), {{"window_start", time}, {"window_end", time}});
-    return layout;
-  }
-
   Timestamp LastStartUpTo(Timestamp time) {
     if (time < last_start_ || time >= last_start_ + slide_) {
       const Duration rest = (time.time_since_epoch() - offset_) % slide_;
@@ -155,14 +147,16 @@ class Window : public Handler {
     return std::nullopt;
   }
 
-  // A key has slices only while the row, and each of its slices and windows, has small sums.
+  // A key has slices only while the row, and each of its slices and windows, has small sums. A
+  // value may be new to one window and not to the next, so DISTINCT allows none.
   void AddToSliding(const Row& row, Timestamp time, Timestamp last_start,
                     const std::optional<Sliding>& sliced_for, Context& ctx) {
     const Timestamp last_end = last_start + size_;
     Timestamp end = last_start + first_end_;
     if (end <= time) end += slide_;
     if (!sliced_for || !sliced_for->is_unsliced) {
-      if (aggregates_.HasHeadroom(row) && (sliced_for || HaveAllHeadroom())) {
+      if (!aggregates_.Distinct().IsUsed() && aggregates_.HasHeadroom(row) &&
+          (sliced_for || HaveAllHeadroom())) {
         if (!sliced_for) sliced_for_.Set({size_.count(), slide_.count()});
         if (!AddToSlice(row, time, end, last_end, ctx)) Unslice(ctx);
         return;
@@ -170,6 +164,7 @@ class Window : public Handler {
       Unslice(ctx);
     }
     for (; end <= last_end; end += slide_) {
+      aggregates_.Distinct().Admit(row.AsTuple(), end);
       if (AddRowTo({end, end - size_}, row, time)) ctx.SetTimer(end);
     }
   }
@@ -268,11 +263,11 @@ class Window : public Handler {
   }
 
   void Emit(const Span& span, TupleView partial) {
-    results_.clear();
-    results_.emplace_back(span.start);
-    results_.emplace_back(span.end);
-    aggregates_.AppendResults(partial, results_);
-    out_.Emit(results_);
+    results_.Reset(columns_.Count() + aggregates_.ResultLayout().size());
+    columns_.Write(span.start, span.end, results_);
+    aggregates_.WriteResults(partial, results_, columns_.Count());
+    out_.EmitTuple(results_.View());
+    aggregates_.Distinct().Forget(span.end);
   }
 
   RowTime time_of_;
@@ -286,6 +281,7 @@ class Window : public Handler {
   OpenWindows open_;
   /// Set while the key has sliding windows.
   ValueState<Sliding> sliced_for_;
+  WindowColumns columns_;
   Output<Values> out_;
 
   /// What LastStartUpTo returned last, which spares most rows a division.
@@ -298,7 +294,7 @@ class Window : public Handler {
   Accumulator window_{aggregates_};
   Accumulator slices_{aggregates_};
   std::vector<Span> ended_;
-  Values results_;
+  TupleWriter results_;
 };
 
 TAILRACE_HANDLER("window", Window);

@@ -179,6 +179,8 @@ Result<KeyCodec> KeyCodec::For(Schema schema) {
 [[gnu::noinline, gnu::flatten]] bool KeyCodec::EncodeAny(TupleView row,
                                                          std::span<const size_t> fields,
                                                          ByteBuffer& out) const {
+  // An empty key stands for an unusable one.
+  if (fields.empty()) out.Append(kNull);
   bool complete = true;
   for (size_t i = 0; i < fields.size(); ++i) {
     complete &= EncodeField(row, fields[i], schema_[i].type, out);
@@ -187,6 +189,7 @@ Result<KeyCodec> KeyCodec::For(Schema schema) {
 }
 
 bool KeyCodec::Encode(TupleView key, ByteBuffer& out) const {
+  if (schema_.empty()) return EncodeAny(key, {}, out);
   bool complete = true;
   for (size_t i = 0; i < schema_.size(); ++i) complete &= EncodeField(key, i, schema_[i].type, out);
   return complete;

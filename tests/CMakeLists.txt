@@ -52,10 +52,11 @@ add_dependencies(unit_tests examples scenario_handlers tailrace_python test_hand
 
 # It links only with Clang, which brings libFuzzer.
 set(fuzz_sources fuzz/main.cc fuzz/records.cc fuzz/schemas.cc fuzz/stored.cc)
-add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources})
+# The SDK and the daemon share some names, so that file is a unit of its own.
+add_executable(fuzz EXCLUDE_FROM_ALL ${fuzz_sources} fuzz/expressions.cc)
 tailrace_group_by_folder(fuzz ${fuzz_sources})
 target_include_directories(fuzz PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(fuzz PRIVATE tailrace_connectors tailrace_engine protobuf::libprotobuf)
+target_link_libraries(fuzz PRIVATE tailrace_connectors tailrace_engine tailrace_sql protobuf::libprotobuf)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 
 add_library(disk_faults MODULE chaos/disk_faults.cc)

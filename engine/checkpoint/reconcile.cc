@@ -145,9 +145,9 @@ class Reconciler {
 
   Status AdoptOperators() {
     for (const auto& [name, op] : stored_.topology.operators) {
-      // Without a key it had nothing to lose, so it may go or change freely.
+      // Without a key and state it had nothing to lose, so it may go or change freely.
       const auto now = result_.topology.operators.find(name);
-      if (op.key == ToString(Schema()) &&
+      if (op.key == ToString(Schema()) && op.variables.empty() &&
           (now == result_.topology.operators.end() || now->second.key != op.key))
         continue;
       if (now != result_.topology.operators.end()) {

@@ -49,7 +49,10 @@ Topology DescribeTopology(const Graph& graph, std::span<const std::unique_ptr<So
   return topology;
 }
 
-Result<Schema> StoredSchema(const std::string& text) { return TRY(ParseType(text)).children; }
+Result<Schema> StoredSchema(const std::string& text) {
+  if (text == ToString(Schema())) return Schema();
+  return TRY(ParseType(text)).children;
+}
 
 std::optional<RowConverter> UpgradeOfStaged(const std::string& from, const std::string& to) {
   const Result<Schema> before = StoredSchema(from);

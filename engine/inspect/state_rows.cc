@@ -26,7 +26,7 @@ Result<StateRowDecoder> StateRowDecoder::For(const Topology& topology, const std
   StateRowDecoder decoder;
   decoder.is_feed_ = is_feed;
   decoder.is_timers_ = variable.empty();
-  if (stored.key == ToString(Schema()))
+  if (stored.key == ToString(Schema()) && stored.variables.empty())
     return Invalid("the operator {} has no key, and so no state or timers. Name another", op);
   decoder.key_ = TRY(KeyCodec::For(TRY(StoredSchema(stored.key))));
   if (is_feed) decoder.columns_ = {{"batch", {TypeKind::kInt64}}, {"change"}};

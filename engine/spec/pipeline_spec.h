@@ -93,9 +93,11 @@ struct OperatorSpec {
   Micros call_timeout = 30 * kSecond;
   /// Set if it is the key index of that sink's table. The sink then reads nothing but its output.
   std::string indexed_sink;
+  /// Whether it has no `key`, and all rows share one state.
+  bool has_one_key = false;
 
   /// A keyless operator has no state and no timers, and its rows stay on their worker.
-  bool IsKeyless() const { return inputs.front().key.empty(); }
+  bool IsKeyless() const { return inputs.front().key.empty() && !has_one_key; }
 };
 
 struct SinkSpec {

@@ -1,54 +1,71 @@
 #pragma once
 
-// Typed expressions over a row, and the ways to combine them. Types that do not fit throw
-// HandlerError when they are combined, before any row comes.
+// Typed expressions over rows. Types that do not fit throw HandlerError when they are combined,
+// before any row comes.
 
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
 
-#include "handlers/sql/values.h"
+#include "handlers/sql/types.h"
 
 namespace tailrace::sql {
 
+/// One row for each input of the expression's Scope.
+using Frame = const TupleView*;
+
 struct Expression {
   ColumnType type;
-  std::function<Any(const Row&)> evaluate;
-  /// The column's name, if it is nothing but a column.
+  /// The value points into the rows or into this function, and lasts until its next call. Its
+  /// buffers are reused, so it allocates only while they grow.
+  std::function<Datum(Frame)> evaluate;
+  /// The name of its column or field, if it is nothing more.
   std::string name;
-  /// Its value, if it is a literal.
-  std::optional<Any> literal;
+  /// Where that is in its row, if it is a column.
+  std::optional<size_t> field;
+  /// It then takes a null Frame.
+  bool is_literal = false;
+
+  Kind GetKind() const { return type.GetKind(); }
+  Datum operator()(TupleView row) const { return evaluate(&row); }
 };
 using Expressions = std::vector<Expression>;
 
-Expression ColumnOf(const AnyColumn& column);
-Expression Literal(const ColumnType& type, const Any& value);
-Expression CastTo(Expression from, const ColumnType& type);
+/// It copies the value's bytes.
+Expression Literal(const ColumnType& type, Datum value);
+inline Expression Literal(int64_t number) { return Literal(ColumnType("int64"), Datum(number)); }
+inline Expression Literal(std::string_view text) {
+  return Literal(ColumnType("string"), Datum(text));
+}
+/// Numbers round half away from zero. A value that does not fit throws, or with `is_lenient` gives
+/// a null.
+Expression CastTo(Expression from, const ColumnType& type, bool is_lenient = false);
 /// Casts them all to one type, which it returns. A text literal may stand for a date or a time.
-ColumnType Unify(Expressions& parts);
+ColumnType Unify(std::span<Expression> parts);
+/// The same, for a type that has an order.
+Kind UnifyComparable(std::span<Expression> parts);
 /// `user` names what needs it, for the message.
 void Require(const Expression& given, Kind kind, std::string_view user);
 void RequireNumber(const Expression& given, std::string_view user);
-/// Null if an argument is, and otherwise what `compute` makes of them.
-Expression Strict(ColumnType type, Expressions arguments,
-                  std::function<Any(const Values&)> compute);
+/// `what` says what it must be, for the message.
+Datum RequireLiteral(const Expression& given, Kind kind, std::string_view what);
 
-/// `sign` is one of + - * / % ||.
-Expression Arithmetic(std::string_view sign, Expression a, Expression b);
-/// `sign` is one of = == <> != < <= > >=.
-Expression Comparison(std::string_view sign, Expression a, Expression b);
-/// AND, or else OR.
-Expression Logic(bool is_and, Expressions parts);
-Expression Not(Expression operand);
-Expression IsNullTest(Expression operand);
-/// Whether the first equals one of the others.
-Expression In(Expressions parts);
-Expression Like(Expression text, Expression pattern);
-/// There is one more result than there are conditions.
-Expression Case(Expressions conditions, Expressions results);
-/// `name` is in lower case.
-Expression CallFunction(const std::string& name, Expressions arguments);
-
-inline bool IsTrue(const Any& value) { return !IsNull(value) && std::get<bool>(value); }
+/// Null if one of the first `kCount` arguments is, and otherwise what `compute` makes of their
+/// Datums. That may be a Datum, or what one is made from.
+template <size_t kCount, class Compute>
+Expression Strict(ColumnType type, Expressions& arguments, Compute compute) {
+  std::array<std::function<Datum(Frame)>, kCount> parts;
+  for (size_t i = 0; i < kCount; ++i) parts[i] = std::move(arguments[i].evaluate);
+  return {std::move(type),
+          [parts = std::move(parts), compute = std::move(compute)](Frame frame) mutable {
+            std::array<Datum, kCount> values;
+            for (size_t i = 0; i < kCount; ++i) {
+              values[i] = parts[i](frame);
+              if (values[i].IsNull()) return Datum();
+            }
+            return Datum(std::apply(compute, values));
+          }};
+}
 
 }  // namespace tailrace::sql

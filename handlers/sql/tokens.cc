@@ -30,7 +30,7 @@ size_t NumberSize(std::string_view text) {
 }
 
 size_t SymbolSize(std::string_view text) {
-  constexpr std::array<std::string_view, 6> kPairs = {"<=", ">=", "<>", "!=", "==", "||"};
+  constexpr std::array<std::string_view, 7> kPairs = {"<=", ">=", "<>", "!=", "==", "||", "::"};
   return std::ranges::contains(kPairs, text.substr(0, 2)) ? 2 : 1;
 }
 

@@ -27,14 +27,36 @@ def expect(*rows):
 @pytest.mark.parametrize(
     ("op", "expected"),
     [
-        (select("amount + 1"), "params.columns: it ends where AS and a name"),
+        (select("amount + 1"), "params.columns: column 1 is computed, so it needs AS and a name"),
         (
             select("amuont"),
             "no column 'amuont'. Put a text in single quotes, or choose from: key, amount",
         ),
         (select("key + 1 AS x"), "+ needs a number, not string"),
         (select("key = 1 AS x"), "string and int64 do not go together"),
-        (select("sqrt(amount) AS x"), "no function 'sqrt'. Choose from: abs"),
+        (select("cbrt(amount) AS x"), "no function 'cbrt'. Choose from: abs"),
+        (select("count(DISTINCT key) AS x"), "belongs to aggregates"),
+        (select("rank(key) OVER () AS x"), "there is no OVER"),
+        (select("(SELECT 1) AS x"), "no subqueries"),
+        (select("INTERVAL 1 DAY AS x"), "only be added to a time"),
+        (select("regexp_matches(key, '(') AS x"), "the regular expression is wrong"),
+        (select("DATE '2024-01-01' AT TIME ZONE 'Mars' AS x"), "no time zone 'Mars'"),
+        (select("key.size"), "string has no fields"),
+        (select("* EXCEPT (size)"), "no column 'size' to leave out"),
+        (
+            builtin("join", {"rows": {}, "b": {"from": "rows"}}, columns="amount"),
+            "rows.amount or b.",
+        ),
+        (
+            builtin("join", {"rows": {}, "b": {"from": "rows"}}, columns="b.*", before="1s"),
+            "`within`",
+        ),
+        (builtin("top", n=0, order_by="amount"), "params.n: give a number from 1"),
+        (builtin("aggregate", aggregate="sum(amount) / 2 AS x"), "add a `select`"),
+        (
+            builtin("window", time="processing", gap="1m", aggregate="count(DISTINCT amount)"),
+            "sessions have no",
+        ),
         (select("round(amount, amount) AS x"), "as a plain number"),
         (select("lower() AS x"), "a value should come at character 7"),
         (select("lower(key, key) AS x"), "lower cannot take 2 arguments"),

@@ -67,6 +67,19 @@ PROTOBUF = (
     "6a020801 7207 08e80f10011801 7a05 0a01011802 8201050a01611001 c23e030a0162"
 )
 
+EXPRESSIONS = [
+    "* EXCEPT (blob), -number % 7 + price * 1.5 / real - div(number, 2)",
+    "CASE WHEN flag AND text NOT LIKE '%a_' THEN upper(text) ELSE items[-2] || day END",
+    "CASE round(real, 1) WHEN 1 THEN floor(price) END NOT BETWEEN 1 AND abs(2e3)",
+    "date_trunc('week', time - INTERVAL '1' MONTH, 'Europe/Berlin') AT TIME ZONE 'UTC'",
+    "strftime(strptime('1.2.2024', '%d.%m.%Y'), '%F %j') IS DISTINCT FROM week(day)::text",
+    "try_cast(json_extract_string(text, '$.a[0]') AS decimal(5,2)) IN (1, NULL, nullif(2, number))",
+    "regexp_replace(regexp_extract(text, '(a)|b', 1), 'a+', '\\0') || md5(blob)",
+    "concat(substr(text, -3, 2), lpad(text, 20, 'ab'), right(text, 2), split_part(text, ' ', -1))",
+    "array_contains(split(trim(replace(text, 'a', 'b'), '{'), ''), left(text, 1))",
+    "greatest(date_diff('day', time, timestamp_millis(5)), unix_seconds(date_add('year', 1, day)))",
+]
+
 
 def text_forms(text):
     plain = text.encode()
@@ -122,6 +135,7 @@ def seeds(base):
         "avro": list(avro()),
         "learning": [(lines + LATER_LINES).encode(), json.dumps(CONNECT).encode()],
         "protobuf": [bytes.fromhex(PROTOBUF)],
+        "expressions": [f"{text} AS x".encode() for text in EXPRESSIONS],
         "tables": list(files_of(base, FORMATS, lambda file: file.suffix != ".parquet")),
         "checkpoint": list(
             files_of(base, ["checkpoint"], lambda file: file.read_bytes().startswith(b"tailrace "))

@@ -17,6 +17,7 @@ void JsonFile(std::string_view input);
 void Times(std::string_view input);
 void Avro(std::string_view input);
 void Learning(std::string_view input);
+void Expressions(std::string_view input);
 void Protobuf(std::string_view input);
 /// These two put the input in the place of one file of the folder TAILRACE_FUZZ_BASE.
 void Tables(std::string_view input);

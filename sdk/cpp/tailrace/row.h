@@ -138,6 +138,8 @@ class Row {
   bool IsTombstone() const { return row_->is_tombstone != 0; }
   /// The whole row, as a struct of its input's columns.
   Nested AsStruct() const { return {std::string(detail::FromAbi(row_->tuple))}; }
+  /// The same without a copy. Its fields are in the order of Setup::Columns.
+  TupleView AsTuple() const { return TupleView(detail::FromAbi(row_->tuple)); }
 
  private:
   friend class RowOutput;
@@ -173,6 +175,11 @@ class Output {
     link_->Call(&TailraceHost::emit_tombstone, index_,
                 detail::ToAbi(format_.Write(link_->value_scratch, value)));
   }
+  /// For a value that is encoded already. Nothing checks that it has T's columns.
+  void EmitTuple(TupleView value, bool is_tombstone = false) const {
+    link_->Call(is_tombstone ? &TailraceHost::emit_tombstone : &TailraceHost::emit, index_,
+                detail::ToAbi(value));
+  }
 
  private:
   detail::Link* link_;
@@ -195,6 +202,11 @@ class RowOutput {
   void Delete() const { link_->Call(&TailraceHost::emit_tombstone, index_, TailraceBytes{}); }
   void Delete(const Row& row) const {
     link_->Call(&TailraceHost::emit_tombstone, index_, detail::ToAbi(row.TupleOf(input_)));
+  }
+  /// For a row that is encoded already. Nothing checks that it has the input's columns.
+  void EmitTuple(TupleView row, bool is_tombstone = false) const {
+    link_->Call(is_tombstone ? &TailraceHost::emit_tombstone : &TailraceHost::emit, index_,
+                detail::ToAbi(row));
   }
 
  private:

@@ -1,0 +1,227 @@
+"""`join`, `enrich` by time, `aggregate` and `top`, on rows out of order, against DuckDB."""
+
+import random
+import signal
+
+import pytest
+
+from tests.support.harness import builtin, table
+from tests.support.lake import bag
+from tests.support.questions import SCHEMA, assert_same_rows, data_from, with_times
+
+
+@pytest.fixture(params=[1, 2], ids=["one worker", "two workers"])
+def data(request, project):
+    project.config["workers"] = request.param
+    return data_from("generated", project)
+
+
+def with_times_and_amounts(project):
+    project.with_event_time()
+    project.source["schema"]["amount"] = "int64"
+
+
+def two_sides(data, handler, **params):
+    data.project.config["operators"] = {
+        "even": builtin("filter", key=None, where="n % 2 = 0"),
+        "odd": builtin("filter", key=None, where="n % 2 <> 0"),
+    }
+    data.database.sql("create view even as from data where n % 2 = 0")
+    data.database.sql("create view odd as from data where n % 2 <> 0")
+    return builtin(handler, {"even": {}, "odd": {}}, "site", "event", **params)
+
+
+def assert_last_changes_agree(data, op, key_width, question):
+    rows = with_times(data.run(op))
+    last = {tuple(row[:key_width]): row for row in rows}
+    assert_same_rows(last.values(), data.database.sql(question).fetchall())
+    return rows
+
+
+@pytest.mark.parametrize("kind", ["inner", "left", "full"])
+def test_a_join_within_a_span(data, kind):
+    columns, where = "even.ts, even.x, odd.ts AS later, odd.label", "even.n < odd.n"
+    params = {"within": "5h", "before": "1h", "type": kind, "columns": columns, "where": where}
+    data.assert_agrees(
+        two_sides(data, "join", **params),
+        f"""select coalesce(even.site, odd.site), {columns} from even {kind} join odd
+            on even.site = odd.site and {where}
+            and odd.ts between even.ts - interval 1 hour and even.ts + interval 5 hour""",
+    )
+    for side in ("left", "right"):
+        assert data.project.tool("state", "--operator", "op", "--variable", side).rows == []
+
+
+def test_a_join_without_a_span(data):
+    columns, where = "even.ts, odd.ts AS other", "even.n = odd.n + 1"
+    data.assert_agrees(
+        two_sides(data, "join", columns=columns, where=where),
+        f"select site, {columns} from even join odd using (site) where {where}",
+    )
+
+
+def test_an_outer_join_without_a_span_withdraws_what_a_partner_replaces(project):
+    project.config["sources"]["names"] = {
+        "file": {"path": "names.jsonl"},
+        "schema": {"key": "string", "name": "string"},
+    }
+    (project.folder / "names.jsonl").write_text("")
+    op = builtin("join", {"rows": {}, "names": {}}, type="left")
+    project.through(op, table=table(primary_key="amount"))
+    project.collect("op")
+    project.add_file([{"key": "a", "amount": 1}, {"key": "b", "amount": 2}])
+    project.run()
+    (project.folder / "names.jsonl").write_text('{"key": "a", "name": "x"}\n{"key": "c"}\n')
+    project.run()
+    assert {row["amount"]: row["name"] for row in project.read("delta")} == {1: "x", 2: None}
+    assert [row["name"] for row in project.collected("op") if row["key"] == "a"] == [
+        None,
+        None,
+        "x",
+    ]
+
+
+def test_a_join_of_one_hot_key_comes_through_a_kill(project):
+    with_times_and_amounts(project)
+    project.source["event_time"]["delay"] = "10s"
+    rng = random.Random(1)
+    rows = [{"key": "k", "amount": i, "time": i + rng.randrange(9)} for i in range(30_000)]
+    inputs = {"a": {"from": "rows"}, "b": {"from": "rows"}}
+    project.through(
+        builtin("join", inputs, time="event", within="0s", columns="a.amount, b.amount AS b"),
+        discard={},
+    )
+    project.collect("op")
+    project.add_file(rows)
+    project.run("--drain", code=-signal.SIGKILL, TAILRACE_CRASH_AT="batch-committed:1")
+    project.run("--drain")
+    at = {}
+    for row in rows:
+        at.setdefault(row["time"], []).append(row["amount"])
+    pairs = ({"key": "k", "amount": a, "b": b} for same in at.values() for a in same for b in same)
+    assert bag(project.collected("op")) == bag(pairs)
+
+
+@pytest.mark.parametrize("ttl", [None, 9])
+def test_enrich_as_of_the_rows_time(data, ttl):
+    params = {"lookup": "odd", "as_of": "event_time", "columns": "ts AS since"}
+    since = f"if(even.ts < odd.ts + interval {ttl or 999999} hour, odd.ts, null)"
+    data.assert_agrees(
+        two_sides(data, "enrich", **params | ({"ttl": f"{ttl}h"} if ttl else {})),
+        f"select even.* exclude arrival, {since} from even asof left join odd using (site, ts)",
+    )
+    versions = data.project.tool("state", "--operator", "op", "--variable", "versions").rows
+    assert len(versions) == len({row["key"]["site"] for row in versions})
+
+
+def test_enrichs_ttl_counts_in_event_time(project):
+    with_times_and_amounts(project)
+    project.config["sources"]["names"] = project.source | {"file": {"path": "names.jsonl"}}
+    (project.folder / "names.jsonl").write_text('{"key": "a", "amount": 7, "time": 100}\n')
+    inputs = {"rows": {}, "names": {"load_first": True}}
+    project.through(
+        builtin(
+            "enrich", inputs, time="event", lookup="names", columns="amount AS found", ttl="10s"
+        )
+    )
+    project.add_file({"key": "a", "time": time} for time in (109, 110))
+    assert [row["found"] for row in project.run().rows] == [7, None]
+
+
+RUNNING = """count(*) AS rows, count(DISTINCT label) AS labels, sum(DISTINCT n) AS total,
+    count(DISTINCT exact) FILTER (WHERE x > 0) AS prices, min_by(n * 2, n) AS least,
+    stddev(n) AS spread, var_pop(exact) AS variance, max(label) AS last"""
+
+
+@pytest.mark.parametrize("mode", ["real-time", "micro-batch"])
+@pytest.mark.parametrize("key", ["site", None])
+def test_running_aggregates(data, key, mode):
+    data.project.config["mode"] = mode
+    assert_last_changes_agree(
+        data,
+        builtin("aggregate", key=key, aggregate=RUNNING),
+        1 if key else 0,
+        f"select {'site,' if key else ''} {RUNNING} from data group by all",
+    )
+
+
+@pytest.mark.parametrize("params", [{}, {"time": "event", "every": "10d"}])
+def test_a_running_aggregate_is_emitted_only_when_it_changes_or_is_due(data, params):
+    op = builtin("aggregate", key="site", aggregate="max(n)", **params)
+    rows = assert_last_changes_agree(data, op, 1, "select site, max(n) from data group by all")
+    ((count,),) = data.database.sql("select count(*) from data").fetchall()
+    assert len(rows) < count / 5
+
+
+@pytest.mark.parametrize("key", ["site", None])
+@pytest.mark.parametrize("slide", [12, 4])
+def test_distinct_in_windows(data, key, slide):
+    op = builtin("window", key=key, time="event", size="12h", slide=f"{slide}h", aggregate=RUNNING)
+    data.assert_agrees(
+        op,
+        f"""select {"site," if key else ""} start, start + interval 12 hour, {RUNNING}
+            from (select *, time_bucket(interval {slide} hour, ts) - to_hours(back) as start
+                  from data, range(0, 12, {slide}) as steps(back)) group by all""",
+    )
+    assert data.project.tool("state", "--operator", "op", "--variable", "distinct").rows == []
+
+
+ORDER = "exact DESC, label, x, ts, n DESC"
+RANK = "row_number() over ({} order by exact desc nulls last, label, x, ts, n desc nulls last)"
+
+
+def test_a_running_top(data):
+    assert_last_changes_agree(
+        data,
+        builtin("top", key="site", n=4, order_by=ORDER, columns="ts, exact"),
+        2,
+        f"select site, {RANK.format('partition by site')} as r, ts, exact from data qualify r <= 4",
+    )
+
+
+def test_the_top_of_each_window_of_all_keys(data):
+    data.assert_agrees(
+        builtin("top", key=None, time="event", size="1d", n=2, order_by=ORDER),
+        f"""select time_bucket(interval 1 day, ts) as start, start + interval 1 day,
+                {RANK.format("partition by start")} as r, {", ".join(SCHEMA)}
+            from data qualify r <= 2""",
+    )
+
+
+def test_windows_chain_by_a_time_inside_them(data):
+    hours = builtin("window", key="site", time="event", size="1h")
+    data.project.config["operators"] = {"hours": hours | {"event_time": {"column": "window_time"}}}
+    data.assert_agrees(
+        builtin("window", "hours", "site", "event", size="1d", aggregate="sum(count)"),
+        """select site, time_bucket(interval 1 day, ts) as start, start + interval 1 day, count(*)
+           from data group by all""",
+    )
+    for column in ("window_start", "window_end"):
+        data.project.config["operators"]["hours"]["event_time"] = {"column": column}
+        assert "Use `window_time`" in data.project.check().log
+
+
+def test_dedupe_passes_only_newer_rows_and_takes_an_initial_state(project):
+    with_times_and_amounts(project)
+    project.source["event_time"]["delay"] = "1h"
+    (project.folder / "known.jsonl").write_text('{"key": "a", "seen": 5000}\n')
+    initial = {"file": {"path": "known.jsonl"}, "schema": {"key": "string", "seen": "timestamp"}}
+    project.through(builtin("dedupe", time="event", keep="last") | {"initial_state": initial})
+    project.add_file({"key": "a", "amount": time, "time": time} for time in (4, 7, 6, 7, 9))
+    assert [row["amount"] for row in project.run().rows] == [7, 7, 9]
+
+
+def test_state_without_a_key_is_not_lost_by_a_change(project):
+    project.through(builtin("aggregate", key=None))
+    project.add_file([{"key": "a"}])
+    assert project.run().rows == [{"count": 1}]
+    project.config["operators"]["op"]["key"] = "key"
+    assert "key" in project.run(code=2).error
+
+
+def test_shards_cannot_share_state_without_a_key(project, broker):
+    project.read_from(broker.new_topic(2))
+    project.source["partitioned_by"] = "key"
+    project.config["shards"] = 2
+    project.through(builtin("aggregate", key=None))
+    assert "partitioned by" in project.check(code=2).error
