@@ -7,7 +7,8 @@ add_library(tailrace_sql OBJECT ${sql_sources})
 set_target_properties(tailrace_sql PROPERTIES POSITION_INDEPENDENT_CODE ON)
 tailrace_group_by_folder(tailrace_sql ${sql_sources})
 tailrace_include_root(tailrace_sql PUBLIC handlers)
-target_link_libraries(tailrace_sql PUBLIC Tailrace::sdk
+# Unlike a user's handler it shares the daemon's C++ runtime, since RE2 frees what it allocates.
+target_link_libraries(tailrace_sql PUBLIC $<COMPILE_ONLY:Tailrace::sdk>
   PRIVATE ICU::i18n ICU::uc OpenSSL::Crypto re2::re2 simdjson::simdjson)
 
 set(sources

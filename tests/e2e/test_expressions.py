@@ -120,6 +120,7 @@ def test_forms_of_our_own(project):
         "upper('straße')": "STRASSE",
         "split_part('a/b/c', '/', -1) || split_part('a/b', '/', 3)": "c",
         r"regexp_replace('a1b22', '(\d+)', '<\1>')": "a<1>b<22>",
+        "regexp_replace(rpad('', 40, 'ab'), 'a', '')": "b" * 20,
         "coalesce(regexp_extract('a', 'b'), regexp_extract('k=v', '=(.*)', 1))": "v",
         """json_extract_string('{"a": [1, "\\u00e9"]}', '$.a[1]')""": "é",
         """json_extract('{"a": {"b": null} }', '$.a')""": '{"b": null}',
