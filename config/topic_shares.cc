@@ -52,7 +52,7 @@ class TopicSplitter {
       own.topics = {topic};
       own.topic_pattern.clear();
       std::erase_if(own.start.offsets,
-                    [&](const auto& entry) { return entry.first.topic != topic; });
+                    [&](const auto& entry) { return entry.first.topic != own.topics[0]; });
       if (is_late) own.start = {};
     }
     return {};

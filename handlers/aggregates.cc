@@ -241,7 +241,7 @@ TupleView Aggregates::Copy(TupleView partial, TupleWriter& out) const {
 
 // For an aggregate that is not flat. A mean always is.
 void Aggregates::MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
-                          TupleWriter& out) const {
+                          TupleWriter& out) {
   const size_t slot = aggregate.slot;
   if (earlier.IsNull(slot) || later.IsNull(slot))
     return CopyOne(aggregate, later.IsNull(slot) ? earlier : later, out);

@@ -105,8 +105,8 @@ class Aggregates {
   }
   bool HaveOtherSumsHeadroom(TupleView partial) const;
   bool HaveOtherSumsHeadroom(const Row& row) const;
-  void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
-                TupleWriter& out) const;
+  static void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
+                       TupleWriter& out);
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);
 
   std::vector<Aggregate> all_;

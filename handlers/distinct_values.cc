@@ -10,7 +10,9 @@ sql::Expression DistinctValues::Add(const Setup& setup, const std::string& name,
                                     sql::Expression value) {
   if (value.GetKind() == sql::Kind::kNested)
     throw HandlerError(std::format("there is no DISTINCT of {}", value.type.Name()));
-  if (!seen_) seen_.emplace(setup.Map<Binary>("distinct", {{"seen", ColumnType("bool")}}));
+  if (!seen_)
+    seen_ = std::make_unique<TupleMap<Binary>>(
+        setup.Map<Binary>("distinct", {{"seen", ColumnType("bool")}}));
   present_.Reset(1);
   const Argument& added =
       arguments_.emplace_back(name, std::move(value), std::make_shared<sql::Datum>());

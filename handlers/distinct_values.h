@@ -14,7 +14,7 @@ class DistinctValues {
   /// Returns what the aggregate `name` reads in place of `value`: a null unless the value was new
   /// to the last Admit.
   sql::Expression Add(const Setup& setup, const std::string& name, sql::Expression value);
-  bool IsUsed() const { return seen_.has_value(); }
+  bool IsUsed() const { return seen_ != nullptr; }
 
   void Admit(TupleView row, Timestamp window);
   void Forget(Timestamp window);
@@ -29,7 +29,7 @@ class DistinctValues {
   void StartKey(Timestamp window);
 
   std::vector<Argument> arguments_;
-  std::optional<TupleMap<Binary>> seen_;
+  std::unique_ptr<TupleMap<Binary>> seen_;
   TupleWriter present_;
   Binary key_;
 };

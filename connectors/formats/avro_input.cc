@@ -26,8 +26,9 @@ void AppendJsonKey(std::string_view name, char before, ByteBuffer& out) {
 
 ValueInput::ValueInput(std::string_view bytes)
     : rest_(bytes),
-      values_left_(std::min<int64_t>((kValuesPerByte * std::ssize(bytes)) + (2 * kMostColumns),
-                                     2 * kLargestRecord)) {}
+      values_left_(
+          std::min<int64_t>((kValuesPerByte * std::ssize(bytes)) + int64_t{2 * kMostColumns},
+                            int64_t{2 * kLargestRecord})) {}
 
 bool ValueInput::Descend(int depth) {
   is_too_deep_ = depth > kDeepestValue;

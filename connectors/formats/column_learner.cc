@@ -10,7 +10,7 @@ namespace tailrace {
 namespace {
 
 // A double has every integer of this many digits.
-constexpr int kExactDigits = 15;
+constexpr int kDigitsOfDouble = 15;
 constexpr int kMostDecimalDigits = 38;
 // A new object with more keys than this is taken for a map.
 constexpr size_t kMostKeysOfNewStruct = 200;
@@ -83,7 +83,7 @@ bool Holds(const Type& column, const Type& seen) {
       return seen.kind == TypeKind::kInt64 || seen.kind == TypeKind::kInt32;
     case TypeKind::kDouble:
       if (seen.kind == TypeKind::kInt64)
-        return seen.precision > 0 && seen.precision <= kExactDigits;
+        return seen.precision > 0 && seen.precision <= kDigitsOfDouble;
       return seen.kind == TypeKind::kInt32 || seen.kind == TypeKind::kFloat ||
              seen.kind == TypeKind::kDouble;
     case TypeKind::kDecimal:
@@ -194,7 +194,7 @@ class ColumnLearner::Growth {
         (before == nullptr || rules_.may_retype))
       wider = seen;
     if (!wider && is_from_values_ && before == nullptr) wider = Type();
-    if (wider) Replace(type, *std::move(wider), column);
+    if (wider) Replace(type, *wider, column);
     return wider.has_value();
   }
 

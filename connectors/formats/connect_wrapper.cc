@@ -49,13 +49,20 @@ std::optional<ConnectWrapper::Parts> ConnectWrapper::Parse(std::string_view reco
   simdjson::ondemand::document document;
   simdjson::ondemand::object object;
   Parts parts;
-  size_t fields = 0;
   if (state_->parser.iterate(record, record.size() + Decoder::kPadding).get(document) != 0 ||
-      document.get_object().get(object) != 0 || object.count_fields().get(fields) != 0 ||
-      fields != 2 || object["schema"].raw_json().get(parts.schema) != 0 ||
-      object["payload"].raw_json().get(parts.payload) != 0) {
+      document.get_object().get(object) != 0)
     return std::nullopt;
+  // In one pass, since simdjson's search by name trusts the JSON that it has skipped.
+  for (auto entry : object) {
+    simdjson::ondemand::field field;
+    if (std::move(entry).get(field) != 0) return std::nullopt;
+    const bool is_schema = field.escaped_key() == "schema";
+    std::string_view& part = is_schema ? parts.schema : parts.payload;
+    if ((!is_schema && field.escaped_key() != "payload") || !part.empty() ||
+        field.value().raw_json().get(part) != 0)
+      return std::nullopt;
   }
+  if (parts.schema.empty() || parts.payload.empty()) return std::nullopt;
   parts = {WithoutSpace(parts.schema), WithoutSpace(parts.payload)};
   const bool ends_with_payload = WithoutSpace({parts.payload.end(), record.end()}) == "}";
   state_->head = ends_with_payload ? std::string(record.begin(), parts.payload.begin()) : "";

@@ -317,8 +317,7 @@ class JsonDecoder : public Decoder {
     std::string_view text;
     const bool is_read = found == od::json_type::string
                              ? Ok(value.get_string().get(text), member.label)
-                             : Ok(value["scale"].get(scale), member.label) &&
-                                   Ok(value["value"].get(text), member.label);
+                             : ReadScaled(value, member, scale, text);
     if (!is_read) return false;
     const std::optional<std::string> bytes = ParseBase64(text);
     if (!bytes) {
@@ -330,6 +329,23 @@ class JsonDecoder : public Decoder {
     const std::optional<std::string> number = ConnectDecimalText(*bytes, scale);
     return number ? SetFromText(*number, member, tuple, field)
                   : Reject(member.label, "the decimal has more than 38 digits");
+  }
+
+  // In one pass, since simdjson's search by name trusts the JSON that it has skipped.
+  bool ReadScaled(od::value& value, const Member& member, int64_t& scale, std::string_view& text) {
+    od::object object;
+    if (!Ok(value.get_object().get(object), member.label)) return false;
+    bool has_scale = false;
+    bool has_value = false;
+    for (auto entry : object) {
+      od::field field;
+      if (!Ok(std::move(entry).get(field), member.label)) return false;
+      const std::string_view key = field.escaped_key();
+      if (key == "scale") has_scale = field.value().get(scale) == simdjson::SUCCESS;
+      if (key == "value") has_value = field.value().get(text) == simdjson::SUCCESS;
+    }
+    return (has_scale && has_value) ||
+           Reject(member.label, "it lacks a decimal's `scale` or `value`");
   }
 
   bool ReadNumber(od::value& value, const Member& member, TupleWriter& tuple, size_t field) {

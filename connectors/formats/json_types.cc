@@ -46,7 +46,7 @@ std::optional<Type> TypeOfValue(simdjson::ondemand::value value, int depth) {
     std::string_view token = value.raw_json_token();
     token = token.substr(0, token.find_last_not_of(" \t\r\n") + 1);
     if (token == "null") return std::nullopt;
-    const Type type = token.empty() ? Type() : TypeOfToken(token);
+    Type type = token.empty() ? Type() : TypeOfToken(token);
     // What is neither a string nor one of the other kinds must be a number that is too large.
     if (type.kind == TypeKind::kString && found != json_type::string)
       std::ignore = value.get_double().value();

@@ -145,11 +145,15 @@ void CopyFromArrow(const arrow::Array& array, int64_t at, TupleWriter& to, size_
       return to.SetInt(field, ArrayAs<arrow::Int8Array>(array).Value(at));
     case ArrowId::INT16:
       return to.SetInt(field, ArrayAs<arrow::Int16Array>(array).Value(at));
+    // Times of day and durations are counts in the file's own unit.
     case ArrowId::INT32:
     case ArrowId::DATE32:
+    case ArrowId::TIME32:
       return to.SetInt(field, array.data()->GetValues<int32_t>(1)[at]);
     case ArrowId::INT64:
-      return to.SetInt(field, ArrayAs<arrow::Int64Array>(array).Value(at));
+    case ArrowId::TIME64:
+    case ArrowId::DURATION:
+      return to.SetInt(field, array.data()->GetValues<int64_t>(1)[at]);
     case ArrowId::UINT8:
       return to.SetInt(field, ArrayAs<arrow::UInt8Array>(array).Value(at));
     case ArrowId::UINT16:
@@ -194,12 +198,6 @@ void CopyFromArrow(const arrow::Array& array, int64_t at, TupleWriter& to, size_
       return to.SetReal(
           field, arrow::util::Float16::FromBits(ArrayAs<arrow::HalfFloatArray>(array).Value(at))
                      .ToFloat());
-    // These are counts in the file's own unit.
-    case ArrowId::TIME32:
-      return to.SetInt(field, array.data()->GetValues<int32_t>(1)[at]);
-    case ArrowId::TIME64:
-    case ArrowId::DURATION:
-      return to.SetInt(field, array.data()->GetValues<int64_t>(1)[at]);
     case ArrowId::STRUCT: {
       TupleWriter nested;
       return to.SetNested(field,

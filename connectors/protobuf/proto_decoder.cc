@@ -35,7 +35,7 @@ struct DecodeStep {
   const Member* member;
   Shape shape = Shape::kSimple;
   size_t index = 0;
-  FieldDescriptor::Type encoding{};
+  FieldDescriptor::Type encoding = FieldDescriptor::TYPE_MESSAGE;
   /// For kSimple: its own type, and whether the member has the same.
   Type type;
   bool is_exact = false;

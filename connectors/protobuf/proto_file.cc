@@ -136,7 +136,7 @@ Status ProtoFile::Build(const std::string& name) {
 
 Result<std::shared_ptr<const ProtoFile>> ProtoFile::Compile(
     const std::vector<std::pair<std::string, std::string>>& files) {
-  const std::shared_ptr<ProtoFile> compiled(new ProtoFile());
+  std::shared_ptr<ProtoFile> compiled(new ProtoFile());
   compiled->parts_->given = {files.begin(), files.end()};
   TRY(compiled->Build(files.back().first));
   return compiled;
@@ -145,7 +145,7 @@ Result<std::shared_ptr<const ProtoFile>> ProtoFile::Compile(
 Result<std::shared_ptr<const ProtoFile>> ProtoFile::Load(const std::string& path,
                                                          const std::vector<std::string>& folders) {
   const std::filesystem::path file(path);
-  const std::shared_ptr<ProtoFile> compiled(new ProtoFile());
+  std::shared_ptr<ProtoFile> compiled(new ProtoFile());
   compiled->parts_->folders = folders;
   compiled->parts_->folders.insert(compiled->parts_->folders.begin(), file.parent_path());
   const Status built = compiled->Build(file.filename());

@@ -42,12 +42,13 @@ ShardRun::~ShardRun() {
 }
 
 PipelineParts ShardRun::Parts() {
-  return wiring_->assembly.value().Parts(daemon_.storage, metrics_, clock_);
+  return wiring_->assembly->Parts(daemon_.storage, metrics_, clock_);
 }
 
 Status ShardRun::Wire(const PipelineConfig& whole) {
   auto wiring = std::make_unique<Wiring>(whole.ForShard(shard_.index));
-  wiring->assembly = TRY(daemon_.assemble(wiring->config, daemon_.storage, metrics_));
+  wiring->assembly =
+      std::make_unique<Assembly>(TRY(daemon_.assemble(wiring->config, daemon_.storage, metrics_)));
   // The old parts must last until the registry has let go of them.
   wiring_.swap(wiring);
   daemon_.registry.Add(shard_.index, {control_, Parts()});
@@ -113,9 +114,9 @@ Status ShardRun::RunWhileLearning(const RunOptions& options, CheckpointLog& log)
     }
     TRY(RunPipeline(Parts(), options, control_, log));
     watch.reset();
-    if (!control_.restart_requested &&
-        !(shard_.index == 0 && follows_others && learning.IsOutdated()))
-      break;
+    const bool goes_on = control_.restart_requested ||
+                         (shard_.index == 0 && follows_others && learning.IsOutdated());
+    if (!goes_on) break;
   }
   return {};
 }

@@ -32,7 +32,7 @@ class ShardRun {
   /// The assembly points into the configuration.
   struct Wiring {
     PipelineConfig config;
-    std::optional<Assembly> assembly;
+    std::unique_ptr<Assembly> assembly;
   };
 
   ShardRun(const DaemonParts& daemon, int shard);

@@ -41,9 +41,10 @@ inline const ColumnType& BoolType() {
 
 /// A function that is Strict in all of its `kCount` arguments.
 template <size_t kCount, class Compute>
-Function Plain(std::string_view arguments, const char* type, Compute compute) {
-  return {arguments,
-          [=](Expressions& given) { return Strict<kCount>(ColumnType(type), given, compute); }};
+Function Plain(std::string_view arguments, const char* type, const Compute& compute) {
+  return {arguments, [type, compute = std::decay_t<const Compute&>(compute)](Expressions& given) {
+            return Strict<kCount>(ColumnType(type), given, compute);
+          }};
 }
 
 }  // namespace tailrace::sql

@@ -31,7 +31,7 @@ Function Writing(std::string_view arguments, Write write) {
 
 // The last argument may be left out for `fallback`.
 template <class Value>
-Function WithDefault(Function function, Value fallback) {
+Function WithDefault(const Function& function, Value fallback) {
   return {function.arguments, [function, fallback](Expressions& given) {
             if (given.size() + 1 < function.arguments.size()) given.push_back(Literal(fallback));
             return function.make(given);
@@ -176,7 +176,7 @@ void Pad(std::string& result, Datum given, Datum length, Datum filler) {
   if (kAtStart) result += text;
 }
 
-Function OfBytes(Function function) {
+Function OfBytes(const Function& function) {
   return {"a", [function](Expressions& given) {
             if (given[0].GetKind() != Kind::kBinary)
               given[0] = CastTo(std::move(given[0]), ColumnType("string"));

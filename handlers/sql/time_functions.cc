@@ -264,13 +264,14 @@ Functions TimeFunctions() {
                          {"strftime", {"ts", FormatTime}},
                          {"strptime", {"ss", ParseTime}}};
   for (const auto& [name, part] : TimeParts())
-    functions[name] = Plain<1>("t", "int64", [part](Datum time) { return part(time.Time()); });
+    functions[name] = Plain<1>("t", "int64", [of = part](Datum time) { return of(time.Time()); });
   for (const auto& [name, micros] :
        {std::pair<std::string, int64_t>("seconds", 1'000'000), {"millis", 1000}, {"micros", 1}}) {
     functions["unix_" + name] =
-        Plain<1>("t", "int64", [micros](Datum time) { return FloorOf(time.Int(), micros); });
-    functions["timestamp_" + name] = Plain<1>(
-        "i", "timestamp", [micros](Datum count) { return InRange(Int128{count.Int()} * micros); });
+        Plain<1>("t", "int64", [unit = micros](Datum time) { return FloorOf(time.Int(), unit); });
+    functions["timestamp_" + name] = Plain<1>("i", "timestamp", [unit = micros](Datum count) {
+      return InRange(Int128{count.Int()} * unit);
+    });
   }
   return functions;
 }

@@ -43,6 +43,14 @@ def test_connects_json_is_read_by_its_schema(project, schema):
     assert project.run().rows == [row] * 2
 
 
+def test_a_broken_wrapper_does_not_stop_the_run(project):
+    project.collect("rows.rejected")
+    project.add_file(
+        [b'{"schema": {[{"a": 1}]}, "payloZd": {"da:  ,"2y"list": ["YQ=="]}}', {"key": "a"}]
+    )
+    assert project.run().rows[-1]["key"] == "a"
+
+
 def test_debezium_events_need_no_schema(project):
     project.source |= {"schema": "auto", "envelope": "debezium"}
     row = CONNECT["schema"] | {"field": "after"}
