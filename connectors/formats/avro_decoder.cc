@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "common/base/limits.h"
-#include "common/row/text_values.h"
 #include "connectors/formats/avro_fields.h"
 #include "connectors/formats/avro_input.h"
 #include "connectors/formats/connect_types.h"
@@ -183,10 +182,6 @@ class ValueDecoder : public Decoder {
   }
 
   bool SetSimple(const Node& node, const Member& member, TupleWriter& tuple, size_t field) {
-    // `schema: auto` makes a union of bytes and other types a column of text.
-    if (node.plain.kind == TypeKind::kBinary && !node.logical && member.is_strict &&
-        member.type->kind == TypeKind::kString)
-      return SetFromText(FormatBase64(value_.View().Text(0)), member, tuple, field);
     // A column that is declared with the underlying type gets the raw value, not the logical one.
     if (!node.logical || member.type == nullptr || member.type->kind == node.plain.kind ||
         node.kind == Node::Kind::kString ||

@@ -98,13 +98,6 @@ def test_auto_keeps_unions_and_records_within_themselves(project, registry, topi
     ]
 
 
-def test_auto_spells_a_unions_bytes_in_base64(project, registry, topic):
-    rows = [{"v": b"\xff\0"}, {"v": 1}]
-    topic.send(registry.serialize(topic, record(v=["long", "bytes"]), rows))
-    project.source["schema"] = "auto"
-    assert project.run().rows == [{"v": "/wA="}, {"v": "1"}]
-
-
 def test_plain_bytes_are_no_decimal(project, registry, topic):
     topic.send(registry.serialize(topic, record(amount="bytes"), [{"amount": b"12"}]))
     project.source["schema"] = {"amount": "decimal(9,2)"}

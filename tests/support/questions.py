@@ -70,6 +70,8 @@ class Data:
     def __init__(self, project, query):
         self.project, self.database = project, duckdb.connect()
         self.database.sql("set timezone = 'UTC'; set threads = 1")
+        # DuckDB has a capital of its own for that letter.
+        self.database.sql("create macro upper(text) as ucase(replace(text, 'ß', 'ss'))")
         self.database.sql(
             f"""create table data as
                 select *, row_number() over (
