@@ -20,8 +20,8 @@ void tailrace::ReleaseFreedMemory() {}
 void tailrace::FitAllocatorTo(size_t memory_bytes) {
   constexpr size_t kPlentyBytes = size_t{1} << 30;
   constexpr long kPurgeDelayMs = 10;
-  // Longer than most tables' commits are apart, so that each finds the last one's buffers. Clearing
-  // new pages took a tenth of a keyed table's time.
+  // Longer than most tables' commits are apart, so that each finds the last one's buffers. New
+  // pages would have to be cleared.
   constexpr long kPurgeDelayWithPlentyMs = 10'000;
   const bool has_plenty = memory_bytes >= kPlentyBytes;
   mi_option_set(mi_option_purge_delay, has_plenty ? kPurgeDelayWithPlentyMs : kPurgeDelayMs);
