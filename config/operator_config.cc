@@ -20,6 +20,21 @@ Result<std::string> ParseLibrary(const Node& node) {
   return name;
 }
 
+Result<CodeSpec> ParseCode(const Section& section) {
+  const auto [kind, value] = TRY(section.OneOf({"library", "python"}));
+  const bool is_python = kind == "python";
+  std::string library = TRY(is_python ? value.Path() : ParseLibrary(value));
+  return CodeSpec{std::move(library), is_python, TRY(TRY(section.Require("name")).Text())};
+}
+
+Status ParseFunctions(const Node& node, OperatorSpec& spec) {
+  if (spec.library != kBuiltinLibrary || (spec.handler != "window" && spec.handler != "aggregate"))
+    return node.Wrong("only the ready handlers `window` and `aggregate` take these. Remove this");
+  for (const auto& [name, code] : TRY(node.MapEntries()))
+    spec.functions[name] = TRY(ParseCode(TRY(code.AsSection({"library", "python", "name"}))));
+  return {};
+}
+
 Status ParseHandler(const Node& node, OperatorSpec& spec) {
   const Section section = TRY(node.AsSection({"library", "python", "builtin", "name"}));
   const auto [kind, value] = TRY(section.OneOf({"library", "python", "builtin"}));
@@ -32,9 +47,9 @@ Status ParseHandler(const Node& node, OperatorSpec& spec) {
     spec.handler = std::data(names)[TRY(value.IndexAmong(names))];
     return {};
   }
-  spec.is_python = kind == "python";
-  spec.library = TRY(spec.is_python ? value.Path() : ParseLibrary(value));
-  spec.handler = TRY(TRY(section.Require("name")).Text());
+  const CodeSpec code = TRY(ParseCode(section));
+  std::tie(spec.library, spec.is_python, spec.handler) =
+      std::tie(code.library, code.is_python, code.name);
   return {};
 }
 
@@ -108,7 +123,7 @@ void WarnOfWindowTimes(const PipelineSpec& spec) {
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =
       TRY(node.AsSection({"input", "key", "time", "handler", "params", "null_keys", "event_time",
-                          "watermark", "initial_state", "call_timeout"}));
+                          "watermark", "initial_state", "call_timeout", "functions"}));
   if (std::ranges::contains(config.spec.sources, name, &SourceSpec::name)) {
     return node.Wrong("a source has this name too. Rename one");
   }
@@ -124,6 +139,7 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
   TRY(section.Optional("watermark", &Node::Bool, spec.tracks_watermark));
   TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
   if (const Node* params = section.Find("params")) TRY(ParseParams(*params, spec));
+  if (const Node* functions = section.Find("functions")) TRY(ParseFunctions(*functions, spec));
 
   if (const Node* event_time = section.Find("event_time")) {
     const Section time = TRY(event_time->AsSection({"column", "delay", "nulls"}));

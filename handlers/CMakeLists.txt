@@ -12,8 +12,10 @@ target_link_libraries(tailrace_sql PUBLIC $<COMPILE_ONLY:Tailrace::sdk>
   PRIVATE ICU::i18n ICU::uc OpenSSL::Crypto re2::re2 simdjson::simdjson)
 
 set(sources
-  aggregates.cc dedupe.cc distinct_values.cc enrich.cc join.cc running_aggregates.cc sort_key.cc
-  stateless.cc summaries.cc table_index.cc timeout.cc top.cc window.cc)
+  aggregate_list.cc aggregates.cc dedupe.cc distinct_values.cc enrich.cc join.cc ranking.cc
+  running_aggregates.cc sketches.cc sort_key.cc stateless.cc summaries.cc table_index.cc timeout.cc
+  top.cc user_summary.cc window.cc)
 add_library(tailrace_builtin MODULE ${sources})
 tailrace_group_by_folder(tailrace_builtin ${sources})
 target_link_libraries(tailrace_builtin PRIVATE tailrace_sql)
+target_compile_definitions(tailrace_builtin PRIVATE XXH_INLINE_ALL)

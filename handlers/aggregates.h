@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "handlers/distinct_values.h"
+#include "handlers/filters.h"
 #include "handlers/slot_editor.h"
 #include "handlers/sql/scope.h"
 #include "handlers/summaries.h"
@@ -17,7 +18,15 @@ class Aggregates {
   /// From the param `aggregate`.
   explicit Aggregates(const Setup& setup);
 
-  /// Its Admit must get each row before the methods below do.
+  Aggregates(const Aggregates&) = delete;
+  Aggregates& operator=(const Aggregates&) = delete;
+
+  /// Each row comes here first. With DISTINCT, it is then admitted to a group, and then added.
+  void Evaluate(const Row& row) {
+    if (!has_gates_) return;
+    filters_.Evaluate(row.AsTuple());
+    distinct_.Evaluate(row.AsTuple());
+  }
   DistinctValues& Distinct() { return distinct_; }
   /// Whether every row changes the results.
   bool CountsRows() const { return !row_counts_.empty(); }
@@ -25,15 +34,17 @@ class Aggregates {
   const Layout& PartialLayout() const { return partial_; }
   const Layout& ResultLayout() const { return results_; }
 
-  /// These two return a partial result that lives in `out`.
+  /// These return a partial result that lives in `out`.
   TupleView OfRow(const Row& row, Timestamp time, TupleWriter& out) const;
+  /// Of the value that DistinctValues::Replay has admitted.
+  TupleView OfDistinctValue(Timestamp time, TupleWriter& out) const;
   /// Where rows have the same time, those of `later` count as the later ones.
   TupleView Merge(TupleView earlier, TupleView later, TupleWriter& out) const;
   TupleView Copy(TupleView partial, TupleWriter& out) const;
-  /// Whether each partial result fills a slot. Only then may the next two be used, which merge into
-  /// `earlier` in place.
-  bool IsFlat() const { return is_flat_; }
-  void AddRow(SlotEditor earlier, const Row& row, Timestamp time) const;
+  /// Adds in place. Returns false if the size has changed, and the sum is in `out` instead.
+  bool AddRow(SlotEditor earlier, const Row& row, Timestamp time, TupleWriter& out) const;
+  /// Whether each partial result fills a slot. Only then may MergeInto be used.
+  bool IsFlat() const { return wide_.empty(); }
   void MergeInto(SlotEditor earlier, TupleView later) const;
   /// Whether its sums are so small that several thousand like it add up without an overflow.
   bool HasHeadroom(TupleView partial) const {
@@ -64,12 +75,12 @@ class Aggregates {
     /// Set if the argument is nothing but a column of this type, which is then read directly.
     std::optional<Column<int64_t>> integers;
     std::optional<Column<double>> reals;
-    bool counts_rows = false;
     std::shared_ptr<Summary> summary;
+    bool is_distinct = false;
 
     bool HasSecondSlot() const { return function >= Function::kMean && !summary; }
     bool AddsUp() const { return function <= Function::kSum || function == Function::kMean; }
-    bool IsFlat() const;
+    bool IsFlat() const { return sql::FillsSlot(kind); }
   };
   /// The sum or an extreme of an integer column. With counts of rows, these are most aggregates.
   struct Quick {
@@ -80,6 +91,25 @@ class Aggregates {
     /// `earlier` has no null.
     void Add(SlotEditor earlier, int64_t value) const;
   };
+  /// A count that needs no look at the row.
+  struct GatedCount {
+    size_t slot;
+    const bool* gate;
+  };
+  /// A call's arguments, of which the first is null for rows that do not count.
+  struct Arguments {
+    sql::Expressions all;
+    /// Whether the row counts. Null if each does.
+    const bool* gate = nullptr;
+    bool is_distinct = false;
+    /// The first is null only while the gate is shut.
+    bool has_value = false;
+  };
+  /// The partial result of an aggregate that is not flat.
+  struct Wide {
+    sql::Datum value;
+    int64_t time;
+  };
   /// The partial result of a flat aggregate, as its slots hold it.
   struct Slots {
     int64_t value;
@@ -87,12 +117,14 @@ class Aggregates {
   };
 
   void AddItem(const sql::SelectItem& item, const Setup& setup);
+  Arguments BindArguments(const sql::Syntax& item, const std::string& name, sql::Scope& scope);
   void AddSummary(const std::string& function, std::shared_ptr<Summary> summary,
                   const std::string& name);
-  void Add(Function function, sql::Expression argument, const std::string& name,
-           const Setup& setup);
-  void Classify(const Aggregate& added);
-  static std::optional<Slots> SlotsOf(const Aggregate& aggregate, const Row& row, Timestamp time);
+  void Add(Function function, Arguments arguments, const std::string& name, const Setup& setup);
+  void Classify(const Aggregate& added, const Arguments& arguments);
+  static void StartWith(const Aggregate& aggregate, const Row* row, Timestamp time,
+                        TupleWriter& out);
+  static std::optional<Slots> SlotsOf(const Aggregate& aggregate, const Row* row, Timestamp time);
   static std::optional<Slots> SlotsOf(const Aggregate& aggregate, TupleView partial);
   static Slots Combine(const Aggregate& aggregate, Slots earlier, Slots later);
   static void MergeSlots(const Aggregate& aggregate, auto& earlier, std::optional<Slots> later);
@@ -105,22 +137,32 @@ class Aggregates {
   }
   bool HaveOtherSumsHeadroom(TupleView partial) const;
   bool HaveOtherSumsHeadroom(const Row& row) const;
-  static void MergeOne(const Aggregate& aggregate, TupleView earlier, TupleView later,
-                       TupleWriter& out);
+  static Wide WideOf(const Aggregate& aggregate, const Row* row, Timestamp time);
+  static Wide WideOf(const Aggregate& aggregate, TupleView partial);
+  /// It lasts until the aggregate's next one.
+  Wide Combine(const Aggregate& aggregate, Wide earlier, Wide later) const;
+  static void Write(const Aggregate& aggregate, Wide wide, TupleWriter& out);
+  bool AddRowToWide(SlotEditor earlier, const Row& row, Timestamp time, TupleWriter& out) const;
   static void CopyOne(const Aggregate& aggregate, TupleView from, TupleWriter& out);
 
   std::vector<Aggregate> all_;
-  /// Each aggregate is also in one of these three. The first has only their slots.
+  /// Each aggregate is also in one of these two.
+  std::vector<Aggregate> flat_;
+  std::vector<Aggregate> wide_;
+  /// Each flat one is also in one of these four. The first has only their slots.
   std::vector<size_t> row_counts_;
+  std::vector<GatedCount> gated_counts_;
   std::vector<Quick> quick_;
   std::vector<Aggregate> others_;
-  /// The sums among them that can overflow.
+  /// The sums that can overflow.
   std::vector<Quick> quick_sums_;
   std::vector<Aggregate> other_sums_;
+  bool has_gates_ = false;
+  Filters filters_;
   DistinctValues distinct_;
   Layout partial_;
   Layout results_;
-  bool is_flat_ = true;
+  mutable Int128 decimal_sum_ = 0;
 };
 
 /// Merges partial results, the earliest first.

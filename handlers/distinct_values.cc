@@ -1,55 +1,134 @@
 #include "handlers/distinct_values.h"
 
 #include <format>
+#include <numeric>
 
-#include "handlers/sort_key.h"
+#include <xxhash.h>
 
 namespace tailrace::builtin {
+namespace {
 
-sql::Expression DistinctValues::Add(const Setup& setup, const std::string& name,
-                                    sql::Expression value) {
-  if (value.GetKind() == sql::Kind::kNested)
+// It does not depend on the aggregates' order or names, so those may change between runs.
+std::string VariableFor(const sql::Syntax& syntax, const sql::Expression& value) {
+  constexpr size_t kLongestName = 32;
+  const auto is_plain = [](char c) { return c == '_' || (c > 0 && std::isalnum(c) != 0); };
+  if (value.field && value.name.size() <= kLongestName && std::ranges::all_of(value.name, is_plain))
+    return "distinct_" + value.name;
+  const std::string spelling = syntax.Spelling();
+  return std::format("distinct_{:016x}", XXH3_64bits(spelling.data(), spelling.size()));
+}
+
+}  // namespace
+
+DistinctValues::Admitted DistinctValues::Add(const std::string& aggregate,
+                                             const sql::Syntax& syntax, sql::Scope& scope,
+                                             const bool* filter) {
+  sql::Expression value = scope.Bind(syntax);
+  if (value.GetKind() == sql::Kind::kNested || value.GetKind() == sql::Kind::kNull)
     throw HandlerError(std::format("there is no DISTINCT of {}", value.type.Name()));
-  if (!seen_)
-    seen_ = std::make_unique<TupleMap<Binary>>(
-        setup.Map<Binary>("distinct", {{"seen", ColumnType("bool")}}));
-  present_.Reset(1);
-  const Argument& added =
-      arguments_.emplace_back(name, std::move(value), std::make_shared<sql::Datum>());
-  return {added.value.type, [admitted = added.admitted](sql::Frame) { return *admitted; }};
+  std::string variable = VariableFor(syntax, value);
+  const auto known = std::ranges::find(arguments_, variable, &Argument::variable);
+  Argument& argument = known != arguments_.end()
+                           ? *known
+                           : arguments_.emplace_back(std::move(variable), std::move(value));
+  argument.fields.push_back({aggregate, ColumnType("bool")});
+  const auto read = [held = &argument.value](sql::Frame) { return *held; };
+  return {{argument.expression.type, read, argument.expression.name},
+          &argument.readers.emplace_back(std::make_unique<Reader>(filter))->is_new};
 }
 
-void DistinctValues::StartKey(Timestamp window) {
-  key_.bytes.clear();
-  AppendSortable(sql::Datum(window), sql::Kind::kTimestamp, key_.bytes);
+void DistinctValues::Declare(const Setup& setup) {
+  for (Argument& argument : arguments_) {
+    const Layout key = {{"group", ColumnType("timestamp")}, {"value", argument.expression.type}};
+    argument.seen =
+        std::make_unique<TupleMap<TupleView>>(setup.Map(argument.variable, key, argument.fields));
+  }
 }
 
-void DistinctValues::Admit(TupleView row, Timestamp window) {
-  if (!seen_) return;
-  for (const auto& [name, value, admitted] : arguments_) {
-    *admitted = value(row);
-    if (admitted->IsNull()) continue;
-    StartKey(window);
-    AppendSortable(sql::Datum(name), sql::Kind::kString, key_.bytes);
-    AppendSortable(*admitted, value.GetKind(), key_.bytes);
-    if (seen_->Contains(key_)) {
-      *admitted = {};
-    } else {
-      seen_->Put(key_, present_.View());
+TupleView DistinctValues::KeyOf(const Argument& argument, Timestamp group, sql::Datum value) {
+  key_.Reset(2);
+  key_.SetInt(0, group.time_since_epoch().count());
+  value.Write(key_, 1, argument.expression.GetKind());
+  return key_.View();
+}
+
+void DistinctValues::Evaluate(TupleView row) {
+  for (Argument& argument : arguments_) {
+    bool is_wanted = false;
+    for (const auto& reader : argument.readers) {
+      is_wanted |= reader->TakesRow();
+      reader->is_new = false;
+    }
+    argument.value = is_wanted ? argument.expression(row) : sql::Datum();
+  }
+}
+
+void DistinctValues::Admit(Timestamp group) {
+  for (const Argument& argument : arguments_) {
+    if (argument.value.IsNull()) continue;
+    const TupleView key = KeyOf(argument, group, argument.value);
+    const std::optional<TupleView> before = argument.seen->Find(key);
+    const auto was_seen = [&](size_t field) { return before && !before->IsNull(field); };
+    bool has_news = false;
+    for (size_t field = 0; const auto& reader : argument.readers) {
+      reader->is_new = !was_seen(field++) && reader->TakesRow();
+      has_news |= reader->is_new;
+    }
+    if (!has_news) continue;
+    mark_.Reset(argument.readers.size());
+    for (size_t field = 0; field < argument.readers.size(); ++field) {
+      if (argument.readers[field]->is_new || was_seen(field)) mark_.SetInt(field, 1);
+    }
+    argument.seen->Put(key, mark_.View());
+  }
+}
+
+void DistinctValues::Collect(const Argument& argument, Timestamp first, Timestamp last) {
+  keys_.Clear();
+  marks_.Clear();
+  // A null sorts before all values.
+  argument.seen->ForEach(KeyOf(argument, first, {}), [&](TupleView key, TupleView mark) {
+    if (key.Int(0) > last.time_since_epoch().count()) return false;
+    keys_.Add(key);
+    marks_.Add(mark);
+    return true;
+  });
+}
+
+void DistinctValues::AdmitNone() {
+  for (const Argument& argument : arguments_) {
+    for (const auto& reader : argument.readers) reader->is_new = false;
+  }
+}
+
+void DistinctValues::Replay(Timestamp first, Timestamp last, const std::function<void()>& visit) {
+  AdmitNone();
+  for (Argument& argument : arguments_) {
+    Collect(argument, first, last);
+    const sql::Kind kind = argument.expression.GetKind();
+    const auto value_at = [&](size_t i) { return sql::Datum::Read(keys_[i], 1, kind); };
+    const auto is_less = [&](size_t a, size_t b) {
+      return std::is_lt(sql::Compare(kind, value_at(a), value_at(b)));
+    };
+    std::vector<size_t> order(keys_.Size());
+    std::ranges::iota(order, 0);
+    std::ranges::sort(order, is_less);
+    for (size_t i = 0; i < order.size(); ++i) {
+      for (size_t field = 0; const auto& reader : argument.readers)
+        reader->is_new |= !marks_[order[i]].IsNull(field++);
+      if (i + 1 < order.size() && !is_less(order[i], order[i + 1])) continue;
+      argument.value = value_at(order[i]);
+      visit();
+      AdmitNone();
     }
   }
 }
 
-void DistinctValues::Forget(Timestamp window) {
-  if (!seen_) return;
-  StartKey(window);
-  std::vector<Binary> keys;
-  seen_->ForEach(key_, [&](const Binary& key, TupleView) {
-    const bool is_in_window = key.bytes.starts_with(key_.bytes);
-    if (is_in_window) keys.push_back(key);
-    return is_in_window;
-  });
-  for (const Binary& key : keys) seen_->Remove(key);
+void DistinctValues::Forget(Timestamp first, Timestamp last) {
+  for (const Argument& argument : arguments_) {
+    Collect(argument, first, last);
+    for (size_t i = 0; i < keys_.Size(); ++i) argument.seen->Remove(keys_[i]);
+  }
 }
 
 }  // namespace tailrace::builtin

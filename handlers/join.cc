@@ -42,9 +42,14 @@ class Join : public Handler {
     const TupleView whole = row.AsTuple();
     side.kept.WriteTo(stored_, 1, &whole);
     const bool is_matched = EmitPairs(own, time);
-    stored_.SetInt(0, is_matched ? 1 : 0);
-    side.rows.Put(arrivals_.At(time), stored_.View());
-    if (time_of_) {
+    // In a backfill, the other input is often so far ahead that the row need not wait for it.
+    const bool is_complete = time_of_ && time_of_->IsEvent() &&
+                             time + side.reach < ctx.LateBefore(sides_[1 - own].input);
+    if (!is_complete) {
+      stored_.SetInt(0, is_matched ? 1 : 0);
+      side.rows.Put(arrivals_.At(time), stored_.View());
+    }
+    if (time_of_ && !is_complete) {
       ctx.SetTimer(ExpiryOf(side, time));
     } else if (side.is_outer && !is_matched) {
       out_.EmitTuple(Alone(own, stored_.View()));
@@ -110,7 +115,7 @@ class Join : public Handler {
     for (const ColumnInfo& column : std::span(layout).subspan(1))
       kept.push_back(whole.Bind({sql::Syntax::Kind::kName, column.name}));
     Side side{input, is_outer, reach, sql::Projection(std::move(kept)),
-              TupleMap(setup.Map<Arrival>(index == 0 ? "left" : "right", layout, ttl))};
+              TupleMap<Arrival>(setup.Map<Arrival>(index == 0 ? "left" : "right", layout, ttl))};
     side.nulls.Reset(layout.size());
     return side;
   }

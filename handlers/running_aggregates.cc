@@ -1,7 +1,7 @@
 // The handler `aggregate`: a key's aggregates over all its rows so far.
 
 #include "handlers/aggregates.h"
-#include "handlers/params.h"
+#include "handlers/key_lifetime.h"
 
 namespace tailrace::builtin {
 namespace {
@@ -10,6 +10,7 @@ class RunningAggregates : public Handler {
  public:
   explicit RunningAggregates(Setup& setup)
       : every_(LengthParam(setup, "every")),
+        lifetime_(setup),
         aggregates_(setup),
         partial_(setup.Value("partial", aggregates_.PartialLayout())),
         out_(setup.Output(aggregates_.ResultLayout())) {
@@ -31,19 +32,19 @@ class RunningAggregates : public Handler {
         Forget();
         out_.Delete();
         partial.reset();
-        before_.clear();
-      } else {
-        partial = Add(row, ctx);
+        continue;
       }
+      if (lifetime_.Renew(row, ctx)) Expire(emits_now ? partial.has_value() : IsEmitPending(ctx));
+      partial = Add(row, ctx);
     }
     if (!emits_now || !partial) return;
     if (const TupleView results = ResultsOf(*partial); results.Encoded() != before_)
       out_.EmitTuple(results);
   }
 
-  void OnTimer(const Timer& /*timer*/, Context& /*ctx*/) override {
-    if (const std::optional<TupleView> partial = partial_.Find())
-      out_.EmitTuple(ResultsOf(*partial));
+  void OnTimer(const Timer& timer, Context& ctx) override {
+    if (!KeyLifetime::Owns(timer)) return Emit();
+    if (lifetime_.Expire()) Expire(IsEmitPending(ctx));
   }
 
  private:
@@ -51,22 +52,36 @@ class RunningAggregates : public Handler {
   TupleView Add(const Row& row, Context& ctx) {
     const Timestamp time = time_of_ ? (*time_of_)(row, ctx) : Timestamp();
     if (every_.count() > 0) ctx.SetTimer(NextMultiple(time, every_));
-    aggregates_.Distinct().Admit(row.AsTuple(), {});
-    const std::span<char> bytes = aggregates_.IsFlat() ? partial_.Edit() : std::span<char>();
-    if (!bytes.empty()) {
-      aggregates_.AddRow(SlotEditor(bytes), row, time);
+    aggregates_.Evaluate(row);
+    aggregates_.Distinct().Admit({});
+    const std::span<char> bytes = partial_.Edit();
+    if (bytes.empty()) {
+      aggregates_.OfRow(row, time, sum_);
+    } else if (aggregates_.AddRow(SlotEditor(bytes), row, time, sum_)) {
       return SlotEditor(bytes).View();
     }
-    TupleView partial = aggregates_.OfRow(row, time, of_row_);
-    if (const std::optional<TupleView> before = partial_.Find())
-      partial = aggregates_.Merge(*before, partial, merged_);
-    partial_.Put(partial);
-    return partial;
+    partial_.Put(sum_.View());
+    return sum_.View();
+  }
+
+  void Emit() {
+    if (const std::optional<TupleView> partial = partial_.Find())
+      out_.EmitTuple(ResultsOf(*partial));
+  }
+
+  static bool IsEmitPending(const Context& ctx) {
+    return !std::ranges::all_of(ctx.Timers(), KeyLifetime::Owns);
+  }
+
+  void Expire(bool has_news) {
+    if (has_news) Emit();
+    Forget();
   }
 
   void Forget() {
     partial_.Clear();
-    aggregates_.Distinct().Forget({});
+    aggregates_.Distinct().Forget({}, {});
+    before_.clear();
   }
 
   TupleView ResultsOf(TupleView partial) {
@@ -78,14 +93,14 @@ class RunningAggregates : public Handler {
   Duration every_;
   /// Empty with `time: none`.
   std::optional<RowTime> time_of_;
+  KeyLifetime lifetime_;
   Aggregates aggregates_;
   TupleValue partial_;
   Output<Values> out_;
 
   // These only keep their memory between calls.
   std::string before_;
-  TupleWriter of_row_;
-  TupleWriter merged_;
+  TupleWriter sum_;
   TupleWriter results_;
 };
 

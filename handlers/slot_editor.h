@@ -7,7 +7,7 @@
 
 namespace tailrace::builtin {
 
-/// Changes those fields of someone else's tuple that fill a slot, which leaves its size as it is.
+/// Changes fields of someone else's tuple, in ways that leave its size as it is.
 class SlotEditor {
  public:
   explicit SlotEditor(std::span<char> tuple) : tuple_(tuple) {}
@@ -29,6 +29,12 @@ class SlotEditor {
 
   /// For a field that is not null.
   void Replace(size_t field, int64_t value) { std::memcpy(Slot(field), &value, sizeof value); }
+  /// For a field that has as many bytes.
+  void ReplaceText(size_t field, std::string_view bytes) {
+    const char* const stored = View().Text(field).data();
+    if (stored != bytes.data())
+      std::memmove(tuple_.data() + (stored - tuple_.data()), bytes.data(), bytes.size());
+  }
   void SetInt(size_t field, int64_t value) {
     Replace(field, value);
     if (!View().IsNull(field)) return;

@@ -26,17 +26,19 @@ class TupleValue : private ValueState<Values> {
   std::span<char> Edit() const { return ValueState::Edit({}); }
 };
 
-template <class Key>
-class TupleMap : private MapState<Key, Values> {
-  using Base = MapState<Key, tailrace::Values>;
+/// With a Layout for its key too, Key is TupleView.
+template <class Key, class Declared = std::conditional_t<std::same_as<Key, TupleView>, Values, Key>>
+class TupleMap : private MapState<Declared, Values> {
+  using Base = MapState<Declared, tailrace::Values>;
+  static constexpr bool kIsTyped = std::same_as<Key, Declared>;
 
  public:
   explicit TupleMap(Base map) : Base(std::move(map)) {}
 
   using Base::Clear;
-  using Base::Contains;
-  using Base::Remove;
 
+  bool Contains(const Key& key) const { return Find(key).has_value(); }
+  void Remove(const Key& key) const { this->Erase(KeyOf(key)); }
   std::optional<TupleView> Find(const Key& key) const {
     TailraceBytes value{};
     if (!this->Has(KeyOf(key), value)) return std::nullopt;
@@ -51,14 +53,22 @@ class TupleMap : private MapState<Key, Values> {
   template <class Visit>
   void ForEach(const std::optional<Key>& after, Visit visit) const {
     this->Scan(after ? KeyOf(*after) : TailraceBytes{}, [&](TupleView key, TupleView tuple) {
-      return visit(detail::Whole<Key>::Read(key), tuple);
+      if constexpr (kIsTyped) {
+        return visit(detail::Whole<Key>::Read(key), tuple);
+      } else {
+        return visit(key, tuple);
+      }
     });
   }
 
  private:
   TailraceBytes KeyOf(const Key& key) const {
-    if (key != written_) detail::Whole<Key>::Write(key_, written_.emplace(key));
-    return detail::ToAbi(key_.View());
+    if constexpr (kIsTyped) {
+      if (key != written_) detail::Whole<Key>::Write(key_, written_.emplace(key));
+      return detail::ToAbi(key_.View());
+    } else {
+      return detail::ToAbi(key);
+    }
   }
 
   /// A call often names the key of the call before.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "handlers/aggregates.h"
+#include "handlers/early_results.h"
 #include "handlers/open_windows.h"
 #include "handlers/params.h"
 #include "handlers/window_columns.h"
@@ -37,13 +38,14 @@ class Window : public Handler {
         aggregates_(setup),
         open_(setup.Map<Span>("open", aggregates_.PartialLayout())),
         sliced_for_(setup.Value<Sliding>("sliced_for")),
+        early_(setup),
         columns_(setup),
-        out_(setup.Output(columns_.InFrontOf(aggregates_.ResultLayout()))) {
+        out_(setup.Output(OutputLayout())) {
     const Duration none{};
     if ((size_ == none) == (gap_ == none) || (gap_ != none && (slide_ != none || offset_ != none)))
       throw HandlerError("give it `size` (with `slide` or `offset`, if need be), or else `gap`");
-    if (gap_ != none && aggregates_.Distinct().IsUsed())
-      throw HandlerError("sessions have no DISTINCT. Put a `dedupe` in front, or use `size`");
+    if (gap_ != none && early_.AreWanted())
+      throw HandlerError("params.every: sessions have no early results, since their ends move");
     if (gap_ != none) return;
     if (slide_ == none) slide_ = size_;
     if (slide_ > size_ || size_ / slide_ > kMaxWindowsPerRow) {
@@ -59,8 +61,9 @@ class Window : public Handler {
     const Timestamp time = time_of_(row, ctx);
     const Timestamp start = gap_.count() > 0 ? time : LastStartUpTo(time);
     const bool is_tumbling = gap_.count() == 0 && slide_ == size_;
-    if (is_tumbling && aggregates_.Distinct().IsUsed())
-      aggregates_.Distinct().Admit(row.AsTuple(), start + size_);
+    aggregates_.Evaluate(row);
+    if (is_tumbling && aggregates_.Distinct().IsUsed()) aggregates_.Distinct().Admit(start + size_);
+    if (early_.AreWanted()) early_.Note({FirstEndAfter(time, start), start + size_}, ctx);
     // Slices of earlier params may be for this window too. That matters only near an overflow.
     if (is_tumbling && aggregates_.HasHeadroom(row) &&
         AddInPlace({start + size_, start}, row, time)) {
@@ -77,8 +80,20 @@ class Window : public Handler {
     }
   }
 
+  void OnTimer(const Timer& timer, Context& ctx) override {
+    if (!EarlyResults::Owns(timer)) return EndWindows(timer);
+    for (const Timestamp end : early_.TakeDue(ctx)) EmitEarly(end);
+  }
+
+ private:
+  Layout OutputLayout() const {
+    Layout layout = columns_.InFrontOf(aggregates_.ResultLayout());
+    if (early_.AreWanted()) layout.push_back({"is_final", ColumnType("bool")});
+    return layout;
+  }
+
   // A tagged timer is for a window that had ended when a row came, and leaves the slices alone.
-  void OnTimer(const Timer& timer, Context& /*ctx*/) override {
+  void EndWindows(const Timer& timer) {
     const std::optional<Sliding> sliding = sliced_for_.Get();
     std::optional<Span> of_slices;
     bool has_more = false;
@@ -108,7 +123,23 @@ class Window : public Handler {
     if (sliding && !has_more) sliced_for_.Clear();
   }
 
- private:
+  void EmitEarly(Timestamp end) {
+    Span window{end, end - size_};
+    window_.Clear();
+    open_.ForEach(Span{end - size_, end - size_}, [&](const Span& span, TupleView partial) {
+      if (span.end > end) return false;
+      if (span.LastEnd() >= end) window_.Add(partial);
+      if (span.end == end && !span.IsSlice()) window = span;
+      return true;
+    });
+    if (!window_.IsEmpty()) EmitRow(window, window_.Partial(), false);
+  }
+
+  Timestamp FirstEndAfter(Timestamp time, Timestamp last_start) const {
+    const Timestamp end = last_start + first_end_;
+    return end <= time ? end + slide_ : end;
+  }
+
   Timestamp LastStartUpTo(Timestamp time) {
     if (time < last_start_ || time >= last_start_ + slide_) {
       const Duration rest = (time.time_since_epoch() - offset_) % slide_;
@@ -119,10 +150,11 @@ class Window : public Handler {
 
   // The quick way, for a span that is there already. Returns false if it has done nothing.
   bool AddInPlace(const Span& span, const Row& row, Timestamp time) {
-    const std::span<char> bytes = aggregates_.IsFlat() ? open_.Edit(span) : std::span<char>();
+    const std::span<char> bytes = open_.Edit(span);
     if (bytes.empty()) return false;
-    aggregates_.AddRow(SlotEditor(bytes), row, time);
     stored_ = SlotEditor(bytes).View();
+    if (!aggregates_.AddRow(SlotEditor(bytes), row, time, merged_))
+      open_.Put(span, stored_ = merged_.View());
     return true;
   }
 
@@ -152,8 +184,7 @@ class Window : public Handler {
   void AddToSliding(const Row& row, Timestamp time, Timestamp last_start,
                     const std::optional<Sliding>& sliced_for, Context& ctx) {
     const Timestamp last_end = last_start + size_;
-    Timestamp end = last_start + first_end_;
-    if (end <= time) end += slide_;
+    Timestamp end = FirstEndAfter(time, last_start);
     if (!sliced_for || !sliced_for->is_unsliced) {
       if (!aggregates_.Distinct().IsUsed() && aggregates_.HasHeadroom(row) &&
           (sliced_for || HaveAllHeadroom())) {
@@ -164,7 +195,7 @@ class Window : public Handler {
       Unslice(ctx);
     }
     for (; end <= last_end; end += slide_) {
-      aggregates_.Distinct().Admit(row.AsTuple(), end);
+      aggregates_.Distinct().Admit(end);
       if (AddRowTo({end, end - size_}, row, time)) ctx.SetTimer(end);
     }
   }
@@ -230,6 +261,8 @@ class Window : public Handler {
     open_.Put(merged, ended_.empty() ? more : aggregates_.Merge(window_.Partial(), more, merged_));
     if (!std::ranges::any_of(ended_, [&](const Span& span) { return span.end == merged.end; }))
       ctx.SetTimer(merged.end);
+    // Sessions may yet merge, so their DISTINCT values are only noted, and count at the end.
+    aggregates_.Distinct().Admit(merged.start);
   }
 
   // The windows that a slice was made for keep their size when the params change. Those that were
@@ -263,11 +296,26 @@ class Window : public Handler {
   }
 
   void Emit(const Span& span, TupleView partial) {
-    results_.Reset(columns_.Count() + aggregates_.ResultLayout().size());
+    DistinctValues& distinct = aggregates_.Distinct();
+    if (gap_.count() == 0 || !distinct.IsUsed()) {
+      EmitRow(span, partial, true);
+      return distinct.Forget(span.end, span.end);
+    }
+    window_.Clear();
+    window_.Add(partial);
+    distinct.Replay(span.start, span.end - Duration(1),
+                    [&] { window_.Add(aggregates_.OfDistinctValue(span.start, of_row_)); });
+    EmitRow(span, window_.Partial(), true);
+    distinct.Forget(span.start, span.end - Duration(1));
+  }
+
+  void EmitRow(const Span& span, TupleView partial, bool is_final) {
+    const size_t count = columns_.Count() + aggregates_.ResultLayout().size();
+    results_.Reset(count + (early_.AreWanted() ? 1 : 0));
     columns_.Write(span.start, span.end, results_);
     aggregates_.WriteResults(partial, results_, columns_.Count());
+    if (early_.AreWanted()) results_.SetInt(count, is_final ? 1 : 0);
     out_.EmitTuple(results_.View());
-    aggregates_.Distinct().Forget(span.end);
   }
 
   RowTime time_of_;
@@ -281,6 +329,7 @@ class Window : public Handler {
   OpenWindows open_;
   /// Set while the key has sliding windows.
   ValueState<Sliding> sliced_for_;
+  EarlyResults early_;
   WindowColumns columns_;
   Output<Values> out_;
 

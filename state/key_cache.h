@@ -116,6 +116,8 @@ class KeyCache {
   }
   /// Visits a collection in subkey order, starting at `from`.
   void Scan(Slot slot, std::string_view from, ItemVisitor visit);
+  /// Visits that collection of every key. Returns false, at once, if some may be only in the store.
+  bool ScanAllKeys(Slot slot, ItemVisitor visit);
 
   /// The next three are for the timers' indexes, which the changelog leaves out. Rollback does not
   /// undo the writes.
@@ -135,6 +137,11 @@ class KeyCache {
   void WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare);
   /// Unpins the entries of a write-back. Call it once the store has applied that.
   void Release();
+  /// Frees all entries. No other call may follow.
+  void Close() {
+    stored_.clear();
+    unstored_.clear();
+  }
 
   /// Whether work that can wait may pin more entries.
   bool HasRoom() const { return unstored_bytes_ < budget_bytes_ / 2; }

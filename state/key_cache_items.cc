@@ -75,6 +75,17 @@ namespace tailrace {
   collection.ScanWithStore(store_, PrefixOf(*entry_, slot), from, visit);
 }
 
+bool KeyCache::ScanAllKeys(Slot slot, ItemVisitor visit) {
+  if (!collection_spaces_[slot.index].all_cached) return false;
+  for (const Entries* entries : {&stored_, &unstored_}) {
+    for (const CacheEntry::Owner& entry : *entries) {
+      if (const auto& collection = entry->Collections()[slot.index])
+        collection->ScanCached({}, visit);
+    }
+  }
+  return true;
+}
+
 void KeyCache::SetUnlogged(Slot slot, std::string_view subkey,
                            std::optional<std::string_view> value) {
   MarkUnstored();

@@ -57,6 +57,13 @@ void EncodeText(std::string_view text, ByteBuffer& out) {
   start[text.size() + 2] = kEndOfText;
 }
 
+void EncodeInteger(int64_t number, ByteBuffer& out) {
+  const uint64_t ordered = ToOrdered(number);
+  char* start = out.Extend(1 + sizeof ordered);
+  *start = kPresent;
+  std::memcpy(start + 1, &ordered, sizeof ordered);
+}
+
 std::string DecodeText(const char*& at) {
   std::string text;
   while (true) {
@@ -171,8 +178,14 @@ Result<KeyCodec> KeyCodec::For(Schema schema) {
 
 [[gnu::flatten]] bool KeyCodec::Encode(TupleView row, std::span<const size_t> fields,
                                        ByteBuffer& out) const {
-  if (!is_one_text_ || row.IsNull(fields.front())) return EncodeAny(row, fields, out);
-  EncodeText(row.Text(fields.front()), out);
+  if (fields.size() != 1 || row.IsNull(fields.front())) return EncodeAny(row, fields, out);
+  if (is_one_text_) {
+    EncodeText(row.Text(fields.front()), out);
+  } else if (are_all_integers_) {
+    EncodeInteger(row.Int(fields.front()), out);
+  } else {
+    EncodeAny(row, fields, out);
+  }
   return true;
 }
 
@@ -191,7 +204,13 @@ Result<KeyCodec> KeyCodec::For(Schema schema) {
 bool KeyCodec::Encode(TupleView key, ByteBuffer& out) const {
   if (schema_.empty()) return EncodeAny(key, {}, out);
   bool complete = true;
-  for (size_t i = 0; i < schema_.size(); ++i) complete &= EncodeField(key, i, schema_[i].type, out);
+  for (size_t i = 0; i < schema_.size(); ++i) {
+    if (are_all_integers_ && !key.IsNull(i)) {
+      EncodeInteger(key.Int(i), out);
+    } else {
+      complete &= EncodeField(key, i, schema_[i].type, out);
+    }
+  }
   return complete;
 }
 

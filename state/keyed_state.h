@@ -70,6 +70,8 @@ class KeyedState {
   FrozenState Freeze(bool writes_back);
   /// Call it once the batch is committed, and the store has applied its write-back, if any.
   void Release();
+  /// Frees the cached keys. No other call may follow.
+  void Close() { cache_.Close(); }
 
   /// Whether the open batch must end, because the changes have outgrown their share of memory.
   bool IsFull() const;

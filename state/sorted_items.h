@@ -4,6 +4,7 @@
 #include <array>
 #include <iterator>
 #include <memory>
+#include <ranges>
 #include <string_view>
 
 #include <boost/container/small_vector.hpp>
@@ -216,13 +217,23 @@ class SortedItems {
   // For a subkey that is not after the last item's.
   [[gnu::noinline, gnu::flatten]] Position Search(std::string_view subkey) {
     const auto is_before = [&](const Item& item) { return IsBefore(item, subkey); };
-    size_t leaf = 0;
-    if (!later_.empty() && is_before(first_.items.back())) {
-      const auto found = std::partition_point(later_.begin(), later_.end() - 1, [&](auto& one) {
-        return is_before(one->items.back());
-      });
-      leaf = 1 + (found - later_.begin());
+    const auto ends_before = [&](size_t leaf) { return is_before(LeafAt(leaf).items.back()); };
+    // The leaf is in [low, high]. It is often near the last one, so the steps from there double.
+    size_t low = LastFound().leaf;
+    size_t high = low;
+    size_t step = 1;
+    if (ends_before(high)) {
+      do {
+        low = std::exchange(high, std::min<size_t>(high + step, later_.size())) + 1;
+        step *= 2;
+      } while (ends_before(high));
+    } else {
+      for (; low > 0 && !ends_before(low - 1); step *= 2) {
+        high = low - 1;
+        low -= std::min(step, low);
+      }
     }
+    const size_t leaf = *std::ranges::partition_point(std::views::iota(low, high), ends_before);
     const Items& items = LeafAt(leaf).items;
     const Item* found = std::partition_point(items.data(), items.data() + items.size(), is_before);
     last_found_ = Hint({leaf, static_cast<size_t>(found - items.data())});

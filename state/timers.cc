@@ -26,6 +26,12 @@ StoredTimer DecodeTimer(std::string_view subkey) {
           std::string(subkey.substr(2 + sizeof(Micros)))};
 }
 
+Timers::Summary SummaryOf(TimerClock clock, std::string_view subkey, std::string_view value) {
+  const std::optional<StoredTimer> timer = StoredTimer::Of(subkey, value);
+  return timer && timer->clock == clock ? Timers::Summary{1, timer->time, timer->time}
+                                        : Timers::Summary();
+}
+
 }  // namespace
 
 std::optional<StoredTimer> StoredTimer::Of(std::string_view subkey, std::string_view value) {
@@ -248,15 +254,22 @@ std::optional<StoredTimer> Timers::TakeNext(TimerClock clock, Micros now, std::s
   return taken;
 }
 
+std::optional<Timers::Summary> Timers::SummarizeCached(TimerClock clock) {
+  Summary summary;
+  const bool has_all =
+      cache_.ScanAllKeys(slot_, [&](std::string_view subkey, std::string_view value) {
+        summary.Add(SummaryOf(clock, subkey, value));
+        return true;
+      });
+  return has_all ? std::optional(summary) : std::nullopt;
+}
+
 Result<Timers::Summary> Timers::SummarizeStored(const Store& store, const StateLayout& layout,
                                                 TimerClock clock) {
   Summary summary;
   StoreCursor cursor = store.SeekSpace(layout.TimerSpace());
   for (; cursor.Valid(); cursor.Next()) {
-    const std::optional<StoredTimer> timer = StoredTimer::Of(cursor.Subkey(), cursor.Value());
-    if (!timer || timer->clock != clock) continue;
-    summary = {summary.count + 1, std::min(summary.earliest, timer->time),
-               std::max(summary.latest, timer->time)};
+    summary.Add(SummaryOf(clock, cursor.Subkey(), cursor.Value()));
   }
   TRY(cursor.Outcome());
   return summary;

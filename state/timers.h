@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -74,7 +75,14 @@ class Timers {
     uint64_t count = 0;
     Micros earliest = kNever;
     Micros latest = kNoTime;
+
+    void Add(const Summary& more) {
+      *this = {count + more.count, std::min(earliest, more.earliest),
+               std::max(latest, more.latest)};
+    }
   };
+  /// Nothing if the store may have timers that the cache lacks.
+  std::optional<Summary> SummarizeCached(TimerClock clock);
   /// Reads all timers in the store.
   static Result<Summary> SummarizeStored(const Store& store, const StateLayout& layout,
                                          TimerClock clock);

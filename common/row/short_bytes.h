@@ -41,6 +41,20 @@ inline bool SameBytes(std::string_view a, std::string_view b) {
   return (differ_at(0) | differ_at((size - kWord) / 2) | differ_at(size - kWord)) == 0;
 }
 
+inline bool IsAscii(std::string_view bytes) {
+  using Words [[gnu::vector_size(16)]] = uint64_t;
+  if (bytes.size() < sizeof(Words)) {
+    char all = 0;
+    for (const char byte : bytes) all = static_cast<char>(all | byte);
+    return all >= 0;
+  }
+  // The last words overlap those before.
+  const size_t last = bytes.size() - sizeof(Words);
+  auto all = LoadBytes<Words>(&bytes[last]);
+  for (size_t at = 0; at < last; at += sizeof(Words)) all |= LoadBytes<Words>(&bytes[at]);
+  return ((all[0] | all[1]) & 0x8080808080808080U) == 0;
+}
+
 struct BytesLess {
   using is_transparent = void;  // NOLINT(readability-identifier-naming): the containers' name
   bool operator()(std::string_view a, std::string_view b) const { return CompareBytes(a, b) < 0; }

@@ -16,6 +16,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -130,6 +131,8 @@ class TupleView {
   Int128 Unscaled(size_t field) const { return LoadBytes<Int128>(&Text(field).front()); }
   TupleView Nested(size_t field) const { return TupleView(Text(field)); }
   std::string_view Encoded() const { return bytes_; }
+  /// The bytes of all fields that do not fill a slot.
+  std::string_view Heap() const { return {Slot(Count()) + ((Count() + 7) / 8), bytes_.end()}; }
 
  private:
   const char* Slot(size_t field) const { return bytes_.data() + 4 + (8 * field); }
@@ -169,6 +172,28 @@ class TupleWriter {
     SetText(field, {reinterpret_cast<const char*>(&value), sizeof value});
   }
   void SetNested(size_t field, TupleView nested) { SetText(field, nested.Encoded()); }
+  /// Sets the last fields to all those of another tuple. `in_heap` lists those of its fields that
+  /// do not fill a slot.
+  void SetLast(TupleView from, std::span<const uint32_t> in_heap) {
+    const size_t count = from.Count();
+    const size_t first = count_ - count;
+    const std::string_view heap = from.Heap();
+    // A slot's offset is its low half.
+    const auto moved = static_cast<int64_t>(buffer_.Size() + heap.size() - from.Encoded().size());
+    buffer_.Append(heap);
+    CopyBytes(from.Encoded().substr(4, 8 * count), Slot(first));
+    for (const uint32_t field : in_heap) {
+      const int64_t slot = from.IsNull(field) ? 0 : from.Int(field) + moved;
+      std::memcpy(Slot(first + field), &slot, sizeof slot);
+    }
+    char* const presence = Slot(count_) + (first / 8);
+    for (size_t byte = 0; 8 * byte < count; ++byte) {
+      const unsigned bits = static_cast<uint8_t>(from.Encoded()[4 + (8 * count) + byte])
+                            << (first % 8);
+      presence[byte] = static_cast<char>(presence[byte] | bits);
+      if (bits > 0xFF) presence[byte + 1] = static_cast<char>(bits >> 8);
+    }
+  }
 
   /// Valid until the next change.
   TupleView View() const { return TupleView(buffer_.View()); }

@@ -31,6 +31,8 @@ struct BarrierOrder {
   bool fires_timers_first = false;
   /// In a drain: the time to which each operator's watermark is forced, by operator index.
   std::map<size_t, Micros> drain_to;
+  /// This operator reports its event-time timers.
+  std::optional<size_t> counts_timers_of;
 };
 
 /// Which partition holds a source's watermark back, and for how long.
@@ -71,6 +73,8 @@ struct OperatorReport {
   bool wants_write_back;
   /// The memory of what the store lacks.
   size_t unstored_bytes;
+  /// Only if they were asked for, and its cache has them all.
+  std::optional<Timers::Summary> event_timers;
 };
 
 /// What one stage hands over as the barrier passes it.

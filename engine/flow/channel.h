@@ -76,9 +76,11 @@ struct Block {
 /// because the sending stage does not run while IsFull is true.
 class Channel {
  public:
-  Channel(size_t capacity_bytes, Waker& sender, Waker& receiver)
-      : capacity_bytes_(capacity_bytes), sender_(sender), receiver_(receiver) {}
+  Channel(size_t input, size_t capacity_bytes, Waker& sender, Waker& receiver)
+      : input_(input), capacity_bytes_(capacity_bytes), sender_(sender), receiver_(receiver) {}
 
+  /// Which of the operator's inputs it belongs to.
+  size_t Input() const { return input_; }
   bool IsFull() const { return bytes_ >= capacity_bytes_; }
 
   void Push(Block block) {
@@ -105,6 +107,7 @@ class Channel {
  private:
   static size_t CostOf(const Block& block) { return sizeof block + block.rows.Capacity(); }
 
+  size_t input_;
   size_t capacity_bytes_;
   Waker& sender_;
   Waker& receiver_;

@@ -21,6 +21,15 @@ size_t QueueBytes(const Graph& graph) {
   return spec.queue_bytes.value_or(std::min(MemoryPlan(spec.memory_bytes).queues / queues, kMiB));
 }
 
+// For one worker. An operator without a key has no state.
+size_t StateBytes(const Graph& graph, const OperatorNode& op, bool has_destinations) {
+  constexpr size_t kForNoState = 64 * kKiB;
+  if (op.spec->IsKeyless()) return kForNoState;
+  const auto has_key = [](const OperatorNode& other) { return !other.spec->IsKeyless(); };
+  return MemoryPlan(graph.spec->memory_bytes).KeyedState(has_destinations) /
+         (std::ranges::count_if(graph.operators, has_key) * graph.spec->workers);
+}
+
 bool IsDestination(const Sink& sink) {
   return std::holds_alternative<std::unique_ptr<Destination>>(sink);
 }
@@ -169,9 +178,7 @@ void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
   std::vector<size_t> streams = node.outputs;
   streams.push_back(node.failed);
   const bool has_destinations = std::ranges::any_of(parts_.sinks, IsDestination);
-  const size_t memory_bytes =
-      MemoryPlan(parts_.graph.spec->memory_bytes).KeyedState(has_destinations) /
-      (parts_.graph.operators.size() * workers_.size());
+  const size_t memory_bytes = StateBytes(parts_.graph, node, has_destinations);
   for (size_t worker = 0; worker < workers_.size(); ++worker) {
     const OperatorStage::Start stage_start{
         .state = {start.layouts[op], worker, workers_.size(), memory_bytes},
@@ -226,7 +233,7 @@ Outlet Dataflow::MakeOutlet(size_t stream, size_t worker) {
   for (const auto [op, input] : parts_.graph.streams[stream].operators) {
     std::vector<Channel*> channels;
     for (size_t receiver = 0; receiver < workers_.size(); ++receiver) {
-      channels.push_back(&channels_.emplace_back(queue_bytes_, control_->WakerOf(worker),
+      channels.push_back(&channels_.emplace_back(input, queue_bytes_, control_->WakerOf(worker),
                                                  control_->WakerOf(receiver)));
       inputs_[op][receiver].push_back(channels.back());
     }

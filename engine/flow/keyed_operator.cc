@@ -48,7 +48,7 @@ KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& nod
             .shard = context.graph.spec->shard.index,
             .shards = context.graph.spec->shard.count},
       state_(store, context.clock, options),
-      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, info_}),
+      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, late_before_, info_}),
       metrics_(context.metrics, node, options.worker) {}
 
 Status KeyedOperator::HandleRow(const KeyedRow& row) {
@@ -272,8 +272,10 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
                                              {kNoTime, info.partition, info.position, info.source});
 }
 
-void KeyedOperator::BeginBatch(const OperatorTime& time) {
+void KeyedOperator::BeginBatch(const OperatorTime& time, std::vector<Micros> late_before) {
   time_ = time;
+  // Any other operator gets late rows too.
+  if (node_.UsesEventTime()) late_before_ = std::move(late_before);
   ++info_.batch;
 }
 

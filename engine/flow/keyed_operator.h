@@ -41,7 +41,8 @@ class KeyedOperator {
   /// Whether the last timers took so long that time, and not their number, must bound the work.
   bool HasSlowTimers() const;
 
-  void BeginBatch(const OperatorTime& time);
+  /// `late_before` has the bound of each input.
+  void BeginBatch(const OperatorTime& time, std::vector<Micros> late_before);
   /// Returns the state's changes since the last call.
   FrozenState Freeze(bool writes_back);
   /// `row_time` includes the timers that fired between the rows.
@@ -64,6 +65,7 @@ class KeyedOperator {
   Outlets& outlets_;
   bool is_keyless_;
   OperatorTime time_;
+  std::vector<Micros> late_before_;
   TailraceInfo info_;
   KeyedState state_;
   HandlerCalls calls_;

@@ -106,7 +106,7 @@ Result<bool> OperatorStage::Consume(Input& input) {
 [[gnu::flatten]] Status OperatorStage::HandleBlock(Input& input) {
   const bool has_timers = is_real_time_ && node_.spec->time != TimeMode::kNone;
   const std::string_view rows = input.block.rows.View();
-  size_t prefetched = input.consumed;
+  size_t prefetched = node_.spec->IsKeyless() ? rows.size() : input.consumed;
   do {
     if (prefetched == input.consumed) prefetched += PrefetchKeys(rows.substr(prefetched));
     const KeyedRow row(&rows[input.consumed]);
@@ -221,8 +221,11 @@ Status OperatorStage::PassBarrier(Micros now) {
   if (const auto& output_time = node_.spec->event_time) advance.output_delay = output_time->delay;
   if (boundary.order.drain_to.contains(index_))
     advance.drain_to = boundary.order.drain_to.at(index_);
+  std::vector<Micros> late_before(node_.inputs.all.size(), kNever);
   for (Input& input : inputs_) {
     const TimeBounds sent = std::exchange(input.block.barrier, std::nullopt).value_or(kUnbounded);
+    Micros& of_input = late_before.at(input.channel->Input());
+    of_input = std::min(of_input, sent.late_before);
     advance.senders = {std::min(advance.senders.watermark, sent.watermark),
                        std::min(advance.senders.late_before, sent.late_before)};
   }
@@ -231,7 +234,7 @@ Status OperatorStage::PassBarrier(Micros now) {
   const bool has_work_left =
       is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);
   const OperatorTime time = AdvanceOperator(operator_.Time(), advance);
-  operator_.BeginBatch(time);
+  operator_.BeginBatch(time, std::move(late_before));
   StageReport report;
   if (!boundary.order.defers_commit) {
     report.op = OperatorReport{index_,
@@ -243,6 +246,8 @@ Status OperatorStage::PassBarrier(Micros now) {
                                has_work_left,
                                state.WantsWriteBack(),
                                state.UnstoredBytes()};
+    if (boundary.order.counts_timers_of == index_)
+      report.op->event_timers = state.GetTimers().SummarizeCached(TimerClock::kEvent);
   }
   ++frozen_batches_;
   TRY(EndStep());

@@ -32,6 +32,8 @@ class OperatorStage {
   Result<bool> Step(bool after_input);
   /// How long the worker may sleep before a timer or the sweep is due.
   Micros TimeToNextTask();
+  /// Frees the cached state. No other call may follow.
+  void Close() { operator_.State().Close(); }
 
  private:
   struct Input {

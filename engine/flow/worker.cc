@@ -19,6 +19,9 @@ Status Worker::Run() {
     for (const auto& stage : operators_) timeout = std::min(timeout, stage->TimeToNextTask());
     control_.Idle(index_, timeout);
   }
+  // Freeing a large cache takes several times as long on another thread than the one that filled
+  // it.
+  for (const auto& stage : operators_) stage->Close();
   return {};
 }
 

@@ -199,12 +199,25 @@ class GraphBuilder {
     return sources;
   }
 
+  Result<HandlerHost::FunctionTypes> LoadFunctions(const OperatorSpec& spec) const {
+    HandlerHost::FunctionTypes types;
+    for (const auto& [name, code] : spec.functions) {
+      const OperatorSpec own{.library = code.library,
+                             .is_python = code.is_python,
+                             .venv = spec.venv,
+                             .handler = code.name};
+      types[name] = TRY(At("functions." + name, load_(own)));
+    }
+    return types;
+  }
+
   Status AddOperator(const OperatorSpec& spec) {
     OperatorNode node{&spec};
     const std::set<size_t> fed_by = TRY(AddInputs(node));
     const TailraceHandlerType* type = TRY(load_(spec));
+    const HandlerHost::FunctionTypes functions = TRY(LoadFunctions(spec));
     for (size_t worker = 0; worker < spec_.workers; ++worker) {
-      node.handlers.push_back(TRY(HandlerHost::Create(*type, spec, node.inputs)));
+      node.handlers.push_back(TRY(HandlerHost::Create(*type, functions, spec, node.inputs)));
       if (node.handlers.back()->Declared() != node.Declared()) {
         return Invalid(
             "the handler's constructor must declare the same state and outputs every time");

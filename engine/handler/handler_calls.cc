@@ -43,14 +43,20 @@ HandlerCalls::HandlerCalls(const Parts& parts)
       declared_(parts.declared),
       state_(parts.state),
       time_(parts.time),
+      late_before_(parts.late_before),
       info_(parts.info) {
   for (const VariableDeclaration& variable : declared_.variables) {
     map_keys_.push_back(KeyCodec::For(variable.map_key).value());
   }
   for (const OutputDeclaration& output : declared_.outputs) {
-    needs_check_.push_back(
-        !std::ranges::all_of(std::span(output.schema).subspan(output.key_columns.size()),
-                             &Type::FitsSlot, &Field::type));
+    OwnColumns& own = own_columns_.emplace_back();
+    for (uint32_t i = 0;
+         const Field& field : std::span(output.schema).subspan(output.key_columns.size())) {
+      if (!field.type.FitsSlot()) own.in_heap.push_back(i);
+      if (field.type.kind == TypeKind::kString) own.texts.push_back(i);
+      if (field.type.IsNested()) own.nested.push_back(i);
+      ++i;
+    }
   }
 }
 
@@ -90,6 +96,9 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   } else {
     *time = which == TAILRACE_WATERMARK ? time_.input.watermark : time_.input.late_before;
   }
+  const auto input = static_cast<size_t>(which - TAILRACE_INPUT_LATE_BEFORE);
+  if (input < late_before_.size() && late_before_[input] != kNever)
+    *time = std::max(*time, late_before_[input]);
   return 0;
 }
 
@@ -118,34 +127,43 @@ Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple)
   if (tuple.size > kLargestValue) return TooLarge("an output row", tuple.size, kLargestValue);
   const OutputDeclaration& declared = declared_.outputs[output];
   const TupleView values(ViewOf(tuple));
+  if (values.Count() + declared.key_columns.size() != declared.schema.size()) [[unlikely]]
+    return Invalid("an output row does not have the columns that were declared");
   const bool is_input = declared.like_input && row_ != nullptr && tuple.data == row_->tuple.data &&
                         std::cmp_equal(*declared.like_input, row_->input);
-  if (!is_input && needs_check_[output] != 0) TRY(CheckOutputValues(declared, values));
+  if (!is_input && !IsPlainlyValid(own_columns_[output], values))
+    TRY(CheckOutputValues(declared, values));
   if (emitted_count_ == emitted_.size()) [[unlikely]]
     emitted_.emplace_back();
   EmittedRow& emitted = emitted_[emitted_count_];
   emitted.output = output;
   emitted.time = kNoTime;
   emitted.is_tombstone = is_tombstone;
-  emitted.row = is_input ? values : WithKey(declared, values, emitted.buffer);
+  emitted.row = is_input ? values : WithKey(output, values, emitted.buffer);
   if (declared.time_field) TRY(CheckOutputTime(declared, emitted));
   ++emitted_count_;
   return 0;
 }
 
-TupleView HandlerCalls::WithKey(const OutputDeclaration& output, TupleView values,
-                                TupleWriter& row) {
-  const std::span<const Field> columns = output.schema;
-  const size_t key_columns = output.key_columns.size();
+bool HandlerCalls::IsPlainlyValid(const OwnColumns& columns, TupleView values) {
+  if (!columns.nested.empty()) return false;
+  if (columns.texts.size() == columns.in_heap.size()) return IsAscii(values.Heap());
+  return std::ranges::all_of(columns.texts, [&](uint32_t field) {
+    return values.IsNull(field) || IsAscii(values.Text(field));
+  });
+}
+
+TupleView HandlerCalls::WithKey(size_t output, TupleView values, TupleWriter& row) {
+  const std::span<const Field> columns = declared_.outputs[output].schema;
+  const std::span<const size_t> key_columns = declared_.outputs[output].key_columns;
   row.Reset(columns.size());
   const TupleView key = row_ != nullptr ? TupleView(ViewOf(row_->tuple)) : KeyTuple();
-  for (size_t i = 0; i < key_columns; ++i) {
-    const size_t index = output.key_columns[i];
+  for (size_t i = 0; i < key_columns.size(); ++i) {
+    const size_t index = key_columns[i];
     CopyField(key, row_ != nullptr ? inputs_.all[row_->input].key_fields[index] : index,
               columns[i].type, row, i);
   }
-  for (size_t i = key_columns; i < columns.size(); ++i)
-    CopyField(values, i - key_columns, columns[i].type, row, i);
+  row.SetLast(values, own_columns_[output].in_heap);
   return row.View();
 }
 

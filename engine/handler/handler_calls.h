@@ -31,6 +31,8 @@ class HandlerCalls {
     const Declarations& declared;
     KeyedState& state;
     const OperatorTime& time;
+    /// By input: no row before this time can come. kNever for one without event time.
+    const std::vector<Micros>& late_before;
     const TailraceInfo& info;
   };
   struct TimerActivity {
@@ -72,6 +74,14 @@ class HandlerCalls {
   Result<int32_t> ListTimers(TailraceTimerVisitor visit, void* user);
 
  private:
+  /// The columns of an output that the handler fills.
+  struct OwnColumns {
+    /// Those that do not fill a slot.
+    std::vector<uint32_t> in_heap;
+    std::vector<uint32_t> texts;
+    std::vector<uint32_t> nested;
+  };
+
   void Reset(std::string_view key) {
     key_ = key;
     row_ = nullptr;
@@ -83,7 +93,8 @@ class HandlerCalls {
   Result<int32_t> Add(int32_t output, TailraceBytes tuple, bool is_tombstone);
   std::string_view Subkey(int32_t variable, TailraceBytes key);
   void EncodeSubkey(int32_t variable, std::string_view key);
-  TupleView WithKey(const OutputDeclaration& output, TupleView values, TupleWriter& row);
+  TupleView WithKey(size_t output, TupleView values, TupleWriter& row);
+  static bool IsPlainlyValid(const OwnColumns& columns, TupleView values);
   static Status CheckOutputValues(const OutputDeclaration& output, TupleView values);
   Status CheckOutputTime(const OutputDeclaration& output, EmittedRow& emitted) const;
 
@@ -92,10 +103,10 @@ class HandlerCalls {
   const Declarations& declared_;
   KeyedState& state_;
   const OperatorTime& time_;
+  const std::vector<Micros>& late_before_;
   const TailraceInfo& info_;
   std::vector<KeyCodec> map_keys_;
-  /// By output: whether the handler's columns have any that Emit must check.
-  std::vector<uint8_t> needs_check_;
+  std::vector<OwnColumns> own_columns_;
   TimerActivity timer_activity_;
 
   std::string_view key_;

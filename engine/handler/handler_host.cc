@@ -1,5 +1,7 @@
 #include "engine/handler/handler_host.h"
 
+#include <ranges>
+
 #include "common/base/log.h"
 #include "common/base/utf8.h"
 #include "engine/handler/abi_bytes.h"
@@ -53,6 +55,23 @@ struct HostFunctions {
     return &HostOf(session).own_table_;
   }
 
+  static int32_t FunctionAt(TailraceSession* session, int32_t index, TailraceBytes* name) noexcept {
+    const auto& functions = HostOf(session).functions_;
+    if (static_cast<size_t>(index) >= functions.size()) return 0;
+    *name = BytesOf(functions[index].first);
+    return 1;
+  }
+
+  static int32_t Aggregate(TailraceSession* session, int32_t index, int32_t step,
+                           const TailraceBytes* tuples, TailraceBytes* result) noexcept {
+    HandlerHost& host = HostOf(session);
+    if (static_cast<size_t>(index) >= host.functions_.size())
+      return Answer(host, Invalid("the operator has no such function"));
+    const auto& [name, function] = host.functions_[index];
+    if (function->type_.aggregate(function->handler_, step, tuples, result) >= 0) return 0;
+    return Answer(host, Failed("the aggregate {} failed: {}", name, function->failure_));
+  }
+
   static constexpr TailraceHost kTable = {
       .size = sizeof(TailraceHost),
       .last_error = LastError,
@@ -84,19 +103,26 @@ struct HostFunctions {
       .list_timers = InCall<&HandlerCalls::ListTimers>,
       .edit = InCall<&HandlerCalls::Edit>,
       .emit_tombstone = InCall<&HandlerCalls::EmitTombstone>,
+      .function_at = FunctionAt,
+      .aggregate = Aggregate,
   };
 };
 
 Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerType& table,
+                                                         const FunctionTypes& functions,
                                                          const OperatorSpec& spec,
                                                          const OperatorInputs& inputs) {
   const TailraceHandlerType type = TRY(ReadHandlerTable(table));
+  if (type.aggregate != nullptr)
+    return Invalid("'{}' is an aggregate. List it under the `functions` of a `window`", type.name);
   if (spec.initial_state && type.on_initial_state == nullptr) {
     return Invalid(
         "the handler '{}' takes no initial state. Give it an {}, or remove `initial_state`",
         type.name, spec.is_python ? "on_initial_state" : "OnInitialState");
   }
   std::unique_ptr<HandlerHost> host(new HandlerHost(table, type));
+  for (const auto& [name, function] : functions)
+    TRY(At("functions." + name, host->AddFunction(name, *function)));
   HandlerSetup setup(spec, inputs);
   host->setup_ = &setup;
   host->handler_ =
@@ -112,6 +138,26 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
   }
   host->declared_ = TRY(setup.Finish());
   return host;
+}
+
+Status HandlerHost::AddFunction(const std::string& name, const TailraceHandlerType& table) {
+  const TailraceHandlerType type = TRY(ReadHandlerTable(table));
+  if (type.aggregate == nullptr)
+    return Invalid("'{}' is a handler. Name a class that derives from Aggregate", type.name);
+  HandlerHost& host = *functions_.emplace_back(name, new HandlerHost(table, type)).second;
+  host.handler_ = type.create(&HostFunctions::kTable, reinterpret_cast<TailraceSession*>(&host));
+  if (host.handler_ != nullptr) return {};
+  return Invalid("the aggregate '{}' cannot start: {}", type.name, host.failure_);
+}
+
+void HandlerHost::BeginRun() {
+  if (type_.begin_run != nullptr) type_.begin_run(handler_);
+  for (const auto& function : functions_) function.second->BeginRun();
+}
+
+void HandlerHost::EndRun() {
+  for (const auto& function : std::views::reverse(functions_)) function.second->EndRun();
+  if (type_.end_run != nullptr) type_.end_run(handler_);
 }
 
 HandlerHost::~HandlerHost() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -12,8 +13,11 @@ namespace tailrace {
 /// One instance of a user's handler, behind the C ABI. Not thread-safe.
 class HandlerHost {
  public:
-  /// Runs the handler's constructor. Errors: kInvalid.
+  using FunctionTypes = std::map<std::string, const TailraceHandlerType*>;
+
+  /// Runs the constructors of the operator's `functions`, and the handler's. Errors: kInvalid.
   static Result<std::unique_ptr<HandlerHost>> Create(const TailraceHandlerType& table,
+                                                     const FunctionTypes& functions,
                                                      const OperatorSpec& spec,
                                                      const OperatorInputs& inputs);
   HandlerHost(const HandlerHost&) = delete;
@@ -25,14 +29,10 @@ class HandlerHost {
   /// handler can keep the interpreter's lock across them. Runs do not nest.
   class Run {
    public:
-    explicit Run(HandlerHost& host) : host_(host) {
-      if (host_.type_.begin_run != nullptr) host_.type_.begin_run(host_.handler_);
-    }
+    explicit Run(HandlerHost& host) : host_(host) { host_.BeginRun(); }
     Run(const Run&) = delete;
     Run& operator=(const Run&) = delete;
-    ~Run() {
-      if (host_.type_.end_run != nullptr) host_.type_.end_run(host_.handler_);
-    }
+    ~Run() { host_.EndRun(); }
 
    private:
     HandlerHost& host_;
@@ -56,6 +56,10 @@ class HandlerHost {
   HandlerHost(const TailraceHandlerType& own_table, const TailraceHandlerType& type)
       : own_table_(own_table), type_(type) {}
 
+  Status AddFunction(const std::string& name, const TailraceHandlerType& table);
+  void BeginRun();
+  void EndRun();
+
   template <class... Args>
   bool Call(HandlerCalls& calls, const char* name, int32_t (*callback)(void*, Args...),
             Args... args) {
@@ -74,6 +78,8 @@ class HandlerHost {
   TailraceHandlerType type_;
   void* handler_ = nullptr;
   Declarations declared_;
+  /// Each hosts an aggregate, and has its name.
+  std::vector<std::pair<std::string, std::unique_ptr<HandlerHost>>> functions_;
   /// `setup_` is set during the handler's constructor, and `calls_` during a callback.
   HandlerSetup* setup_ = nullptr;
   HandlerCalls* calls_ = nullptr;

@@ -13,8 +13,9 @@ Result<TailraceHandlerType> ReadHandlerTable(const TailraceHandlerType& table) {
   std::memcpy(&copy, &table, bytes);
   if (copy.abi_version > TAILRACE_ABI_VERSION)
     return Invalid("was built with a newer SDK than this daemon has. Run a newer Tailrace");
-  if (copy.name == nullptr || copy.create == nullptr || copy.on_row == nullptr ||
-      copy.on_timer == nullptr || copy.destroy == nullptr) {
+  const bool has_callbacks =
+      copy.aggregate != nullptr || (copy.on_row != nullptr && copy.on_timer != nullptr);
+  if (copy.name == nullptr || copy.create == nullptr || !has_callbacks || copy.destroy == nullptr) {
     return Invalid(
         "has a handler whose table of {} bytes lacks `name`, `create`, `on_row`, `on_timer` or "
         "`destroy`. Set them all, and set `size` to sizeof(TailraceHandlerType)",

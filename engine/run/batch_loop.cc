@@ -22,6 +22,16 @@ TimeBounds Least(TimeBounds a, TimeBounds b) {
   return {std::min(a.watermark, b.watermark), std::min(a.late_before, b.late_before)};
 }
 
+std::optional<Timers::Summary> CountedTimers(const FrozenBatch& batch) {
+  Timers::Summary all;
+  for (const StageReport& stage : batch.stages) {
+    if (!stage.op || stage.op->node != batch.boundary.order.counts_timers_of) continue;
+    if (!stage.op->event_timers) return std::nullopt;
+    all.Add(*stage.op->event_timers);
+  }
+  return all;
+}
+
 }  // namespace
 
 BatchLoop::BatchLoop(const Parts& parts, Progress progress)
@@ -49,7 +59,7 @@ Status BatchLoop::Run(const RunOptions& options) {
     const bool is_early = TRY(AwaitBatchEnd());
     if (parts_.run.stop_requested || IsInputUsedUp()) break;
     is_restarting_ = parts_.run.restart_requested;
-    if (is_restarting_) return EndBatch({.last = true});
+    if (is_restarting_) return EndBatch({.last = true, .writes_back = true});
     if (has_due_event_timers_ && parts_.committer.IsChangelogTooLong()) TRY(CatchUpWatermarks());
     TRY(EndBatch({.is_early = is_early}));
   }
@@ -58,7 +68,9 @@ Status BatchLoop::Run(const RunOptions& options) {
   TRY(Settle());
   if (options.mode == RunMode::kDrain) TRY(Drain(options.drain_until));
   parts_.run.SetPhase(RunPhase::kPublishing);
-  return EndBatch({.last = true});
+  // A write-back only spares the next start a replay, and a drain seldom has a next start.
+  const bool is_drained = options.mode == RunMode::kDrain && !parts_.run.stop_requested;
+  return EndBatch({.last = true, .writes_back = !is_drained});
 }
 
 Micros BatchLoop::BatchLength(bool is_idle) const {
@@ -125,7 +137,12 @@ Status BatchLoop::Drain(std::optional<Micros> until) {
   return {};
 }
 
+// A write-back would store what the drain is about to remove, so the caches are asked first.
 Result<Timers::Summary> BatchLoop::SummarizeEventTimers(size_t op) {
+  if (!parts_.committer.IsStoreCurrent()) {
+    TRY(EndBatch({.counts_timers_of = op}));
+    if (counted_timers_) return *counted_timers_;
+  }
   if (!parts_.committer.IsStoreCurrent()) TRY(EndBatch({.writes_back = true}));
   return Timers::SummarizeStored(parts_.store, parts_.layouts[op], TimerClock::kEvent);
 }
@@ -152,7 +169,7 @@ Status BatchLoop::CatchUpWatermarks() {
 }
 
 Status BatchLoop::EndBatch(BarrierOrder order) {
-  order.writes_back |= order.last || parts_.committer.WantsWriteBack(has_due_event_timers_);
+  order.writes_back |= !order.last && parts_.committer.WantsWriteBack(has_due_event_timers_);
   order.fires_timers_first = !order.last && parts_.committer.IsFarAheadOfStore();
   return CutAndCommit(std::move(order));
 }
@@ -167,6 +184,7 @@ Status BatchLoop::CutAndCommit(BarrierOrder order) {
            parts_.sources[source]->Confirm(batch.boundary.sources[source].partitions)));
   }
   UpdateProgress(batch);
+  counted_timers_ = CountedTimers(batch);
   TRY(parts_.committer.CommitBatch(batch, progress_));
   control_.Release();
   AfterCommit(batch.boundary, was_asked_for);

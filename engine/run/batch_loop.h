@@ -73,6 +73,8 @@ class BatchLoop {
   bool has_work_left_ = false;
   Micros next_processing_timer_ = kNever;
   Micros input_ended_at_ = kNoTime;
+  /// What the last batch's `counts_timers_of` has asked for, if all workers knew it.
+  std::optional<Timers::Summary> counted_timers_;
   std::vector<uint64_t> late_rows_reported_;
   Micros next_late_report_ = kNoTime;
 };

@@ -71,6 +71,14 @@ struct InitialStateSpec {
   std::vector<std::string> input_columns;
 };
 
+/// Where a handler or an aggregate is.
+struct CodeSpec {
+  /// A shared library, or else a Python file.
+  std::string library;
+  bool is_python = false;
+  std::string name;
+};
+
 struct OperatorSpec {
   std::string name;
   std::string location;
@@ -85,6 +93,8 @@ struct OperatorSpec {
   /// Where a Python handler's packages are. May be empty.
   std::string venv;
   std::string handler;
+  /// The user's own aggregates, by the names that the params call them.
+  std::map<std::string, CodeSpec> functions;
   std::map<std::string, std::string> params;
   std::map<std::string, std::vector<std::string>> list_params;
   std::optional<OutputTimeSpec> event_time;

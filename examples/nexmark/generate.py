@@ -4,8 +4,9 @@ import argparse
 import json
 import random
 import string
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,9 @@ HOT_CHANNELS = ["Google", "Facebook", "Baidu", "Apple"]
 
 
 class Site:
-    def __init__(self, seed: int, events_a_second: int) -> None:
-        self.draw = random.Random(seed)
+    def __init__(self, events_a_second: int, disorder_ms: int = MOST_DISORDER_MS) -> None:
+        self.draw = random.Random(0)
+        self.disorder_ms = disorder_ms
         self.step_ms = 1000 / events_a_second
         self.people = self.auctions = 0
         self.letters = "".join(self.draw.choices(string.ascii_lowercase, k=1 << 16))
@@ -85,24 +87,26 @@ class Site:
             "extra": self.text(68),
         }
 
-    def events(self, count: int) -> Iterator[tuple[str, Event]]:
+    def events(self, count: int, kinds: Container[str] = KINDS) -> Iterator[tuple[str, Event]]:
         for number in range(count):
-            kind = KINDS[number % len(KINDS)]
-            time = START_MS + int(number * self.step_ms) - self.draw.randrange(MOST_DISORDER_MS)
-            yield kind, getattr(self, kind)(time) | {"time": time}
+            if (kind := KINDS[number % len(KINDS)]) in kinds:
+                delay = int(self.draw.random() * self.disorder_ms)
+                time = START_MS + int(number * self.step_ms) - delay
+                yield kind, getattr(self, kind)(time) | {"time": time}
 
 
-def write_events(folder: Path, count: int, events_a_second: int, seed: int = 0) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def write_events(folder: Path, events: Iterable[tuple[str, Event]], parts: int = 1) -> None:
+    """Each kind has a folder, whose files take its events in turn."""
+    side = (("side", {"key": key, "value": str(key)}) for key in range(SIDE_ROWS))
+    encode = json.JSONEncoder(separators=(",", ":")).encode
     with ExitStack() as stack:
-        files = {
-            kind: stack.enter_context(open(folder / f"{kind}.jsonl", "w"))
-            for kind in {*KINDS, "side"}
-        }
-        for kind, event in Site(seed, events_a_second).events(count):
-            print(json.dumps(event, separators=(",", ":")), file=files[kind])
-        for key in range(SIDE_ROWS):
-            print(json.dumps({"key": key, "value": str(key)}), file=files["side"])
+        turns = {}
+        for kind in {*KINDS, "side"}:
+            (folder / kind).mkdir(parents=True, exist_ok=True)
+            paths = (folder / kind / f"{part}.jsonl" for part in range(parts))
+            turns[kind] = cycle([stack.enter_context(path.open("w")) for path in paths])
+        for kind, event in chain(events, side):
+            next(turns[kind]).write(encode(event) + "\n")
 
 
 if __name__ == "__main__":
@@ -110,4 +114,4 @@ if __name__ == "__main__":
     parser.add_argument("events", type=int)
     parser.add_argument("--rate", type=int, default=10_000, help="events a second, in event time")
     given = parser.parse_args()
-    write_events(Path(__file__).with_name("events"), given.events, given.rate)
+    write_events(Path(__file__).with_name("events"), Site(given.rate).events(given.events))

@@ -4,7 +4,7 @@ checkpoint: checkpoints/q11
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {bidder: int64, time: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}

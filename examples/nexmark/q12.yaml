@@ -4,7 +4,7 @@ checkpoint: checkpoints/q12
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {bidder: int64}
     other_fields: ignore
 

@@ -4,11 +4,11 @@ checkpoint: checkpoints/q13
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, bidder: int64, price: int64, time: timestamp}
     other_fields: ignore
   side:
-    file: {path: events/side.jsonl}
+    file: {path: events/side}
     schema: {key: int64, value: string}
     other_fields: ignore
 

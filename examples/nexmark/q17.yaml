@@ -4,7 +4,7 @@ checkpoint: checkpoints/q17
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, price: int64, time: timestamp}
     other_fields: ignore
 

@@ -4,7 +4,7 @@ checkpoint: checkpoints/q19
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, bidder: int64, price: int64, channel: string, url: string, time: timestamp, extra: string}
     other_fields: ignore
 

@@ -4,11 +4,11 @@ checkpoint: checkpoints/q20
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, bidder: int64, price: int64, channel: string, url: string, time: timestamp, extra: string}
     other_fields: ignore
   auction:
-    file: {path: events/auction.jsonl}
+    file: {path: events/auction}
     schema: {id: int64, item: string, description: string, first_bid: int64, reserve: int64, time: timestamp, expires: timestamp, seller: int64, category: int64, extra: string}
     other_fields: ignore
 

@@ -4,11 +4,11 @@ checkpoint: checkpoints/q3
 
 sources:
   person:
-    file: {path: events/person.jsonl}
+    file: {path: events/person}
     schema: {id: int64, name: string, city: string, state: string}
     other_fields: ignore
   auction:
-    file: {path: events/auction.jsonl}
+    file: {path: events/auction}
     schema: {id: int64, seller: int64, category: int64}
     other_fields: ignore
 

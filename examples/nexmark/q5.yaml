@@ -4,7 +4,7 @@ checkpoint: checkpoints/q5
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, time: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}
@@ -19,23 +19,16 @@ operators:
       size: 10s
       slide: 2s
     event_time: {column: window_time}
-  most:
+  hot:
     input: counts
     time: event
-    handler: {builtin: window}
+    handler: {builtin: top}
     params:
       size: 2s
-      aggregate: max(count)
-    event_time: {column: window_time}
-  hot:
-    input: {counts: {key: window_end}, most: {key: window_end}}
-    time: event
-    handler: {builtin: join}
-    params:
-      within: 0s
-      where: count = max_count
+      n: 1
+      ties: keep
+      order_by: count DESC
       columns: auction, count
-
 sinks:
   out:
     input: hot

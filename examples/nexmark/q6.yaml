@@ -4,12 +4,12 @@ checkpoint: checkpoints/q6
 
 sources:
   auction:
-    file: {path: events/auction.jsonl}
+    file: {path: events/auction}
     schema: {id: int64, seller: int64, time: timestamp, expires: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, price: int64, time: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}

@@ -4,29 +4,21 @@ checkpoint: checkpoints/q7
 
 sources:
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, bidder: int64, price: int64, time: timestamp, extra: string}
     other_fields: ignore
     event_time: {column: time, delay: 4s}
 
 operators:
-  highest:
+  winners:
     input: bid
     time: event
-    handler: {builtin: window}
+    handler: {builtin: top}
     params:
       size: 10s
-      aggregate: max(price)
-    event_time: {column: window_time}
-  winners:
-    input: {bid: {key: price}, highest: {key: max_price}}
-    time: event
-    handler: {builtin: join}
-    params:
-      within: 10s
-      where: time >= window_start
-      columns: bid.*
-
+      n: 1
+      ties: keep
+      order_by: price DESC
 sinks:
   out:
     input: winners

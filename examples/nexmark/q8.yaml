@@ -4,12 +4,12 @@ checkpoint: checkpoints/q8
 
 sources:
   person:
-    file: {path: events/person.jsonl}
+    file: {path: events/person}
     schema: {id: int64, name: string, time: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}
   auction:
-    file: {path: events/auction.jsonl}
+    file: {path: events/auction}
     schema: {seller: int64, time: timestamp}
     other_fields: ignore
     event_time: {column: time, delay: 4s}

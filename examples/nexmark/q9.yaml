@@ -4,12 +4,12 @@ checkpoint: checkpoints/q9
 
 sources:
   auction:
-    file: {path: events/auction.jsonl}
+    file: {path: events/auction}
     schema: {id: int64, item: string, description: string, first_bid: int64, reserve: int64, time: timestamp, expires: timestamp, seller: int64, category: int64, extra: string}
     other_fields: ignore
     event_time: {column: time, delay: 4s}
   bid:
-    file: {path: events/bid.jsonl}
+    file: {path: events/bid}
     schema: {auction: int64, bidder: int64, price: int64, time: timestamp, extra: string}
     other_fields: ignore
     event_time: {column: time, delay: 4s}

@@ -125,7 +125,7 @@ Expression CastTo(Expression from, const ColumnType& type, bool is_lenient) {
                           from.type.Precision() <= type.Precision() && type.Name() != "int32" &&
                           type.Name() != "float";
   const bool is_literal = from.is_literal;
-  if (keeps_form) return {type, std::move(from.evaluate), "", from.field, is_literal};
+  if (keeps_form) return {type, std::move(from.evaluate), "", from.field, is_literal, from.input};
   Conversion conversion(from.type, type, is_lenient);
   Expressions operand;
   operand.push_back(std::move(from));

@@ -26,11 +26,49 @@ struct Expression {
   std::optional<size_t> field;
   /// It then takes a null Frame.
   bool is_literal = false;
+  /// Which row of a Frame has `field`.
+  size_t input = 0;
 
   Kind GetKind() const { return type.GetKind(); }
   Datum operator()(TupleView row) const { return evaluate(&row); }
 };
 using Expressions = std::vector<Expression>;
+
+/// Evaluates an expression, and spares a column or a number the call.
+class Operand {
+ public:
+  Operand() = default;
+  /// It takes the expression's function.
+  explicit Operand(Expression& from)
+      : kind_(from.GetKind()), input_(from.input), field_(from.field.value_or(0)) {
+    if (from.field) {
+      form_ = FillsSlot(kind_) ? Form::kSlot : Form::kBytes;
+    } else if (from.is_literal && FillsSlot(kind_)) {
+      form_ = Form::kConstant;
+      constant_ = from.evaluate(nullptr);
+    }
+    evaluate_ = std::move(from.evaluate);
+  }
+
+  [[gnu::always_inline]] Datum operator()(Frame frame) const {
+    if (form_ == Form::kComputed) return evaluate_(frame);
+    if (form_ == Form::kConstant) return constant_;
+    const TupleView row = frame[input_];
+    if (row.IsNull(field_)) return {};
+    return form_ == Form::kSlot ? Datum(row.Int(field_)) : Datum(row.Text(field_));
+  }
+  Kind GetKind() const { return kind_; }
+
+ private:
+  enum class Form : uint8_t { kComputed, kConstant, kSlot, kBytes };
+
+  Form form_ = Form::kComputed;
+  Kind kind_ = Kind::kNull;
+  size_t input_ = 0;
+  size_t field_ = 0;
+  Datum constant_;
+  std::function<Datum(Frame)> evaluate_;
+};
 
 /// It copies the value's bytes.
 Expression Literal(const ColumnType& type, Datum value);
@@ -55,8 +93,8 @@ Datum RequireLiteral(const Expression& given, Kind kind, std::string_view what);
 /// Datums. That may be a Datum, or what one is made from.
 template <size_t kCount, class Compute>
 Expression Strict(ColumnType type, Expressions& arguments, Compute compute) {
-  std::array<std::function<Datum(Frame)>, kCount> parts;
-  for (size_t i = 0; i < kCount; ++i) parts[i] = std::move(arguments[i].evaluate);
+  std::array<Operand, kCount> parts;
+  for (size_t i = 0; i < kCount; ++i) parts[i] = Operand(arguments[i]);
   return {std::move(type),
           [parts = std::move(parts), compute = std::move(compute)](Frame frame) mutable {
             std::array<Datum, kCount> values;

@@ -7,13 +7,14 @@ namespace tailrace::sql {
 /// Makes a tuple of named expressions.
 class Projection {
  public:
-  explicit Projection(Expressions columns) : columns_(std::move(columns)) {}
-
-  Layout GetLayout() const {
-    Layout layout;
-    for (const Expression& column : columns_) layout.push_back({column.name, column.type});
-    return layout;
+  explicit Projection(Expressions columns) {
+    for (Expression& column : columns) {
+      layout_.push_back({column.name, column.type});
+      columns_.emplace_back(column);
+    }
   }
+
+  const Layout& GetLayout() const { return layout_; }
   size_t Size() const { return columns_.size(); }
 
   /// It lasts until the next call.
@@ -25,13 +26,13 @@ class Projection {
   TupleView operator()(TupleView row) { return (*this)(&row); }
 
   /// Fills the fields of another tuple, from `first` on.
-  void WriteTo(TupleWriter& tuple, size_t first, Frame frame) const {
-    for (const Expression& column : columns_)
-      column.evaluate(frame).Write(tuple, first++, column.GetKind());
+  [[gnu::flatten]] void WriteTo(TupleWriter& tuple, size_t first, Frame frame) const {
+    for (const Operand& column : columns_) column(frame).Write(tuple, first++, column.GetKind());
   }
 
  private:
-  Expressions columns_;
+  Layout layout_;
+  std::vector<Operand> columns_;
   TupleWriter tuple_;
 };
 

@@ -109,7 +109,7 @@ Expression Scope::ColumnAt(size_t input, size_t column) {
   const auto read = [input, field, kind = type.GetKind()](Frame frame) {
     return Datum::Read(frame[input], field, kind);
   };
-  return {type, read, name, field};
+  return {type, read, name, field, false, input};
 }
 
 Expression Scope::BindCondition(std::string text) {

@@ -18,6 +18,13 @@ struct Syntax {
   std::vector<Syntax> children;
 
   bool IsCall(std::string_view name) const { return kind == Kind::kCall && text == name; }
+  /// Equal for equal trees, and for no others. Stored names are made from it.
+  std::string Spelling() const {
+    std::string all =
+        std::to_string(static_cast<int>(kind)) + ":" + std::to_string(text.size()) + ":" + text;
+    for (const Syntax& child : children) all += "(" + child.Spelling() + ")";
+    return all;
+  }
 };
 
 /// As after SELECT. A star's text is the input in front of it, if there is one.

@@ -114,9 +114,15 @@ int64_t Position(Datum text, Datum sought) {
   return at == std::string_view::npos ? 0 : CountCharacters(text.Text().substr(0, at)) + 1;
 }
 
+// Most separators are one byte, which needs no comparison after the search.
+size_t FindPart(std::string_view text, std::string_view part) {
+  return part.size() == 1 ? text.find(part.front()) : text.find(part);
+}
+
 void Replace(std::string& result, Datum given, Datum from, Datum to) {
   std::string_view text = given.Text();
-  for (size_t at = 0; !from.Text().empty() && (at = text.find(from.Text())) != std::string::npos;) {
+  for (size_t at = 0;
+       !from.Text().empty() && (at = FindPart(text, from.Text())) != std::string::npos;) {
     result.append(text.substr(0, at)).append(to.Text());
     CheckTextSize(result.size());
     text.remove_prefix(at + from.Text().size());
@@ -128,7 +134,7 @@ void Replace(std::string& result, Datum given, Datum from, Datum to) {
 template <class Visit>
 void ForEachPart(std::string_view text, std::string_view separator, Visit visit) {
   while (true) {
-    const size_t at = separator.empty() ? SizeOfFirst(text, 1) : text.find(separator);
+    const size_t at = separator.empty() ? SizeOfFirst(text, 1) : FindPart(text, separator);
     if (!visit(text.substr(0, at)) || at >= text.size()) return;
     text.remove_prefix(at + separator.size());
   }

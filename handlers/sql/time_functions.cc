@@ -231,14 +231,19 @@ Expression FormatTime(Expressions& arguments) {
     if (!kFields.contains(format[at + 1]))
       throw HandlerError(std::format("in a time's format, one of {} must follow each %", kFields));
   }
-  return Strict<1>(ColumnType("string"), arguments,
-                   [format, text = std::string()](Datum time) mutable {
-                     text.clear();
-                     for (size_t at = 0; at < format.size(); ++at)
-                       format[at] == '%' ? AppendTimeField(format[++at], time.Time(), text)
-                                         : text.push_back(format[at]);
-                     return Datum(text);
-                   });
+  // Most rows are in the same second as the one before, and so have its text.
+  const int64_t step = format.contains("%f") ? 1 : 1'000'000;
+  const auto write = [format, step, text = std::string(),
+                      from = INT64_MAX - step](Datum time) mutable {
+    if (time.Int() >= from && time.Int() < from + step) return Datum(text);
+    from = FloorOf(time.Int(), step) * step;
+    text.clear();
+    for (size_t at = 0; at < format.size(); ++at)
+      format[at] == '%' ? AppendTimeField(format[++at], time.Time(), text)
+                        : text.push_back(format[at]);
+    return Datum(text);
+  };
+  return Strict<1>(ColumnType("string"), arguments, write);
 }
 
 Expression ParseTime(Expressions& arguments) {

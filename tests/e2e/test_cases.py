@@ -62,7 +62,7 @@ def test_the_example_handlers_pass_the_same_cases(project, language):
     assert not (project.folder / "checkpoint").exists()
 
 
-@pytest.mark.parametrize("name", ["cards", "devices", "orders"])
+@pytest.mark.parametrize("name", ["attribution", "cards", "devices", "orders"])
 def test_the_worked_examples_pass_their_cases(name):
     assert (
         tailrace("test", ROOT / "examples" / name / "cases.yaml", cwd=ROOT).stdout.count("ok ") > 1

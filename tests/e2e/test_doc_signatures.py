@@ -42,6 +42,7 @@ def test_python():
     package = ROOT / "sdk/python/tailrace"
     real = python_members((package / "_native.pyi").read_text())
     real |= python_members((package / "_handler.py").read_text())
+    real |= python_members((package / "_aggregate.py").read_text())
     real["Setup"] = {member for member in real["Setup"] if not member.startswith("__init__")}
     shown = python_members(re.sub(r"(def .*)", r"\1: ...", shown_in("python")))
     exported = set(re.findall(r'"(\w+)",', (package / "__init__.py").read_text()))

@@ -2,9 +2,11 @@
 
 import random
 import shutil
+import signal
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import groupby, product
 
 import pytest
 import yaml
@@ -191,3 +193,40 @@ def test_postgres(project, install):
         assert len(project.read(name, "warehouse/order_changes")) == len(events)
         rows = project.read(name, "warehouse/orders")
         assert sorted((row["id"], row["status"]) for row in rows) == sorted(current.items())
+
+
+def test_attribution(project, install):
+    topics, rng = install("attribution"), random.Random(4)
+    views, clicks = [], []
+    for second in range(0, 3 * 3600, 4):
+        view = {"ad": f"a{rng.randrange(60)}", "user": f"u{rng.randrange(40)}", "at": second}
+        views.append(view | {"campaign": f"c{int(view['ad'][1:]) % 15:02}"})
+        clicks.append(view | {"at": second + rng.randrange(2400)})
+    clicks.sort(key=lambda click: click["at"])
+    credits = defaultdict(list)
+    for view, click in product(views, clicks):
+        seconds = click["at"] - view["at"]
+        if 0 <= seconds <= 1800 and view["ad"] == click["ad"] and view["user"] == click["user"]:
+            credits[click["at"] // 3600, view["campaign"]].append((seconds, click["user"]))
+
+    for name, rows in (("ad-views", views), ("ad-clicks", clicks)):
+        dated = [row | {"at": str(START + timedelta(seconds=row["at"]))} for row in rows]
+        topics[name].send(dated, key="user")
+    project.run("--drain", code=-signal.SIGKILL, TAILRACE_CRASH_AT="batch-committed:1")
+    project.run("--drain")
+
+    def hour_of(row):
+        return (row["window_start"].replace(tzinfo=UTC) - START) // timedelta(hours=1)
+
+    users = {group: len({user for _, user in found}) for group, found in credits.items()}
+    report = {(hour_of(r), r["campaign"]): r for r in project.read("delta", "warehouse/hourly")}
+    assert {group: row["users"] for group, row in report.items()} == users
+    for group, found in credits.items():
+        seconds, _ = sorted(found)[-1 - len(found) // 20]
+        assert report[group]["p95_seconds"] == pytest.approx(seconds, rel=0.0101)
+    ranked = sorted(users, key=lambda group: (group[0], -users[group], group[1]))
+    best = [g for _, groups in groupby(ranked, lambda group: group[0]) for g in list(groups)[:10]]
+    top = sorted(
+        project.read("iceberg", "warehouse/top_ten"), key=lambda r: (hour_of(r), r["rank"])
+    )
+    assert [(hour_of(row), row["campaign"]) for row in top] == best

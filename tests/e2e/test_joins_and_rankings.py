@@ -1,4 +1,4 @@
-"""`join`, `enrich` by time, `aggregate` and `top`, on rows out of order, against DuckDB."""
+"""`join`, `enrich` by time and `top`, on rows out of order, against DuckDB."""
 
 import random
 import signal
@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.harness import builtin, table
 from tests.support.lake import bag
-from tests.support.questions import SCHEMA, assert_same_rows, data_from, with_times
+from tests.support.questions import SCHEMA, data_from
 
 
 @pytest.fixture(params=[1, 2], ids=["one worker", "two workers"])
@@ -29,13 +29,6 @@ def two_sides(data, handler, **params):
     data.database.sql("create view even as from data where n % 2 = 0")
     data.database.sql("create view odd as from data where n % 2 <> 0")
     return builtin(handler, {"even": {}, "odd": {}}, "site", "event", **params)
-
-
-def assert_last_changes_agree(data, op, key_width, question):
-    rows = with_times(data.run(op))
-    last = {tuple(row[:key_width]): row for row in rows}
-    assert_same_rows(last.values(), data.database.sql(question).fetchall())
-    return rows
 
 
 @pytest.mark.parametrize("kind", ["inner", "left", "full"])
@@ -128,51 +121,12 @@ def test_enrichs_ttl_counts_in_event_time(project):
     assert [row["found"] for row in project.run().rows] == [7, None]
 
 
-RUNNING = """count(*) AS rows, count(DISTINCT label) AS labels, sum(DISTINCT n) AS total,
-    count(DISTINCT exact) FILTER (WHERE x > 0) AS prices, min_by(n * 2, n) AS least,
-    stddev(n) AS spread, var_pop(exact) AS variance, max(label) AS last"""
-
-
-@pytest.mark.parametrize("mode", ["real-time", "micro-batch"])
-@pytest.mark.parametrize("key", ["site", None])
-def test_running_aggregates(data, key, mode):
-    data.project.config["mode"] = mode
-    assert_last_changes_agree(
-        data,
-        builtin("aggregate", key=key, aggregate=RUNNING),
-        1 if key else 0,
-        f"select {'site,' if key else ''} {RUNNING} from data group by all",
-    )
-
-
-@pytest.mark.parametrize("params", [{}, {"time": "event", "every": "10d"}])
-def test_a_running_aggregate_is_emitted_only_when_it_changes_or_is_due(data, params):
-    op = builtin("aggregate", key="site", aggregate="max(n)", **params)
-    rows = assert_last_changes_agree(data, op, 1, "select site, max(n) from data group by all")
-    ((count,),) = data.database.sql("select count(*) from data").fetchall()
-    assert len(rows) < count / 5
-
-
-@pytest.mark.parametrize("key", ["site", None])
-@pytest.mark.parametrize("slide", [12, 4])
-def test_distinct_in_windows(data, key, slide):
-    op = builtin("window", key=key, time="event", size="12h", slide=f"{slide}h", aggregate=RUNNING)
-    data.assert_agrees(
-        op,
-        f"""select {"site," if key else ""} start, start + interval 12 hour, {RUNNING}
-            from (select *, time_bucket(interval {slide} hour, ts) - to_hours(back) as start
-                  from data, range(0, 12, {slide}) as steps(back)) group by all""",
-    )
-    assert data.project.tool("state", "--operator", "op", "--variable", "distinct").rows == []
-
-
 ORDER = "exact DESC, label, x, ts, n DESC"
 RANK = "row_number() over ({} order by exact desc nulls last, label, x, ts, n desc nulls last)"
 
 
 def test_a_running_top(data):
-    assert_last_changes_agree(
-        data,
+    data.assert_last_changes_agree(
         builtin("top", key="site", n=4, order_by=ORDER, columns="ts, exact"),
         2,
         f"select site, {RANK.format('partition by site')} as r, ts, exact from data qualify r <= 4",
@@ -186,6 +140,48 @@ def test_the_top_of_each_window_of_all_keys(data):
                 {RANK.format("partition by start")} as r, {", ".join(SCHEMA)}
             from data qualify r <= 2""",
     )
+
+
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_the_top_of_each_window_with_its_ties(data, count):
+    params = {"size": "1d", "n": count, "ties": "keep", "order_by": "n % 5 DESC"}
+    data.assert_agrees(
+        builtin("top", key="site", time="event", columns="ts, n", **params),
+        f"""select site, time_bucket(interval 1 day, ts) as start, start + interval 1 day,
+                rank() over (partition by site, start order by n % 5 desc nulls last) as r, ts, n
+            from data qualify r <= {count}""",
+    )
+    for variable in ("orders", "rows"):
+        assert data.project.tool("state", "--operator", "op", "--variable", variable).rows == []
+
+
+def test_a_top_forgets_a_key_after_its_ttl(project):
+    with_times_and_amounts(project)
+    project.through(
+        builtin("top", time="event", n=2, order_by="amount", columns="amount", ttl="10s")
+    )
+    project.add_file({"key": "a", "amount": time, "time": time} for time in (0, 9, 18, 28))
+    ranked = [(row["rank"], row["amount"]) for row in project.run("--drain").rows]
+    assert ranked == [(1, 0), (2, 9), (1, 28)]
+    assert project.tool("state", "--operator", "op", "--variable", "rows").rows == []
+
+
+@pytest.mark.parametrize("kind", ["inner", "full"])
+def test_a_join_keeps_no_row_that_the_other_input_has_passed(project, kind):
+    with_times_and_amounts(project)
+    project.config["sources"]["ahead"] = project.source | {"file": {"path": "ahead.jsonl"}}
+    (project.folder / "ahead.jsonl").write_text(
+        "".join(f'{{"key": "a", "amount": {time}, "time": {time}}}\n' for time in (100, 200))
+    )
+    project.source["event_time"] = project.source["event_time"] | {"delay": "1h"}
+    params = {"within": "10s", "type": kind, "columns": "ahead.amount, rows.amount AS other"}
+    inputs = {"ahead": {"load_first": True}, "rows": {}}
+    project.add_file({"key": "a", "amount": time, "time": time} for time in (105, 150, 205))
+    project.through(builtin("join", inputs, time="event", **params))
+    pairs = [(row["amount"], row["other"]) for row in project.run().rows]
+    assert pairs == [(100, 105), *[(None, 150)] * (kind == "full"), (200, 205)]
+    kept = project.tool("state", "--operator", "op", "--variable", "right").rows
+    assert [row["value"]["amount"] for row in kept] == [205]
 
 
 def test_windows_chain_by_a_time_inside_them(data):

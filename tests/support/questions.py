@@ -100,6 +100,12 @@ class Data:
         assert len(expected) >= least
         assert_same_rows(with_times(self.run(op)), expected)
 
+    def assert_last_changes_agree(self, op, key_width, question):
+        rows = with_times(self.run(op))
+        last = {tuple(row[:key_width]): row for row in rows}
+        assert_same_rows(last.values(), self.database.sql(question).fetchall())
+        return rows
+
 
 SOURCES = ["generated", *(PUBLIC_QUERIES if PUBLIC_DATA else [])]
 

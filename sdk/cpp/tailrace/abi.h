@@ -21,7 +21,25 @@ extern "C" {
 enum { TAILRACE_VALUE = 0, TAILRACE_LIST = 1, TAILRACE_MAP = 2 };
 /* TAILRACE_OWN_CLOCK is the one that the operator's `time` names. */
 enum { TAILRACE_PROCESSING_CLOCK = 0, TAILRACE_EVENT_CLOCK = 1, TAILRACE_OWN_CLOCK = 2 };
-enum { TAILRACE_NOW = 0, TAILRACE_WATERMARK = 1, TAILRACE_LATE_BEFORE = 2 };
+/* An input's index is added to TAILRACE_INPUT_LATE_BEFORE. */
+enum {
+  TAILRACE_NOW = 0,
+  TAILRACE_WATERMARK = 1,
+  TAILRACE_LATE_BEFORE = 2,
+  TAILRACE_INPUT_LATE_BEFORE = 256
+};
+/* The steps of an aggregate. Each takes one tuple, but for the merge, which takes two:
+ *   TYPES   nothing -> the text `struct<value:VALUE,partial:PARTIAL,result:RESULT>`
+ *   START   a value -> a partial result
+ *   MERGE   an earlier and a later partial result -> one
+ *   FINISH  a partial result -> a tuple whose one field is the result
+ * VALUE and PARTIAL are structs. */
+enum {
+  TAILRACE_AGGREGATE_TYPES = 0,
+  TAILRACE_AGGREGATE_START = 1,
+  TAILRACE_AGGREGATE_MERGE = 2,
+  TAILRACE_AGGREGATE_FINISH = 3
+};
 enum {
   TAILRACE_PARAM_TEXT = 0,
   TAILRACE_PARAM_INTEGER = 1,
@@ -134,6 +152,12 @@ typedef struct TailraceHost {
   int32_t (*edit)(TailraceSession*, int32_t state, TailraceBytes key, char** tuple, size_t* size);
   /* As `emit`, but the row is a tombstone. Without bytes, it has only the current key's columns. */
   int32_t (*emit_tombstone)(TailraceSession*, int32_t output, TailraceBytes tuple);
+
+  /* At any time. These list the operator's `functions`, and run a step of one. The result lasts
+   * until that function's next step. */
+  int32_t (*function_at)(TailraceSession*, int32_t index, TailraceBytes* name);
+  int32_t (*aggregate)(TailraceSession*, int32_t function, int32_t step,
+                       const TailraceBytes* tuples, TailraceBytes* result);
 } TailraceHost;
 
 /* A callback that fails calls the host's `fail`, then returns null or a negative number. */
@@ -153,6 +177,10 @@ typedef struct TailraceHandlerType {
    * lock may be held between them. Callbacks may come outside a run too. */
   void (*begin_run)(void* handler);
   void (*end_run)(void* handler);
+  /* Set only for an aggregate, in place of the `on_` callbacks. Of the host, an aggregate may use
+   * only `fail` and `handler_type`. */
+  int32_t (*aggregate)(void* handler, int32_t step, const TailraceBytes* tuples,
+                       TailraceBytes* result);
 } TailraceHandlerType;
 
 /* A library exports this as `tailrace_handler_at`. It returns null past the last handler. */

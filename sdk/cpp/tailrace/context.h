@@ -81,6 +81,10 @@ class Context {
   Timestamp Watermark() const { return Read(TAILRACE_WATERMARK); }
   /// No row before this time can still come.
   Timestamp LateBefore() const { return Read(TAILRACE_LATE_BEFORE); }
+  /// The same for one input, which may be ahead of the others.
+  Timestamp LateBefore(Input input) const {
+    return Read(TAILRACE_INPUT_LATE_BEFORE + input.index_);
+  }
 
   /// On the clock that the operator's `time` names. Setting the same timer again changes nothing.
   void SetTimer(Timestamp time) const {

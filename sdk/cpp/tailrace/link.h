@@ -37,6 +37,20 @@ struct Link {
     return result;
   }
 
+  /// Runs a callback from the daemon. No exception may cross the ABI.
+  template <class Callback>
+  int32_t Guard(Callback callback) const noexcept {
+    try {
+      callback();
+      return 0;
+    } catch (const std::exception& error) {
+      host->fail(session, ToAbi(error.what()));
+    } catch (...) {
+      host->fail(session, ToAbi("it threw something that is no std::exception"));
+    }
+    return -1;
+  }
+
   [[noreturn, gnu::cold, gnu::noinline]] void ThrowRefusal() const {
     throw HandlerError(std::string(FromAbi(host->last_error(session))));
   }

@@ -71,6 +71,7 @@ class Input {
   bool operator==(const Input&) const = default;
 
  private:
+  friend class Context;
   friend class Row;
   friend class Setup;
   explicit Input(int32_t index) : index_(index) {}

@@ -142,7 +142,7 @@ class Setup {
                               detail::ToAbi(detail::Whole<T>::Name()))};
   }
 
-  /// The same four, with columns that are known only at run time.
+  /// The same, with columns that are known only at run time.
   ValueState<Values> Value(std::string_view name, Layout layout, Duration ttl = {}) const {
     const detail::Whole<Values> format(std::move(layout));
     return {link_, Declare(TAILRACE_VALUE, name, "", format.Name(), ttl), format};
@@ -160,6 +160,14 @@ class Setup {
             format};
   }
 
+  MapState<Values, Values> Map(std::string_view name, Layout key, Layout layout,
+                               Duration ttl = {}) const {
+    const detail::Whole<Values> key_format(std::move(key));
+    const detail::Whole<Values> format(std::move(layout));
+    return {link_, Declare(TAILRACE_MAP, name, key_format.Name(), format.Name(), ttl), format,
+            key_format};
+  }
+
   tailrace::Output<Values> Output(Layout layout, std::string_view name = {}) const {
     const detail::Whole<Values> format(std::move(layout));
     return {link_,
@@ -174,6 +182,9 @@ class Setup {
             link_.Call(&TailraceHost::declare_output_like, detail::ToAbi(name), input.index_),
             input};
   }
+
+  /// For what abi.h offers beyond this class.
+  detail::Link& Abi() const { return link_; }
 
  private:
   template <class T>

@@ -2,12 +2,12 @@
 
 // The one header that a handler includes. It needs C++20 and nothing but the standard library.
 
-#include <exception>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "abi.h"
+#include "aggregate.h"
 #include "context.h"
 #include "row.h"
 #include "setup.h"
@@ -41,20 +41,6 @@ struct Instance {
   Link link;
   std::unique_ptr<Handler> handler;
   std::vector<Row> rows;
-
-  /// No exception may cross the ABI.
-  template <class Callback>
-  int32_t Run(Callback callback) noexcept {
-    try {
-      callback();
-      return 0;
-    } catch (const std::exception& error) {
-      link.host->fail(link.session, ToAbi(error.what()));
-    } catch (...) {
-      link.host->fail(link.session, ToAbi("it threw something that is no std::exception"));
-    }
-    return -1;
-  }
 };
 
 template <class T>
@@ -63,7 +49,7 @@ struct EntryPoints {
     auto instance = std::make_unique<Instance>();
     instance->link.host = host;
     instance->link.session = session;
-    const int32_t result = instance->Run([&] {
+    const int32_t result = instance->link.Guard([&] {
       if (host->size < sizeof(TailraceHost)) {
         throw HandlerError(
             "it was built with a newer SDK than this daemon has. Run a newer Tailrace");
@@ -77,19 +63,19 @@ struct EntryPoints {
   static int32_t OnRow(void* handler, const TailraceRow* row) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
-    return instance.Run([&] { instance.handler->OnRow(Row(*row), context); });
+    return instance.link.Guard([&] { instance.handler->OnRow(Row(*row), context); });
   }
 
   static int32_t OnTimer(void* handler, const TailraceTimer* timer) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
-    return instance.Run([&] { instance.handler->OnTimer(FromAbi(*timer), context); });
+    return instance.link.Guard([&] { instance.handler->OnTimer(FromAbi(*timer), context); });
   }
 
   static int32_t OnRows(void* handler, const TailraceRow* const* rows, size_t count) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
-    return instance.Run([&] {
+    return instance.link.Guard([&] {
       instance.rows.clear();
       for (const TailraceRow* row : std::span(rows, count)) instance.rows.emplace_back(*row);
       instance.handler->OnRows(instance.rows, context);
@@ -99,12 +85,12 @@ struct EntryPoints {
   static int32_t OnInitialState(void* handler, const TailraceRow* row) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
-    return instance.Run([&] { instance.handler->OnInitialState(Row(*row), context); });
+    return instance.link.Guard([&] { instance.handler->OnInitialState(Row(*row), context); });
   }
 
   static int32_t Destroy(void* handler) {
     const std::unique_ptr<Instance> instance(static_cast<Instance*>(handler));
-    return instance->Run([&] { instance->handler->Close(); });
+    return instance->link.Guard([&] { instance->handler->Close(); });
   }
 };
 
@@ -125,6 +111,7 @@ constexpr TailraceHandlerType DescribeHandler(const char* name) noexcept {
           kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
           kLacksOnInitialState ? nullptr : EntryPoints<T>::OnInitialState,
           EntryPoints<T>::Destroy,
+          nullptr,
           nullptr,
           nullptr};
 }
@@ -156,3 +143,8 @@ tailrace_handler_at(size_t index) {  // NOLINT(readability-identifier-naming): a
 #define TAILRACE_HANDLER(name, ...)                                                    \
   static const ::tailrace::detail::Registration TAILRACE_REGISTRATION_AT(__COUNTER__)( \
       ::tailrace::detail::DescribeHandler<__VA_ARGS__>(name))
+
+/// Offers a class derived from Aggregate, under the name that an operator's `functions` gives.
+#define TAILRACE_AGGREGATE(name, ...)                                                  \
+  static const ::tailrace::detail::Registration TAILRACE_REGISTRATION_AT(__COUNTER__)( \
+      ::tailrace::detail::AggregateInstance<__VA_ARGS__>::Describe(name))

@@ -273,6 +273,13 @@ Object CurrentKey(const PyContext& self) {
   return parts.size() == 1 ? Object(parts[0]) : nb::tuple(parts);
 }
 
+Object LateBefore(const PyContext& self, const InputColumns* input) {
+  int64_t time = 0;
+  Ask(*self.session, &TailraceHost::read_time,
+      input == nullptr ? TAILRACE_LATE_BEFORE : TAILRACE_INPUT_LATE_BEFORE + input->index, &time);
+  return ToPythonClamped(detail::ToTimestamp(time));
+}
+
 void SendTimer(const PyContext& self, decltype(&TailraceHost::set_timer) function, Timestamp time,
                std::optional<Clock> clock, std::string_view tag) {
   const TailraceTimer timer{time.time_since_epoch().count(),
@@ -301,7 +308,7 @@ void BindContext(nb::module_& module) {
       .def("info", [](const PyContext& self) { return self->Info(); })
       .def("now", [](const PyContext& self) { return ToPythonClamped(self->Now()); })
       .def("watermark", [](const PyContext& self) { return ToPythonClamped(self->Watermark()); })
-      .def("late_before", [](const PyContext& self) { return ToPythonClamped(self->LateBefore()); })
+      .def("late_before", LateBefore, "input"_a = nb::none())
       .def("timers", [](const PyContext& self) { return self->Timers(); })
       .def(
           "set_timer",
@@ -358,6 +365,10 @@ void Bind(nb::module_& module) {
                                 bool has_on_initial_state) {
     return reinterpret_cast<uintptr_t>(MakeHandlerType(std::move(handler_class), std::move(name),
                                                        has_on_rows, has_on_initial_state));
+  });
+  module.def("aggregate_type", [](Object aggregate_class, std::string name) {
+    return reinterpret_cast<uintptr_t>(
+        MakeAggregateType(std::move(aggregate_class), std::move(name)));
   });
 }
 

@@ -134,32 +134,103 @@ int32_t OnInitialState(void* handler, const TailraceRow* row) {
       [&] { self.Call(nb::getattr(self.handler, "on_initial_state"), self.RowOf(*row)); });
 }
 
+struct AggregateInstance : Instance {
+  using Format = detail::Whole<nb::object>;
+  struct Types {
+    Format value;
+    Format partial;
+    Codec result;
+  };
+
+  std::unique_ptr<Types> types;
+  std::string type_names;
+  TupleWriter out;
+
+  std::string_view Step(int32_t step, const TailraceBytes* tuples) {
+    const auto read = [&](const Format& format, size_t i) {
+      return format.Read(TupleView(detail::FromAbi(tuples[i])));
+    };
+    const Format& partial = types->partial;
+    if (step == TAILRACE_AGGREGATE_START)
+      return partial.Write(out, handler.attr("start")(read(types->value, 0))).Encoded();
+    if (step == TAILRACE_AGGREGATE_MERGE)
+      return partial.Write(out, handler.attr("merge")(read(partial, 0), read(partial, 1)))
+          .Encoded();
+    if (step == TAILRACE_AGGREGATE_TYPES) return type_names;
+    out.Reset(1);
+    types->result.Write(out, 0, handler.attr("finish")(read(partial, 0)));
+    return out.View().Encoded();
+  }
+};
+
+void* CreateAggregate(const TailraceHost* host, TailraceSession* session) {
+  const InterpreterLock lock;
+  auto made = std::make_unique<AggregateInstance>();
+  made->session->link.host = host;
+  made->session->link.session = session;
+  const auto& type = static_cast<const PythonType&>(*host->handler_type(session));
+  const int32_t result = made->Run([&] {
+    const nb::object codecs =
+        nb::module_::import_("tailrace._aggregate").attr("codecs_of")(type.handler_class);
+    made->types = std::make_unique<AggregateInstance::Types>(
+        AggregateInstance::Format(nb::cast<Codec>(codecs[0])),
+        AggregateInstance::Format(nb::cast<Codec>(codecs[1])), nb::cast<Codec>(codecs[2]));
+    const AggregateInstance::Types& types = *made->types;
+    made->type_names = "struct<value:" + types.value.Name() + ",partial:" + types.partial.Name() +
+                       ",result:" + types.result.type.Name() + ">";
+    made->handler = type.handler_class();
+  });
+  return result < 0 ? nullptr : static_cast<Instance*>(made.release());
+}
+
+int32_t RunAggregate(void* handler, int32_t step, const TailraceBytes* tuples,
+                     TailraceBytes* result) {
+  auto& self = static_cast<AggregateInstance&>(InstanceAt(handler));
+  return self.Run([&] { *result = detail::ToAbi(self.Step(step, tuples)); });
+}
+
+int32_t DestroyAggregate(void* handler) {
+  const InterpreterLock lock;
+  delete &static_cast<AggregateInstance&>(InstanceAt(handler));
+  return 0;
+}
+
 int32_t Destroy(void* handler) {
   const InterpreterLock lock;
   const std::unique_ptr<Instance> self(&InstanceAt(handler));
   return self->Run([&] { self->handler.attr("close")(); });
 }
 
+const TailraceHandlerType* Keep(TailraceHandlerType callbacks, nb::object handler_class,
+                                std::string name) {
+  // Never destroyed, since at exit nobody holds the interpreter's lock.
+  static auto* const kTypes = new std::vector<std::unique_ptr<PythonType>>();
+  PythonType& type = *kTypes->emplace_back(
+      std::make_unique<PythonType>(callbacks, std::move(handler_class), std::move(name)));
+  type.size = sizeof(TailraceHandlerType);
+  type.abi_version = TAILRACE_ABI_VERSION;
+  type.name = type.own_name.c_str();
+  type.begin_run = [](void* handler) { InstanceAt(handler).run.emplace(); };
+  type.end_run = [](void* handler) { InstanceAt(handler).run.reset(); };
+  return &type;
+}
+
 }  // namespace
 
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
                                            bool has_on_rows, bool has_on_initial_state) {
-  // Never destroyed, since at exit nobody holds the interpreter's lock.
-  static auto* const kTypes = new std::vector<std::unique_ptr<PythonType>>();
-  PythonType& type = *kTypes->emplace_back(std::make_unique<PythonType>(
-      TailraceHandlerType{.size = sizeof(TailraceHandlerType),
-                          .abi_version = TAILRACE_ABI_VERSION,
-                          .create = Create,
-                          .on_row = OnRow,
-                          .on_timer = OnTimer,
-                          .on_rows = has_on_rows ? OnRows : nullptr,
-                          .on_initial_state = has_on_initial_state ? OnInitialState : nullptr,
-                          .destroy = Destroy,
-                          .begin_run = [](void* handler) { InstanceAt(handler).run.emplace(); },
-                          .end_run = [](void* handler) { InstanceAt(handler).run.reset(); }},
-      std::move(handler_class), std::move(name)));
-  type.name = type.own_name.c_str();
-  return &type;
+  return Keep({.create = Create,
+               .on_row = OnRow,
+               .on_timer = OnTimer,
+               .on_rows = has_on_rows ? OnRows : nullptr,
+               .on_initial_state = has_on_initial_state ? OnInitialState : nullptr,
+               .destroy = Destroy},
+              std::move(handler_class), std::move(name));
+}
+
+const TailraceHandlerType* MakeAggregateType(nb::object aggregate_class, std::string name) {
+  return Keep({.create = CreateAggregate, .destroy = DestroyAggregate, .aggregate = RunAggregate},
+              std::move(aggregate_class), std::move(name));
 }
 
 }  // namespace tailrace::python

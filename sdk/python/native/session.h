@@ -64,5 +64,7 @@ struct OwnedRow {
 /// Describes a subclass of Handler for the rest of the process.
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
                                            bool has_on_rows, bool has_on_initial_state);
+/// The same for a subclass of Aggregate.
+const TailraceHandlerType* MakeAggregateType(nb::object aggregate_class, std::string name);
 
 }  // namespace tailrace::python

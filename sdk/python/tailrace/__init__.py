@@ -1,5 +1,6 @@
 """Write a subclass of Handler, and name it in a pipeline's `handler`."""
 
+from tailrace._aggregate import Aggregate
 from tailrace._handler import Handler, Setup
 from tailrace._native import (
     Clock,
@@ -17,6 +18,7 @@ from tailrace._native import (
 )
 
 __all__ = [
+    "Aggregate",
     "Clock",
     "Context",
     "Handler",

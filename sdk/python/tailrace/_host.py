@@ -13,6 +13,7 @@ from pathlib import Path
 from types import ModuleType
 
 from tailrace import _native
+from tailrace._aggregate import Aggregate
 from tailrace._handler import Handler, Setup
 from tailrace._native import HandlerError
 
@@ -105,12 +106,16 @@ def load(file: bytes, name: bytes, venv: bytes) -> int:
     handlers = {
         name: value
         for name, value in vars(import_file(path)).items()
-        if isinstance(value, type) and issubclass(value, Handler) and value is not Handler
+        if isinstance(value, type)
+        and issubclass(value, Handler | Aggregate)
+        and value not in (Handler, Aggregate)
     }
     if class_name not in handlers:
         known = f"Choose from: {', '.join(handlers)}" if handlers else "Write one"
         raise HandlerError(f"{path} has no tailrace.Handler named '{class_name}'. {known}")
     handler = handlers[class_name]
+    if issubclass(handler, Aggregate):
+        return _native.aggregate_type(handler, class_name)
 
     def has(method: str) -> bool:
         return getattr(handler, method) is not getattr(Handler, method)

@@ -117,8 +117,8 @@ class Context:
         """The wall clock. It stands still during a callback."""
     def watermark(self) -> datetime:
         """Event-time timers up to here fire. The earliest datetime before the first."""
-    def late_before(self) -> datetime:
-        """No row before this time can still come."""
+    def late_before(self, input: Input | None = None) -> datetime:
+        """No row before this time can still come: from that input, or from any."""
     def set_timer(self, time: datetime, clock: Clock | None = None, tag: str = "") -> None:
         """By default on the clock that `time:` names. It replaces the key's timer of that tag."""
     def delete_timer(
@@ -163,3 +163,4 @@ class Session:
     def output_like(self, name: str, input: int, /) -> RowOutput: ...
 
 def handler_type(handler: type, name: str, on_rows: bool, on_initial_state: bool, /) -> int: ...
+def aggregate_type(aggregate: type, name: str, /) -> int: ...
