@@ -58,7 +58,7 @@ find_library(RDKAFKA_LIBRARY rdkafka REQUIRED)
 set(TAILRACE_PROFILE "" CACHE STRING "generate or use, for a profile-guided unity build")
 set(profiled_folders
   common/base common/row connectors/file connectors/formats engine/flow engine/handler handlers
-  state)
+  handlers/sql state)
 set(profile_options.generate -fprofile-generate)
 # Code that the training never ran is optimised as usual. Threads make the counts inexact.
 set(profile_options.use -fprofile-use -fprofile-partial-training -fprofile-correction -flto -w)

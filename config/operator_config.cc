@@ -3,7 +3,6 @@
 
 #include <fmt/ranges.h>
 
-#include "common/base/log.h"
 #include "config/parts.h"
 #include "engine/handler/handler_library.h"
 
@@ -96,29 +95,6 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op, bool may_lack_key)
 }
 
 }  // namespace
-
-void WarnOfWindowTimes(const PipelineSpec& spec) {
-  const auto has_windows = [](const OperatorSpec& op) {
-    return op.library == kBuiltinLibrary && (op.handler == "window" || op.handler == "top");
-  };
-  for (const OperatorSpec& op : spec.operators) {
-    if (!has_windows(op) || !op.event_time) continue;
-    const bool feeds_windows = std::ranges::any_of(spec.operators, [&](const OperatorSpec& other) {
-      return has_windows(other) && std::ranges::contains(other.inputs[0].streams, op.name);
-    });
-    if (op.event_time->column == "window_end" && feeds_windows) {
-      log::Warn(
-          "{}: `window_end` lies outside its window, so a later window may count it in the next "
-          "one. Use `window_time`",
-          op.location);
-    } else if (op.event_time->column == "window_start" && op.event_time->delay == 0) {
-      log::Warn(
-          "{}: `window_start` is long past when its window ends, so the run will fail. Use "
-          "`window_time`",
-          op.location);
-    }
-  }
-}
 
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =

@@ -15,7 +15,8 @@ Result<std::vector<ColumnOptions>> ParseColumns(const Node& schema);
 std::vector<ColumnOptions> RawColumns(bool is_from_kafka);
 Status AddSource(const std::string& name, const Node& node, PipelineConfig& config);
 Result<SourceConfig> ParseSourceWithoutColumns(const Node& node);
-void WarnOfWindowTimes(const PipelineSpec& spec);
+/// It logs warnings too.
+Status CheckChains(const PipelineConfig& config);
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config);
 Status AddInitialState(const Node& node, OperatorSpec& op, PipelineConfig& config);
 /// The share of one topic in a sink that fills a table for each.

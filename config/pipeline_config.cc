@@ -146,7 +146,7 @@ Result<PipelineConfig> LoadPipeline(const std::string& path) {
   PipelineConfig file;
   file.document = std::make_shared<const Node>(TRY(Node::Load(path)));
   PipelineConfig config = TRY(file.With({}));
-  WarnOfWindowTimes(config.spec);
+  TRY(CheckChains(config));
   return config;
 }
 

@@ -25,6 +25,12 @@ bool HasDistinct(const sql::Syntax& call) {
   return !call.children.empty() && call.children[0].IsCall("DISTINCT");
 }
 
+bool CallsAggregate(const sql::Syntax& syntax) {
+  const bool is_one = syntax.kind == sql::Syntax::Kind::kCall &&
+                      (syntax.text == "avg" || std::ranges::contains(kFunctionNames, syntax.text));
+  return is_one || std::ranges::any_of(syntax.children, CallsAggregate);
+}
+
 std::string DefaultName(const sql::Syntax& item, sql::Scope& scope) {
   const sql::Syntax& call = WithoutFilter(item);
   const std::vector<sql::Syntax>& arguments =
@@ -37,7 +43,7 @@ std::string DefaultName(const sql::Syntax& item, sql::Scope& scope) {
 
 }  // namespace
 
-Aggregates::Aggregates(const Setup& setup) {
+Aggregates::Aggregates(const Setup& setup, bool are_for_sessions) : distinct_(are_for_sessions) {
   ReadParam(setup, "aggregate", "count(*)", [&](std::string text) {
     for (const sql::SelectItem& item : sql::ParseSelectList(std::move(text))) AddItem(item, setup);
     distinct_.Declare(setup);
@@ -46,7 +52,8 @@ Aggregates::Aggregates(const Setup& setup) {
 
 void Aggregates::AddItem(const sql::SelectItem& item, const Setup& setup) {
   const sql::Syntax& call = WithoutFilter(item.syntax);
-  if (call.kind != sql::Syntax::Kind::kCall || std::islower(call.text[0]) == 0)
+  if (call.kind != sql::Syntax::Kind::kCall || std::islower(call.text[0]) == 0 ||
+      std::ranges::any_of(call.children, CallsAggregate))
     throw HandlerError(kWantedItem);
   sql::Scope scope(setup);
   const std::string name = item.name.empty() ? DefaultName(item.syntax, scope) : item.name;

@@ -16,7 +16,7 @@ namespace tailrace::builtin {
 class Aggregates {
  public:
   /// From the param `aggregate`.
-  explicit Aggregates(const Setup& setup);
+  explicit Aggregates(const Setup& setup, bool are_for_sessions = false);
 
   Aggregates(const Aggregates&) = delete;
   Aggregates& operator=(const Aggregates&) = delete;

@@ -3,22 +3,9 @@
 #include <format>
 #include <numeric>
 
-#include <xxhash.h>
+#include "handlers/state_names.h"
 
 namespace tailrace::builtin {
-namespace {
-
-// It does not depend on the aggregates' order or names, so those may change between runs.
-std::string VariableFor(const sql::Syntax& syntax, const sql::Expression& value) {
-  constexpr size_t kLongestName = 32;
-  const auto is_plain = [](char c) { return c == '_' || (c > 0 && std::isalnum(c) != 0); };
-  if (value.field && value.name.size() <= kLongestName && std::ranges::all_of(value.name, is_plain))
-    return "distinct_" + value.name;
-  const std::string spelling = syntax.Spelling();
-  return std::format("distinct_{:016x}", XXH3_64bits(spelling.data(), spelling.size()));
-}
-
-}  // namespace
 
 DistinctValues::Admitted DistinctValues::Add(const std::string& aggregate,
                                              const sql::Syntax& syntax, sql::Scope& scope,
@@ -26,7 +13,10 @@ DistinctValues::Admitted DistinctValues::Add(const std::string& aggregate,
   sql::Expression value = scope.Bind(syntax);
   if (value.GetKind() == sql::Kind::kNested || value.GetKind() == sql::Kind::kNull)
     throw HandlerError(std::format("there is no DISTINCT of {}", value.type.Name()));
-  std::string variable = VariableFor(syntax, value);
+  // It does not depend on the aggregates' order or names, so those may change between runs.
+  std::string variable = value.field && !value.name.empty()
+                             ? NameWithWord(stem_, value.name)
+                             : NameWithDigest(stem_, syntax.Spelling());
   const auto known = std::ranges::find(arguments_, variable, &Argument::variable);
   Argument& argument = known != arguments_.end()
                            ? *known

@@ -21,6 +21,9 @@ class DistinctValues {
     const bool* is_new;
   };
 
+  explicit DistinctValues(bool is_for_sessions)
+      : stem_(is_for_sessions ? "session_distinct" : "distinct") {}
+
   /// `filter` may be null.
   Admitted Add(const std::string& aggregate, const sql::Syntax& syntax, sql::Scope& scope,
                const bool* filter);
@@ -58,6 +61,7 @@ class DistinctValues {
   void Collect(const Argument& argument, Timestamp first, Timestamp last);
   void AdmitNone();
 
+  std::string_view stem_;
   std::deque<Argument> arguments_;
 
   // These only keep their memory between calls.

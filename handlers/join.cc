@@ -4,6 +4,7 @@
 #include "handlers/params.h"
 #include "handlers/slot_editor.h"
 #include "handlers/sql/projection.h"
+#include "handlers/state_names.h"
 #include "handlers/tuple_state.h"
 
 namespace tailrace::builtin {
@@ -19,13 +20,14 @@ class Join : public Handler {
   explicit Join(Setup& setup)
       : scope_(ScopeOfBoth(setup)),
         condition_(ConditionParam(setup, "where", "TRUE", scope_)),
-        columns_(ColumnsParam(setup, scope_)),
+        columns_(UniqueColumns(setup, scope_)),
         out_(setup.Output(columns_.GetLayout())) {
     const std::optional<Duration> within = SpanParam(setup, "within");
     const std::optional<Duration> before = SpanParam(setup, "before");
     const Duration ttl = LengthParam(setup, "ttl");
-    if (within ? ttl.count() > 0 : before.has_value())
-      throw HandlerError("give it `within` (with `before`, if need be), or else `ttl`, or neither");
+    if (within && ttl.count() > 0)
+      throw HandlerError("params.ttl: `within` bounds the state already. Remove one of the two");
+    if (before && !within) throw HandlerError("params.before: add `within`, which may be 0s");
     if (within) time_of_.emplace(setup);
     const size_t type = ChoiceParam(setup, "type", {"inner", "left", "full"});
     sides_.reserve(2);
@@ -99,6 +101,18 @@ class Join : public Handler {
     return sql::Scope(std::move(inputs));
   }
 
+  static sql::Expressions UniqueColumns(const Setup& setup, sql::Scope& scope) {
+    sql::Expressions columns = ColumnsParam(setup, scope);
+    for (const sql::Expression& column : columns) {
+      if (std::ranges::count(columns, column.name, &sql::Expression::name) == 1) continue;
+      throw HandlerError(
+          std::format("two columns are named '{0}'. Rename one in the param `columns`, as in "
+                      "`{1}.{0} AS other_{0}`",
+                      column.name, scope.Inputs()[1].name));
+    }
+    return columns;
+  }
+
   // Unlike other lengths, it may be zero.
   static std::optional<Duration> SpanParam(const Setup& setup, std::string_view name) {
     const std::optional<Duration> span = setup.OptionalParam<Duration>(name);
@@ -115,7 +129,8 @@ class Join : public Handler {
     for (const ColumnInfo& column : std::span(layout).subspan(1))
       kept.push_back(whole.Bind({sql::Syntax::Kind::kName, column.name}));
     Side side{input, is_outer, reach, sql::Projection(std::move(kept)),
-              TupleMap<Arrival>(setup.Map<Arrival>(index == 0 ? "left" : "right", layout, ttl))};
+              TupleMap<Arrival>(setup.Map<Arrival>(
+                  NameWithWord(time_of_ ? "waiting" : "rows", from.name), layout, ttl))};
     side.nulls.Reset(layout.size());
     return side;
   }

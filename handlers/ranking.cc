@@ -3,24 +3,32 @@
 #include <ranges>
 
 #include "handlers/params.h"
+#include "handlers/state_names.h"
 
 namespace tailrace::builtin {
 
-Ranking::Ranking(Setup& setup, WindowColumns window, bool keeps_ties)
+Ranking::Ranking(Setup& setup, const Windows& windows)
     : count_(setup.Param<int64_t>("n")),
-      keeps_ties_(keeps_ties),
+      keeps_ties_(windows.keep_ties),
+      emits_changes_(windows.size.count() == 0),
       scope_(setup),
       order_(ReadParam(setup, "order_by", "",
                        [&](std::string text) { return SortKey(std::move(text), scope_); })),
       columns_(ColumnsParam(setup, scope_)),
       layout_(columns_.GetLayout()),
-      orders_(setup.Map<Timestamp>("orders", {{"places", ColumnType("list<binary>")}})),
-      rows_(setup.Map<RankedRow>("rows", layout_)),
-      window_(window),
+      orders_(setup.Map<Timestamp>(VariableName("orders", windows),
+                                   {{"places", ColumnType("list<binary>")}})),
+      rows_(setup.Map<RankedRow>(VariableName("rows", windows), layout_)),
+      window_(windows.columns),
       out_(setup.Output(OutputLayout())) {
   constexpr int64_t kMostRanks = 10'000;
   if (count_ < 1 || count_ > kMostRanks)
     throw HandlerError(std::format("params.n: give a number from 1 to {}", kMostRanks));
+}
+
+std::string Ranking::VariableName(std::string_view stem, const Windows& windows) const {
+  return NameWithDigest(stem, std::format("{} {} {} {}", order_.Spelling(), windows.size.count(),
+                                          windows.offset.count(), windows.keep_ties));
 }
 
 Layout Ranking::OutputLayout() const {
@@ -71,6 +79,7 @@ std::optional<size_t> Ranking::Add(Timestamp group, TupleView row) {
   // Writing over a row that leaves costs less than removing it.
   if (!is_tie) own.id = places_.empty() ? ids_.Next() : places_[0].id;
 
+  const auto ranks_before = static_cast<int64_t>(before.Count());
   key_.append(reinterpret_cast<const char*>(&own), sizeof own);
   list_.Reset(at + 1 + kept - behind);
   for (size_t i = 0; i < at; ++i) list_.SetText(i, before.Text(i));
@@ -83,6 +92,8 @@ std::optional<size_t> Ranking::Add(Timestamp group, TupleView row) {
     for (int64_t tie = id == own.id ? 1 : 0; tie < rows; ++tie) rows_.Remove({id, tie});
   }
   rows_.Put({own.id, own.rows - 1}, columns_(row));
+  // `n` has shrunk since they were emitted.
+  for (int64_t rank = count_ + 1; emits_changes_ && rank <= ranks_before; ++rank) Withdraw(rank);
   return at;
 }
 
@@ -96,6 +107,11 @@ void Ranking::LoadPlaces(Timestamp group, size_t first) {
 void Ranking::StartRow(int64_t rank) {
   tuple_.Reset(window_.Count() + 1 + layout_.size());
   tuple_.SetInt(window_.Count(), rank);
+}
+
+void Ranking::Withdraw(int64_t rank) {
+  StartRow(rank);
+  out_.EmitTuple(tuple_.View(), true);
 }
 
 void Ranking::Emit(Timestamp group, size_t first, Timestamp start, Timestamp end) {
@@ -117,15 +133,13 @@ void Ranking::Emit(Timestamp group, size_t first, Timestamp start, Timestamp end
   }
 }
 
-void Ranking::Remove(Timestamp group, bool withdraws) {
+void Ranking::Remove(Timestamp group) {
   LoadPlaces(group, 0);
   orders_.Remove(group);
   int64_t rank = 0;
   for (const auto& [id, rows] : places_) {
     for (int64_t tie = 0; tie < rows; ++tie) rows_.Remove({id, tie});
-    if (!withdraws) continue;
-    StartRow(++rank);
-    out_.EmitTuple(tuple_.View(), true);
+    if (emits_changes_) Withdraw(++rank);
   }
 }
 

@@ -22,14 +22,22 @@ TAILRACE_FIELDS(RankedRow, place_id, tie);
 /// that a row that has no place costs one read.
 class Ranking {
  public:
-  Ranking(Setup& setup, WindowColumns window, bool keeps_ties);
+  /// Without a `size`, there is one group, whose ranks are emitted as they change.
+  struct Windows {
+    Duration size{};
+    Duration offset{};
+    WindowColumns columns;
+    bool keep_ties = false;
+  };
+
+  Ranking(Setup& setup, const Windows& windows);
 
   /// Returns the row's place from 0, if it has one.
   std::optional<size_t> Add(Timestamp group, TupleView row);
   /// From the place `first` on. The times are those of its window.
   void Emit(Timestamp group, size_t first, Timestamp start = {}, Timestamp end = {});
-  /// With `withdraws`, it emits a tombstone for each rank.
-  void Remove(Timestamp group, bool withdraws);
+  /// Without windows, it emits a tombstone for each rank.
+  void Remove(Timestamp group);
 
  private:
   /// Stored after the bytes of a place's SortKey.
@@ -46,9 +54,12 @@ class Ranking {
   /// Fills `places_` from `first` on.
   void LoadPlaces(Timestamp group, size_t first);
   void StartRow(int64_t rank);
+  void Withdraw(int64_t rank);
+  std::string VariableName(std::string_view stem, const Windows& windows) const;
 
   int64_t count_;
   bool keeps_ties_;
+  bool emits_changes_;
   sql::Scope scope_;
   SortKey order_;
   sql::Projection columns_;

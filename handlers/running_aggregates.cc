@@ -34,7 +34,7 @@ class RunningAggregates : public Handler {
         partial.reset();
         continue;
       }
-      if (lifetime_.Renew(row, ctx)) Expire(emits_now ? partial.has_value() : IsEmitPending(ctx));
+      if (lifetime_.Renew(row, ctx)) Expire(emits_now ? partial.has_value() : TakeEmitTimers(ctx));
       partial = Add(row, ctx);
     }
     if (!emits_now || !partial) return;
@@ -43,8 +43,11 @@ class RunningAggregates : public Handler {
   }
 
   void OnTimer(const Timer& timer, Context& ctx) override {
-    if (!KeyLifetime::Owns(timer)) return Emit();
-    if (lifetime_.Expire()) Expire(IsEmitPending(ctx));
+    if (KeyLifetime::Owns(timer)) {
+      if (lifetime_.Expire()) Expire(TakeEmitTimers(ctx));
+    } else if (TakeEmitTimers(ctx)) {
+      Emit();
+    }
   }
 
  private:
@@ -69,8 +72,13 @@ class RunningAggregates : public Handler {
       out_.EmitTuple(ResultsOf(*partial));
   }
 
-  static bool IsEmitPending(const Context& ctx) {
-    return !std::ranges::all_of(ctx.Timers(), KeyLifetime::Owns);
+  // Rows may be far ahead of the watermark, and one row with the results covers them all. Returns
+  // whether there was such a timer.
+  static bool TakeEmitTimers(const Context& ctx) {
+    std::vector<Timer> timers = ctx.Timers();
+    std::erase_if(timers, KeyLifetime::Owns);
+    for (const Timer& timer : timers) ctx.DeleteTimer(timer.time, timer.clock);
+    return !timers.empty();
   }
 
   void Expire(bool has_news) {

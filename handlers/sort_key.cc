@@ -40,6 +40,10 @@ SortKey::SortKey(std::string text, sql::Scope& scope) {
     const ColumnType& type = parts_.emplace_back(scope.Bind(syntax), is_descending).first.type;
     if (type.GetKind() == sql::Kind::kNested)
       throw HandlerError(std::format("values of {} have no order", type.Name()));
+    if (parts_.back().first.is_literal)
+      throw HandlerError("a constant orders nothing. Name a column");
+    spelling_ += std::format("{} {} {} {};", syntax.Spelling(), is_descending,
+                             static_cast<int>(type.GetKind()), type.Scale());
   }
 }
 

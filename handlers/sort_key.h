@@ -17,9 +17,12 @@ class SortKey {
   SortKey(std::string text, sql::Scope& scope);
 
   void Append(TupleView row, std::string& bytes) const;
+  /// Equal for two lists whose bytes can be compared.
+  const std::string& Spelling() const { return spelling_; }
 
  private:
   std::vector<std::pair<sql::Expression, bool>> parts_;
+  std::string spelling_;
 };
 
 }  // namespace tailrace::builtin

@@ -10,20 +10,20 @@ namespace {
 /// Emits each rank whose row changes.
 class RunningTop : public Handler {
  public:
-  explicit RunningTop(Setup& setup) : lifetime_(setup), ranking_(setup, {}, false) {
+  explicit RunningTop(Setup& setup) : lifetime_(setup), ranking_(setup, {}) {
     if (setup.OptionalParam<std::string>("ties"))
       throw HandlerError("params.ties: this needs `size`. Without it, each rank has one row");
   }
 
   void OnRow(const Row& row, Context& ctx) override {
-    if (row.IsTombstone()) return ranking_.Remove({}, true);
-    if (lifetime_.Renew(row, ctx)) ranking_.Remove({}, false);
+    if (row.IsTombstone()) return ranking_.Remove({});
+    if (lifetime_.Renew(row, ctx)) ranking_.Remove({});
     if (const std::optional<size_t> place = ranking_.Add({}, row.AsTuple()))
       ranking_.Emit({}, *place);
   }
 
   void OnTimer(const Timer& timer, Context& /*ctx*/) override {
-    if (KeyLifetime::Owns(timer) && lifetime_.Expire()) ranking_.Remove({}, false);
+    if (KeyLifetime::Owns(timer) && lifetime_.Expire()) ranking_.Remove({});
   }
 
  private:
@@ -38,7 +38,8 @@ class WindowTop : public Handler {
       : time_of_(setup),
         size_(LengthParam(setup, "size")),
         offset_(setup.Param("offset", Duration()) % size_),
-        ranking_(setup, WindowColumns(setup), ChoiceParam(setup, "ties", {"first", "keep"}) == 1) {}
+        ranking_(setup, {size_, offset_, WindowColumns(setup),
+                         ChoiceParam(setup, "ties", {"first", "keep"}) == 1}) {}
 
   void OnRow(const Row& row, Context& ctx) override {
     if (row.IsTombstone()) return;
@@ -48,7 +49,7 @@ class WindowTop : public Handler {
 
   void OnTimer(const Timer& timer, Context& /*ctx*/) override {
     ranking_.Emit(timer.time, 0, timer.time - size_, timer.time);
-    ranking_.Remove(timer.time, false);
+    ranking_.Remove(timer.time);
   }
 
  private:
@@ -59,6 +60,11 @@ class WindowTop : public Handler {
 };
 
 std::unique_ptr<Handler> MakeTop(Setup& setup) {
+  if (setup.OptionalParam<std::string>("slide")) {
+    throw HandlerError(
+        "params.slide: its windows do not slide. Put a sliding `window` in front, and give `top` "
+        "that slide as its `size`");
+  }
   if (LengthParam(setup, "size").count() > 0) return std::make_unique<WindowTop>(setup);
   return std::make_unique<RunningTop>(setup);
 }

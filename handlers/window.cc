@@ -35,7 +35,7 @@ class Window : public Handler {
         slide_(LengthParam(setup, "slide")),
         offset_(setup.Param("offset", Duration())),
         gap_(LengthParam(setup, "gap")),
-        aggregates_(setup),
+        aggregates_(setup, gap_.count() > 0),
         open_(setup.Map<Span>("open", aggregates_.PartialLayout())),
         sliced_for_(setup.Value<Sliding>("sliced_for")),
         early_(setup),

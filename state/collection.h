@@ -46,6 +46,8 @@ class Collection {
   bool complete = false;
   /// The collection is too large to cache whole.
   bool large = false;
+  /// Its stored items are to leave the cache once the write-back has been applied.
+  bool is_to_shed = false;
 
  private:
   struct Dead {

@@ -134,7 +134,10 @@ class KeyCache {
   void Freeze(ChangelogWriter& log);
   /// Appends all that the store lacks to `changes`. Call it only just after Freeze. `prepare` runs
   /// for each key first, with that key as the current one.
-  void WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare);
+  ///
+  /// A changed key pins all its cached items. So if those have crowded the changes out, Release
+  /// sheds the items of large collections of which few have changed.
+  void WriteBack(ByteBuffer& changes, bool is_crowded, FunctionRef<void()> prepare);
   /// Unpins the entries of a write-back. Call it once the store has applied that.
   void Release();
   /// Frees all entries. No other call may follow.
@@ -248,7 +251,7 @@ class KeyCache {
 
   // In key_cache_batches.cc: what happens at a batch's end.
   void FreezeEntry(CacheEntry& entry, ChangelogWriter& log);
-  void WriteBackEntry(CacheEntry& entry, ByteBuffer& changes);
+  void WriteBackEntry(CacheEntry& entry, bool is_crowded, ByteBuffer& changes);
   void Trim(CacheEntry& entry, size_t index);
 
   StoreReader& store_;

@@ -11,6 +11,7 @@ namespace {
 
 // One collection may keep the cache's budget divided by this.
 constexpr size_t kLargestShare = 16;
+constexpr size_t kLeastItemsToShed = 32;
 
 void LogCell(SpaceId space, std::string_view subkey, Cell& cell, ChangelogWriter& log) {
   if (cell.progress != Cell::Progress::kDirty) return;
@@ -75,7 +76,7 @@ void KeyCache::Freeze(ChangelogWriter& log) {
   }
 }
 
-void KeyCache::WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare) {
+void KeyCache::WriteBack(ByteBuffer& changes, bool is_crowded, FunctionRef<void()> prepare) {
   Invariant(dirty_.empty(), "a write-back takes only what the changelog has");
   ++write_backs_;
   is_writing_back_ = true;
@@ -86,7 +87,7 @@ void KeyCache::WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare) {
     for (CacheEntry::Owner& owner : owners) {
       entry_ = owner.get();
       prepare();
-      WriteBackEntry(*entry_, changes);
+      WriteBackEntry(*entry_, is_crowded, changes);
       entry_->index = stored_.size();
       stored_.push_back(std::move(owner));
     }
@@ -95,7 +96,7 @@ void KeyCache::WriteBack(ByteBuffer& changes, FunctionRef<void()> prepare) {
   unstored_bytes_ = 0;
 }
 
-void KeyCache::WriteBackEntry(CacheEntry& entry, ByteBuffer& changes) {
+void KeyCache::WriteBackEntry(CacheEntry& entry, bool is_crowded, ByteBuffer& changes) {
   entry.unstored = false;
   entry.mark = write_backs_;
   for (uint32_t i = 0; i < value_spaces_.size(); ++i)
@@ -106,12 +107,15 @@ void KeyCache::WriteBackEntry(CacheEntry& entry, ByteBuffer& changes) {
     if (collection == nullptr) continue;
     const StoredPrefix prefix = PrefixOf(entry, {true, i});
     size_t count = 0;
+    size_t changed = 0;
     collection->items.ForEach([&](Item& item) {
+      changed += item.cell.IsUnstored() ? 1 : 0;
       WriteBackCell(prefix, item.subkey.View(), item.cell, changes);
       needs_trim |= !item.cell.present;
       ++count;
     });
-    needs_trim |= collection->large || count > kMaxItemsLoaded;
+    collection->is_to_shed = is_crowded && count >= kLeastItemsToShed && changed < count / 4;
+    needs_trim |= collection->is_to_shed || collection->large || count > kMaxItemsLoaded;
   }
   if (needs_trim || !HoldsState(entry)) to_trim_.push_back(&entry);
 }
@@ -141,7 +145,8 @@ void KeyCache::Trim(CacheEntry& entry, size_t index) {
     present += item.cell.present ? 1 : 0;
     bytes += ItemBytes(item);
   });
-  const bool too_many = present > kMaxItemsLoaded && bytes > budget_bytes_ / kLargestShare;
+  const bool too_many = std::exchange(collection.is_to_shed, false) ||
+                        (present > kMaxItemsLoaded && bytes > budget_bytes_ / kLargestShare);
   collection.items.EraseIf([&](const Item& item) {
     if (item.cell.IsUnstored() || (item.cell.present && !too_many)) return false;
     Charge(entry, 0, ItemBytes(item));

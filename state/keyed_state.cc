@@ -13,8 +13,8 @@ namespace {
 // write-back, and for a batch's changelog before and after its compression.
 constexpr size_t CacheShare(size_t memory_bytes) { return memory_bytes / 2; }
 // Rows wait while a write-back is encoded, so its size is bounded however much memory there is.
-constexpr size_t UnstoredShare(size_t memory_bytes) {
-  return std::min(memory_bytes / 4, 256 * kMiB);
+constexpr size_t UnstoredShare(size_t memory_bytes, size_t slack) {
+  return std::min(memory_bytes / 4, slack * 256 * kMiB);
 }
 constexpr size_t IndexShare(size_t memory_bytes) { return memory_bytes / 24; }
 
@@ -34,7 +34,8 @@ StoredIndex IndexIn(StoreReader& store, SpaceId space, const KeyedStateOptions& 
 
 KeyedState::KeyedState(const Store& store, const WallClock& clock, const KeyedStateOptions& options)
     : layout_(options.layout),
-      unstored_share_(UnstoredShare(options.memory_bytes)),
+      unstored_share_(UnstoredShare(options.memory_bytes, options.slack)),
+      batch_share_(BatchShare(UnstoredShare(options.memory_bytes, 1))),
       store_(store),
       clock_(clock),
       cache_(store_, CacheShare(options.memory_bytes)),
@@ -60,6 +61,8 @@ size_t KeyedState::Sweep(Micros now, size_t steps) {
 }
 
 FrozenState KeyedState::Freeze(bool writes_back) {
+  const size_t dirty_bytes = cache_.DirtyBytes();
+  const bool is_crowded = cache_.UnstoredBytes() > BatchShare(unstored_share_);
   ChangelogWriter log(layout_, logged_bytes_ + (logged_bytes_ / 8));
   cache_.Freeze(log);
   expiries_.Seal();
@@ -69,12 +72,16 @@ FrozenState KeyedState::Freeze(bool writes_back) {
     ByteBuffer& changes = frozen.written_back;
     // Encoded changes are smaller than cached ones. Room that is not used takes no memory.
     changes.Reserve(UnstoredBytes());
-    cache_.WriteBack(changes, [&] { timers_.PrepareWriteBack(); });
+    cache_.WriteBack(changes, is_crowded, [&] { timers_.PrepareWriteBack(); });
     processing_timers_.WriteBack(changes);
     event_timers_.WriteBack(changes);
     expiries_.WriteBack(changes);
   }
-  wants_write_back_ = UnstoredBytes() > CarriedShare(unstored_share_);
+  // Keys with large collections fill each batch with few changes, until a write-back has shed them.
+  constexpr size_t kMostCachedPerLogged = 32;
+  const bool is_bloated = is_crowded && !writes_back && dirty_bytes > batch_share_ &&
+                          dirty_bytes > kMostCachedPerLogged * logged_bytes_;
+  wants_write_back_ = is_bloated || UnstoredBytes() > CarriedShare(unstored_share_);
   return frozen;
 }
 
@@ -92,7 +99,7 @@ size_t KeyedState::UnstoredBytes() const {
 }
 
 bool KeyedState::IsFull() const {
-  return cache_.DirtyBytes() > BatchShare(unstored_share_) || UnstoredBytes() > unstored_share_;
+  return cache_.DirtyBytes() > batch_share_ || UnstoredBytes() > unstored_share_;
 }
 
 }  // namespace tailrace

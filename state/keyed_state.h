@@ -14,6 +14,8 @@ struct KeyedStateOptions {
   size_t worker = 0;
   size_t workers = 1;
   size_t memory_bytes = 0;
+  /// How many times the usual bound a write-back may have.
+  size_t slack = 1;
 };
 
 /// What the end of a batch takes from one KeyedState.
@@ -89,6 +91,8 @@ class KeyedState {
   StateLayout layout_;
   /// The most memory for what the store lacks.
   size_t unstored_share_;
+  /// The most for what one batch has changed.
+  size_t batch_share_;
   bool wants_write_back_ = false;
   /// The size of the last batch's frame, to reserve room for the next.
   size_t logged_bytes_ = 0;

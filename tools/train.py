@@ -105,6 +105,37 @@ def pipelines() -> Iterator[Config]:
     yield pipeline("customer", window, "event", {"gap": "1m", "aggregate": AGGREGATES})
     yield pipeline("order", dedupe, "event", {"within": "20s"})
     yield pipeline("order", dedupe, "none", {"within": "200ms"}, ttl_eviction_interval="100ms")
+    yield from chained_pipelines()
+
+
+def chained_pipelines() -> Iterator[Config]:
+    def op(builtin: str, input: Any, key: Any, time: str, **params: Any) -> Config:
+        keyed = {"key": key} if key else {}
+        handler = {"builtin": builtin}
+        return {"input": input, "handler": handler, "time": time, "params": params} | keyed
+
+    def chain(time: str, **operators: Config) -> Config:
+        return pipeline("", {}, time, {}, operators=operators)
+
+    computed = """* EXCEPT (price), items * 1.25 AS due, strftime(at, '%Y-%m-%d') AS day,
+        CASE WHEN hour(at) BETWEEN 8 AND 18 THEN lower(customer)
+             ELSE split_part(customer, '@', 1) END AS name, length(replace(customer, 'e', '')) AS size"""
+    dated = op("select", "in", None, "none", columns=computed, where="items < 200 AND shop % 9 > 0")
+    counts = """count(*) AS n, count(*) FILTER (WHERE items > 9) AS large, max(name), mean(items),
+        count(DISTINCT items), count(DISTINCT items) FILTER (WHERE items > 9) AS kinds"""
+    totals = op("aggregate", "dated", ["shop", "day"], "none", aggregate=counts)
+    yield chain("none", dated=dated, op=totals)
+    yield chain("none", op=op("top", "in", "customer", "none", n=5, order_by="items DESC"))
+    few = op("filter", "in", None, "none", where="items IN (3, 7) OR price < 9")
+    both: Config = {"few": {}, "in": {}}
+    columns = 'few.*, "in".items AS more, "in".at AS later'
+    yield chain("none", few=few, op=op("join", both, "customer", "none", columns=columns))
+    pairs = op("join", both, "shop", "event", within="2s", columns=columns, where="few.items > 2")
+    best = op("top", "pairs", "shop", "event", size="5s", n=1, order_by="more DESC")
+    timed = {"event_time": {"column": "later"}}
+    yield chain("event", few=few, pairs=pairs | timed, op=best)
+    lookup = op("enrich", both, "shop", "none", lookup="few", columns="customer AS last")
+    yield chain("none", few=few, op=lookup)
 
 
 def main() -> None:

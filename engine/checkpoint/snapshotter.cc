@@ -71,7 +71,7 @@ bool Snapshotter::IsChangelogLong() const {
 }
 
 bool Snapshotter::IsChangelogTooLong() const {
-  return changelog_bytes_ >= kLeastBytesForWriteBack && IsChangelogLong();
+  return changelog_bytes_ >= kLeastBytesForWriteBack * spec_.Slack() && IsChangelogLong();
 }
 
 Status Snapshotter::Begin(const Commit& head) {

@@ -3,6 +3,7 @@
 // A pipeline as the engine sees it. Each `location` is the file, line and key of a part, for
 // messages.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -152,6 +153,10 @@ struct PipelineSpec {
   std::vector<SourceSpec> sources;
   std::vector<OperatorSpec> operators;
   std::vector<SinkSpec> sinks;
+
+  /// The factor on the bounds that keep a write-back's pause and a start's replay short. A long
+  /// `batch_interval` has traded both for throughput already.
+  size_t Slack() const { return std::clamp<Micros>(batch_interval / (5 * kSecond), 1, 6); }
 };
 
 }  // namespace tailrace

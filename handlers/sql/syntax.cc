@@ -247,6 +247,8 @@ class Parser {
       return CallOf("date_part", std::move(unit), ReadExpression());
     }
     if (name == "count" && tokens_.Take("*")) return CallOf(name);
+    if (name == "now")
+      throw HandlerError("there is no now(), since a replay must give the same rows");
     // It may be a column's name too.
     if (!tokens_.IsAt(")", 1) && !tokens_.IsAt(",", 1) && tokens_.Take("DISTINCT"))
       return CallOf(name, CallOf("DISTINCT", ReadExpression()));

@@ -20,7 +20,7 @@ from tests.bench import (
     wide_rows,
 )
 from tests.bench.tools import BUILD
-from tests.bench.versus import ingest, keyed, state_latency, windows
+from tests.bench.versus import ingest, keyed, nexmark, state_latency, windows
 from tests.bench.versus import parts as versus
 from tests.bench.versus.narrowing import ENGINES, WORKLOADS, Narrowing
 
@@ -43,6 +43,7 @@ PARTS: dict[str, Callable[[Path], bool]] = {
     "shards": shards.measure,
 }
 NARROWABLE_PARTS: dict[str, Callable[[Narrowing, Path], bool]] = {
+    "nexmark": nexmark.measure,
     "windows": windows.from_files,
     "windows-kafka": windows.from_kafka,
     "state-latency": state_latency.measure,

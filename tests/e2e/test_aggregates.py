@@ -198,6 +198,14 @@ def test_a_key_expires_after_its_last_row(project, params):
     assert stored(project, "partial") == stored(project, "distinct_time") == []
 
 
+def test_every_emits_a_backlog_once(project):
+    project.with_event_time()
+    project.source["event_time"]["delay"] = "1d"
+    project.through(builtin("aggregate", time="event", every="1m"))
+    project.add_file({"key": "a", "time": time} for time in (1, 30, 200, 400, 8000))
+    assert project.run("--drain").rows == [{"key": "a", "count": 5}]
+
+
 @pytest.mark.parametrize("slide", [60, 20])
 def test_early_results_are_replaced_by_the_final_ones(project, slide):
     project.with_event_time()

@@ -1,6 +1,7 @@
 """`join`, `enrich` by time and `top`, on rows out of order, against DuckDB."""
 
 import random
+import re
 import signal
 
 import pytest
@@ -41,7 +42,7 @@ def test_a_join_within_a_span(data, kind):
             on even.site = odd.site and {where}
             and odd.ts between even.ts - interval 1 hour and even.ts + interval 5 hour""",
     )
-    for side in ("left", "right"):
+    for side in ("waiting_even", "waiting_odd"):
         assert data.project.tool("state", "--operator", "op", "--variable", side).rows == []
 
 
@@ -125,6 +126,14 @@ ORDER = "exact DESC, label, x, ts, n DESC"
 RANK = "row_number() over ({} order by exact desc nulls last, label, x, ts, n desc nulls last)"
 
 
+def assert_has_no_ranking(project):
+    known = project.tool("state", "--operator", "op", "--variable", "rows", code=2).error
+    variables = set(re.findall(r"\b(?:orders|rows)_[0-9a-f]{12}", known))
+    assert len(variables) == 2
+    for variable in variables:
+        assert project.tool("state", "--operator", "op", "--variable", variable).rows == []
+
+
 def test_a_running_top(data):
     data.assert_last_changes_agree(
         builtin("top", key="site", n=4, order_by=ORDER, columns="ts, exact"),
@@ -151,8 +160,7 @@ def test_the_top_of_each_window_with_its_ties(data, count):
                 rank() over (partition by site, start order by n % 5 desc nulls last) as r, ts, n
             from data qualify r <= {count}""",
     )
-    for variable in ("orders", "rows"):
-        assert data.project.tool("state", "--operator", "op", "--variable", variable).rows == []
+    assert_has_no_ranking(data.project)
 
 
 def test_a_top_forgets_a_key_after_its_ttl(project):
@@ -161,9 +169,79 @@ def test_a_top_forgets_a_key_after_its_ttl(project):
         builtin("top", time="event", n=2, order_by="amount", columns="amount", ttl="10s")
     )
     project.add_file({"key": "a", "amount": time, "time": time} for time in (0, 9, 18, 28))
-    ranked = [(row["rank"], row["amount"]) for row in project.run("--drain").rows]
-    assert ranked == [(1, 0), (2, 9), (1, 28)]
-    assert project.tool("state", "--operator", "op", "--variable", "rows").rows == []
+    project.to(table=table(primary_key=["key", "rank"]))
+    project.run()
+    assert [(row["rank"], row["amount"]) for row in project.read("delta")] == [(1, 28)]
+    project.run("--drain")
+    assert project.read("delta") == []
+    assert_has_no_ranking(project)
+
+
+def test_a_smaller_top_withdraws_its_other_ranks(project):
+    for count, amounts, expected in [(3, [5, 6, 7], [5, 6, 7]), (1, [9, 4], [4])]:
+        op = builtin("top", n=count, order_by="amount")
+        project.through(op, table=table(primary_key=["key", "rank"]))
+        project.add_file({"key": "a", "amount": amount} for amount in amounts)
+        project.run()
+        assert sorted(row["amount"] for row in project.read("delta")) == expected
+
+
+BOTH = {"a": {"from": "rows"}, "b": {"from": "rows"}}
+TOP = {"n": 1, "order_by": "amount", "size": "1m"}
+JOIN = {"columns": "a.amount"}
+SIGNS = [("low", "<"), ("high", ">")]
+DISTINCT = {"aggregate": "count(DISTINCT amount)"}
+
+
+@pytest.mark.parametrize(
+    ("handler", "before", "after"),
+    [
+        ("top", TOP, TOP | {"order_by": "amount DESC"}),
+        ("top", TOP, TOP | {"size": "2m"}),
+        ("top", TOP, TOP | {"ties": "keep"}),
+        ("join", JOIN, JOIN | {"within": "1m"}),
+        ("join", JOIN | {"within": "1m"}, JOIN),
+        ("window", DISTINCT | {"size": "1m"}, DISTINCT | {"gap": "1m"}),
+    ],
+)
+def test_a_change_that_would_misread_the_state_is_refused(project, handler, before, after):
+    with_times_and_amounts(project)
+    inputs = BOTH if handler == "join" else "rows"
+    project.through(builtin(handler, inputs, time="event", **before))
+    project.add_file([{"key": "a", "amount": 1, "time": 1}])
+    project.run()
+    project.through(builtin(handler, inputs, time="event", **after))
+    assert "dropped" in project.run(code=2).error
+
+
+def test_a_joins_inputs_may_swap_places(project):
+    filters = {name: builtin("filter", key=None, where=f"amount {sign} 5") for name, sign in SIGNS}
+    for inputs, amount in [({"low": {}, "high": {}}, 1), ({"high": {}, "low": {}}, 9)]:
+        project.through(builtin("join", inputs, columns="low.amount, high.amount AS high"))
+        project.config["operators"] |= filters
+        project.add_file([{"key": "a", "amount": amount}])
+        rows = project.run().rows
+    assert rows == [{"key": "a", "amount": 1, "high": 9}]
+
+
+def test_a_chain_that_would_count_rows_twice_is_named(project):
+    with_times_and_amounts(project)
+
+    def check(first, where="TRUE", code=0):
+        project.through(builtin("aggregate", "between"))
+        between = builtin("filter", "first", key=None, where=where)
+        project.config["operators"] |= {"first": first, "between": between}
+        return project.check(code=code)
+
+    early = builtin("window", time="event", size="1m", every="1s")
+    assert "`where: is_final`" in check(early).log
+    assert "warning" not in check(early, "is_final").log
+    assert "takes each as a new row" in check(builtin("aggregate")).log
+    outer = builtin("join", BOTH, type="left", **JOIN)
+    assert "cannot take a row back" in check(outer, code=2).error
+    project.config["operators"] = {}
+    project.through(outer)
+    assert "second copy" in project.check().log
 
 
 @pytest.mark.parametrize("kind", ["inner", "full"])
@@ -180,7 +258,7 @@ def test_a_join_keeps_no_row_that_the_other_input_has_passed(project, kind):
     project.through(builtin("join", inputs, time="event", **params))
     pairs = [(row["amount"], row["other"]) for row in project.run().rows]
     assert pairs == [(100, 105), *[(None, 150)] * (kind == "full"), (200, 205)]
-    kept = project.tool("state", "--operator", "op", "--variable", "right").rows
+    kept = project.tool("state", "--operator", "op", "--variable", "waiting_rows").rows
     assert [row["value"]["amount"] for row in kept] == [205]
 
 

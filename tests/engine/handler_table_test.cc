@@ -36,7 +36,7 @@ TailraceHandlerType WholeTable() {
 
 int RunsSeenThrough(const TailraceHandlerType& table) {
   const OperatorSpec spec{.name = "op", .inputs = {{.name = "rows"}}};
-  const std::unique_ptr<HandlerHost> host = Must(HandlerHost::Create(table, spec, {}));
+  const std::unique_ptr<HandlerHost> host = Must(HandlerHost::Create(table, {}, spec, {}));
   const HandlerHost::Run run(*host);
   CHECK(TheCalls().table_from_host == &table);
   return TheCalls().runs;

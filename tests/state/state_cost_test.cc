@@ -78,6 +78,27 @@ TEST_CASE("What is set and deleted within a batch costs nothing") {
   CHECK(run.EndBatch(true) == Costs{0, 0});
 }
 
+TEST_CASE("Keys with large maps do not fill a batch with a few changes") {
+  constexpr size_t kKeys = 50;
+  constexpr size_t kItems = 400;
+  // Their items just fill a batch, or fill it twice over.
+  Counted run(GENERATE(8700 * kKiB, 4 * kMiB));
+  size_t batches = 0;
+  for (size_t row = 0; row < 4 * kKeys * kItems; ++row) {
+    run.Call(std::to_string(row % kKeys), [&] {
+      const std::string item = std::to_string(row / kKeys % kItems);
+      REQUIRE(run.variables.Get(kPlainMap, item).has_value() == (row >= kKeys * kItems));
+      if (row < kKeys * kItems) run.variables.Put(kPlainMap, item, "seen");
+      run.variables.Put(kPlainValue, "", item);
+    });
+    if (!run.state.IsFull()) continue;
+    run.EndBatch(run.state.WantsWriteBack());
+    ++batches;
+  }
+  CHECK(batches > 0);
+  CHECK(batches < 60);
+}
+
 TEST_CASE("A key that its timer empties frees its memory at once, unless a delete must be logged") {
   Counted run;
   const auto fill = [&](const std::string& key, Micros time) {

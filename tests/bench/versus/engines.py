@@ -219,6 +219,11 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         source = "connector" if engine == FLINK_PLAIN_SQL else "jackson"
         main = ["FlinkSqlJob", main[1], READY_JOBS[job.handler].flink_query, source]
         heap_mib = heap_mib if engine == FLINK_ROCKSDB else SQL_HEAP_MIB
+    return [*java_command(peer, job, work, heap_mib), *main]
+
+
+def java_command(peer: str, job: Job, work: Path, heap_mib: int) -> Command:
+    """Without the main class."""
     properties = {
         "handler": job.handler,
         "work": work,
@@ -242,7 +247,6 @@ def peer_command(engine: str, job: Job, work: Path) -> Command:
         *(f"-Djob.{name}={value}" for name, value in properties.items()),
         "-cp",
         compiled(peer),
-        *main,
     ]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tests.bench.versus.engines import FLINK_HEAP, FLINK_PLAIN_SQL, FLINK_ROCKSDB, OURS, RELAY
+from tests.bench.versus.nexmark_queries import QUERIES
 
 ENGINES = {
     "tailrace": OURS,
@@ -11,7 +12,7 @@ ENGINES = {
     "rocksdb": FLINK_ROCKSDB,
     "relay": RELAY,
 }
-WORKLOADS = ("tumbling", "sliding", "sessions", "dedupe", "totals")
+WORKLOADS = ("tumbling", "sliding", "sessions", "dedupe", "totals", *(f"q{n}" for n in QUERIES))
 
 
 @dataclass(frozen=True)

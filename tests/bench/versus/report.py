@@ -91,6 +91,20 @@ def rates_chart(name: str, lines: dict[str, Line]) -> str:
     return save(figure, name, "The rates of the table below, as bars")
 
 
+def ratios_chart(name: str, ratios: dict[str, float], mean: float) -> str:
+    figure = Figure(figsize=(8, 2.8), layout="constrained")
+    panel = figure.subplots()
+    panel.axhline(1, color="0.3", linewidth=0.8, label="Flink SQL")
+    panel.axhline(mean, color="C1", linewidth=1, zorder=0, label=f"Geometric mean: {mean:.1f}")
+    bars = panel.bar(list(ratios), list(ratios.values()))
+    panel.bar_label(bars, fmt="%.1f", padding=2, bbox={"color": "white", "pad": 0})
+    panel.set_title("How many times as fast as Flink SQL", loc="left")
+    panel.set(yticks=[], frame_on=False, xmargin=0.01, ymargin=0.1)
+    panel.tick_params(length=0)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    return save(figure, name, "Tailrace's speed over Flink's, for each query")
+
+
 def latency_chart(histograms: dict[str, HdrHistogram]) -> str:
     figure = Figure(figsize=(7, 3.2), layout="constrained")
     panel = figure.subplots()
