@@ -54,6 +54,11 @@ EVERY_SECTION = {
                 **COLUMNS,
             }
         },
+        "c": {
+            "input": "json",
+            "handler": {"builtin": "aggregate"},
+            "functions": {"mean": {"library": "libexamples.so", "name": "weighted_mean"}},
+        },
     },
     "sinks": {
         "kafka": {"input": "a", "kafka": KAFKA | {"topic": {"column": "key"}}},
