@@ -64,12 +64,16 @@ Status ParseParams(const Node& node, OperatorSpec& spec) {
 }
 
 Result<InputSpec> ParseNamedInput(const std::string& name, const Node& node, const Section& op) {
-  const Section section = TRY(node.AsSection({"from", "key", "load_first"}));
+  const Section section = TRY(node.AsSection({"from", "key", "load_first", "broadcast"}));
   InputSpec input{name, {name}};
   if (section.Find("from") != nullptr) input.streams = TRY(RequireNames(section, "from"));
-  const bool shares_key = section.Find("key") == nullptr && op.Find("key") != nullptr;
-  input.key = TRY(RequireNames(shares_key ? op : section, "key"));
   TRY(section.Optional("load_first", &Node::Bool, input.load_first));
+  TRY(section.Optional("broadcast", &Node::Bool, input.is_broadcast));
+  const Node* key = section.Find("key");
+  if (input.is_broadcast && key != nullptr)
+    return key->Wrong("a broadcast input is for all keys. Remove this");
+  const bool shares_key = key == nullptr && op.Find("key") != nullptr;
+  if (!input.is_broadcast) input.key = TRY(RequireNames(shares_key ? op : section, "key"));
   return input;
 }
 
@@ -80,6 +84,8 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op, bool may_lack_key)
     for (const auto& [name, input] : TRY(node.MapEntries()))
       inputs.push_back(TRY(ParseNamedInput(name, input, op)));
     if (inputs.empty()) return node.Wrong("this is empty. Name an input");
+    std::ranges::stable_sort(inputs, {}, &InputSpec::is_broadcast);
+    if (inputs[0].is_broadcast) return node.Wrong("all of these are broadcast. Add one with a `key`");
     return inputs;
   }
   InputSpec& only = inputs.emplace_back();
@@ -94,12 +100,21 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op, bool may_lack_key)
   return inputs;
 }
 
+Status ParseRetry(const Node& node, RetrySpec& retry) {
+  constexpr int64_t kMostAttempts = 1'000'000;
+  const Section section = TRY(node.AsSection({"attempts", "delay", "max_delay"}));
+  retry.attempts = TRY(TRY(section.Require("attempts")).Integer(1, kMostAttempts));
+  TRY(section.Optional("delay", &Node::Duration, retry.delay));
+  retry.max_delay = std::max(retry.max_delay, retry.delay);
+  return section.Optional("max_delay", &Node::Duration, retry.max_delay);
+}
+
 }  // namespace
 
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
   const Section section =
       TRY(node.AsSection({"input", "key", "time", "handler", "params", "null_keys", "event_time",
-                          "watermark", "initial_state", "call_timeout", "functions"}));
+                          "watermark", "initial_state", "call_timeout", "functions", "retry"}));
   if (std::ranges::contains(config.spec.sources, name, &SourceSpec::name)) {
     return node.Wrong("a source has this name too. Rename one");
   }
@@ -114,6 +129,7 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
   TRY(section.Choice("null_keys", {"reject", "keep"}, spec.keep_null_keys));
   TRY(section.Optional("watermark", &Node::Bool, spec.tracks_watermark));
   TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
+  if (const Node* retry = section.Find("retry")) TRY(ParseRetry(*retry, spec.retry));
   if (const Node* params = section.Find("params")) TRY(ParseParams(*params, spec));
   if (const Node* functions = section.Find("functions")) TRY(ParseFunctions(*functions, spec));
 

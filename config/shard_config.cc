@@ -36,6 +36,10 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
           "alike, and make that an input with `load_first`",
           op.location);
     }
+    if (op.inputs.back().is_broadcast) {
+      return Invalid("{}: each shard would read only a part of the broadcast input. Remove `shards`",
+                     op.location);
+    }
     if (op.keep_null_keys && !op.IsKeyless()) {
       return Invalid("{}: rows with a null key may be in any shard. Remove `null_keys: keep`",
                      op.location);

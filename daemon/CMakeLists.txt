@@ -5,8 +5,8 @@ tailrace_library(daemon
     commands/row_output.cc commands/run_command.cc commands/run_progress.cc
     commands/state_command.cc commands/sync_command.cc commands/test_command.cc
     runtime/input_learning.cc runtime/learned_store.cc runtime/sampling.cc
-    runtime/assembly.cc runtime/named_tables.cc runtime/service_manager.cc runtime/shard_keeper.cc
-    runtime/shard_run.cc runtime/stop_signals.cc
+    runtime/assembly.cc runtime/named_tables.cc runtime/reloader.cc runtime/service_manager.cc
+    runtime/shard_keeper.cc runtime/shard_run.cc runtime/stop_signals.cc
     status/access.cc status/findings.cc status/http_server.cc status/monitor.cc status/page_files.cc
     status/readings.cc status/routes.cc status/shard_poller.cc status/status_report.cc
     testing/case_runner.cc testing/written_rows.cc

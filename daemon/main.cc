@@ -16,6 +16,7 @@
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/completion.h"
+#include "daemon/runtime/reloader.h"
 #include "daemon/runtime/service_manager.h"
 #include "daemon/runtime/version.h"
 #include "engine/handler/handler_library.h"
@@ -209,7 +210,7 @@ void Add(CLI::App& app, CLI::App* (*add)(CLI::App&, Options&), Run run, Commands
   commands[add(app, *options)] = [options, run] { return run(*options); };
 }
 
-void AddPipelineCommands(CLI::App& app, Commands& commands) {
+void AddPipelineCommands(CLI::App& app, char** argv, Commands& commands) {
   struct Given {
     std::string path;
     RunOptions run;
@@ -238,7 +239,10 @@ void AddPipelineCommands(CLI::App& app, Commands& commands) {
   check->add_option("--sample", given->sample, "Show how the first records of each source decode")
       ->check(CLI::PositiveNumber);
   commands[init] = [given] { return InitCommand(given->path, given->language); };
-  commands[run] = [given] { return RunCommand(given->path, given->run, given->http); };
+  commands[run] = [given, argv]() -> Status {
+    const RunEnd end = TRY(RunCommand(given->path, given->run, given->http));
+    return end == RunEnd::kReload ? ReplaceProcess(argv) : Status();
+  };
   commands[check] = [given] { return CheckCommand(given->path, given->connects, given->sample); };
   commands[drive] = [given] { return DriveCommand(given->path); };
 }
@@ -267,7 +271,7 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", fmt::format("tailrace {}", kVersion));
   app.require_subcommand(0, 1);
   Commands commands;
-  AddPipelineCommands(app, commands);
+  AddPipelineCommands(app, argv, commands);
   Add(app, AddTestCommand, TestCommand, commands);
   Add(app, AddInferCommand, InferCommand, commands);
   Add(app, AddStateCommand, StateCommand, commands);

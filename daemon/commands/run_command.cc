@@ -8,6 +8,7 @@
 #include "daemon/commands/run_progress.h"
 #include "daemon/runtime/allocator.h"
 #include "daemon/runtime/named_tables.h"
+#include "daemon/runtime/reloader.h"
 #include "daemon/runtime/resident_memory.h"
 #include "daemon/runtime/service_manager.h"
 #include "daemon/runtime/shard_keeper.h"
@@ -28,7 +29,7 @@ bool PrintsRowsOnTerminal(const PipelineConfig& config) {
 
 }  // namespace
 
-Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
+Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& options,
                   const std::string& http) {
   ShardRegistry registry;
   const StopSignals stop_signals([&registry] {
@@ -37,6 +38,16 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
   });
   ServiceManager service_manager(registry);
   registry.on_phase = [&](RunPhase phase) { service_manager.OnPhase(phase); };
+  std::atomic<RunEnd> end = RunEnd::kDone;
+  std::optional<Reloader> reloader;
+  if (options.mode == RunMode::kContinuous) {
+    reloader.emplace(pipeline_file, [&] {
+      log::Info("reloading: committing and publishing the open batch");
+      end = RunEnd::kReload;
+      service_manager.OnReload();
+      registry.RequestStop();
+    });
+  }
   PipelineConfig config = TRY(LoadPipeline(pipeline_file));
   if (!http.empty()) config.http = TRY(At("--http", HttpAddress::Parse(http)));
   FitAllocatorTo(config.spec.memory_bytes);
@@ -76,7 +87,7 @@ Status RunCommand(const std::string& pipeline_file, const RunOptions& options,
   const auto join = [&config] { return KafkaShardGroup::Join(config.group); };
   TRY(only ? only->Run(options) : KeepShards(daemon, options, join));
   if (progress) progress->PrintSummary();
-  return {};
+  return end.load();
 }
 
 }  // namespace tailrace

@@ -47,7 +47,12 @@ ServiceManager::ServiceManager(const ShardRegistry& registry)
 
 void ServiceManager::OnPhase(RunPhase phase) {
   if (phase == RunPhase::kRunning) is_ready_unsent_ = !Notify("READY=1");
-  if (phase == RunPhase::kPublishing) Notify("STOPPING=1");
+  if (phase == RunPhase::kPublishing && !is_reloading_) Notify("STOPPING=1");
+}
+
+void ServiceManager::OnReload() {
+  is_reloading_ = true;
+  Notify("RELOADING=1");
 }
 
 void ServiceManager::Poll() {

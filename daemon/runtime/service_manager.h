@@ -20,6 +20,8 @@ class ServiceManager {
 
   /// Thread-safe.
   void OnPhase(RunPhase phase);
+  /// The stop that follows is not the service's end. Thread-safe.
+  void OnReload();
 
  private:
   void Poll();
@@ -31,6 +33,7 @@ class ServiceManager {
   Descriptor socket_;
   bool has_watchdog_ = false;
   std::atomic<bool> is_ready_unsent_ = false;
+  std::atomic<bool> is_reloading_ = false;
   Micros commit_seen_ = kNever;
   int64_t restored_seen_ = 0;
   std::string status_;

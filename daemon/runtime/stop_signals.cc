@@ -1,5 +1,6 @@
 #include "daemon/runtime/stop_signals.h"
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -16,6 +17,7 @@ constexpr int kSecondsToStop = 80;
 
 // Posting a semaphore is one of the few things that a signal handler may do.
 sem_t signals;
+std::atomic<bool> has_stop_signal = false;
 
 // Returns false if the time ran out first.
 bool AwaitSignal(const timespec* deadline) {
@@ -46,7 +48,9 @@ void Watch(const std::stop_token& done, const std::function<void()>& request_sto
 StopSignals::StopSignals(std::function<void()> request_stop) {
   sem_init(&signals, 0, 0);
   struct sigaction action{};
-  action.sa_handler = [](int) { sem_post(&signals); };
+  action.sa_handler = [](int) {
+ has_stop_signal = true;
+ sem_post(&signals); };
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);
@@ -54,6 +58,11 @@ StopSignals::StopSignals(std::function<void()> request_stop) {
   action.sa_handler = SIG_IGN;
   sigaction(SIGPIPE, &action, nullptr);
   watcher_ = std::jthread(Watch, std::move(request_stop));
+}
+
+bool StopSignals::Uninstall() {
+  for (const int signal : {SIGTERM, SIGINT}) std::ignore = std::signal(signal, SIG_DFL);
+  return !has_stop_signal;
 }
 
 }  // namespace tailrace

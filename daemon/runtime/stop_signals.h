@@ -12,6 +12,9 @@ class StopSignals {
  public:
   explicit StopSignals(std::function<void()> request_stop);
 
+  /// From here on, those signals end the process at once. Returns false if one has come before.
+  static bool Uninstall();
+
  private:
   std::jthread watcher_;
 };

@@ -73,6 +73,7 @@ Status CaseRunner::Start() {
   spec.state_dir = folder_ / "state";
   spec.workers = 1;
   spec.shard = {};
+  for (OperatorSpec& op : spec.operators) op.retry.delay = 0;
   spec.memory_bytes = std::min(spec.memory_bytes, 256 * kMiB);
   has_started_ = has_stopped_ = true;
   TRY(driver_.Start(std::move(spec)));

@@ -32,7 +32,7 @@ TailraceRow AbiRowOf(const KeyedRow& row) {
 
 KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& node,
                              const Store& store, const KeyedStateOptions& options,
-                             OperatorTime time, Outlets& outlets)
+                             OperatorTime time, Outlets& outlets, const std::shared_ptr<BroadcastFeed>& broadcast)
     : context_(context),
       node_(node),
       handler_(*node.handlers[options.worker]),
@@ -48,7 +48,11 @@ KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& nod
             .shard = context.graph.spec->shard.index,
             .shards = context.graph.spec->shard.count},
       state_(store, context.clock, options),
-      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, late_before_, info_}),
+      broadcast_(broadcast ? std::make_unique<BroadcastLink>(broadcast, node.inputs.BroadcastKey(),
+                                                             handler_.Declared(), options, state_)
+                           : nullptr),
+      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, late_before_, info_,
+              broadcast_ ? &broadcast_->Maps() : nullptr}),
       metrics_(context.metrics, node, options.worker) {}
 
 Status KeyedOperator::HandleRow(const KeyedRow& row) {
@@ -56,25 +60,77 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
   if (!is_initial) ++rows_;
   if (row.key.empty()) return RouteUnkeyed(row);
   const TailraceRow argument = AbiRowOf(row);
-  state_.Begin(row.key, row.header.key_hash);
-  calls_.Begin(row.key, argument);
   const RowInfo& origin = row.header.info;
   handler_.Trace().NoteRecord(origin.source, is_initial ? nullptr : origin.partition,
                               origin.position);
-  if (is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument)) {
-    if (const Field* changed =
-            node_.preserved_columns.empty() ? nullptr : FindChangedPartitionColumn(row.row)) {
-      state_.Rollback();
-      return RouteFailure(
-          "it has changed the column " + changed->name +
-              ", which places rows in shards (to key by a new value, write to a topic first)",
-          row.header.info, row.key, &row);
-    }
-    state_.Commit();
-    return SendEmittedRows(row.header.info);
+  const auto call = [&] {
+    state_.Begin(row.key, row.header.key_hash);
+    calls_.Begin(row.key, argument);
+    return is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument);
+  };
+  if (!call() && !TRY(Retry(call))) return RouteFailure(handler_.Failure(), origin, row.key, &row);
+  if (const Field* changed =
+          node_.preserved_columns.empty() ? nullptr : FindChangedPartitionColumn(row.row)) {
+    state_.Rollback();
+    return RouteFailure(
+        "it has changed the column " + changed->name +
+            ", which places rows in shards (to key by a new value, write to a topic first)",
+        origin, row.key, &row);
   }
+  state_.Commit();
+  return SendEmittedRows(origin);
+}
+
+Status KeyedOperator::HandleBroadcast(const KeyedRow& row) {
+  ++rows_;
+  const TailraceRow argument = AbiRowOf(row);
+  const RowInfo& origin = row.header.info;
+  handler_.Trace().NoteRecord(origin.source, origin.partition, origin.position);
+  std::vector<BroadcastChange> changes;
+  const auto call = [&] {
+    state_.Begin(row.key, row.header.key_hash);
+    calls_.Begin(row.key, argument);
+    const bool has_succeeded = handler_.OnBroadcast(calls_, argument);
+    changes = calls_.TakeBroadcastChanges();
+    return has_succeeded;
+  };
+  if (!call() && !TRY(Retry(call))) return RouteFailure(handler_.Failure(), origin, row.key, &row);
+  state_.Commit();
+  TRY(state_.StoreOutcome());
+  broadcast_->Publish(changes);
+  return {};
+}
+
+// The worker sleeps meanwhile. No barrier could pass the row anyway, so its other stages would soon
+// have to wait too.
+[[gnu::noinline]] Result<bool> KeyedOperator::Retry(FunctionRef<bool()> call) {
+  constexpr Micros kLongestSleep = 50 * kMillisecond;
+  const RetrySpec& retry = node_.spec->retry;
   state_.Rollback();
-  return RouteFailure(handler_.Failure(), row.header.info, row.key, &row);
+  Micros delay = std::min(retry.delay, retry.max_delay);
+  for (int64_t attempt = 1; attempt < retry.attempts; ++attempt) {
+    TRY(state_.StoreOutcome());
+    const std::string cause = handler_.Failure().substr(0, handler_.Failure().find('\n'));
+    if (retry_examples_.TryAcquire()) {
+      RecordProblem(log::Level::kWarning,
+                    fmt::format("operator {}: attempt {} of {} at a call failed: {}",
+                                node_.spec->name, attempt, retry.attempts, cause));
+    }
+    for (Micros left = delay; left > 0; left -= kLongestSleep) {
+      if (context_.is_stopping || context_.control.IsStopped()) {
+        return Failed(
+            "operator {} was stopped while it waited to make a failed call again: {}. The next run "
+            "goes on from the last committed batch",
+            node_.spec->name, cause);
+      }
+      handler_.SleepInRun(std::min(left, kLongestSleep));
+    }
+    metrics_.retries.Add();
+    if (call()) return true;
+    state_.Rollback();
+    delay = delay < retry.max_delay / 2 ? 2 * delay : retry.max_delay;
+  }
+  return false;
 }
 
 [[gnu::noinline]] const Field* KeyedOperator::FindChangedPartitionColumn(TupleView input) const {
@@ -101,15 +157,17 @@ Status KeyedOperator::HandleRows(std::span<const KeyedRow> rows) {
   rows_ += rows.size();
   abi_rows_.clear();
   for (const KeyedRow& row : rows) abi_rows_.push_back(AbiRowOf(row));
-  state_.Begin(last.key, last.header.key_hash);
-  calls_.Begin(last.key, abi_rows_.back());
   const RowInfo& origin = last.header.info;
   handler_.Trace().NoteRecord(origin.source, origin.partition, origin.position);
-  if (handler_.OnRows(calls_, abi_rows_)) {
+  const auto call = [&] {
+    state_.Begin(last.key, last.header.key_hash);
+    calls_.Begin(last.key, abi_rows_.back());
+    return handler_.OnRows(calls_, abi_rows_);
+  };
+  if (call() || TRY(Retry(call))) {
     state_.Commit();
     return SendEmittedRows(last.header.info);
   }
-  state_.Rollback();
   for (const KeyedRow& row : rows)
     TRY(RouteFailure(handler_.Failure(), row.header.info, row.key, &row));
   return {};
@@ -171,15 +229,17 @@ Status KeyedOperator::FireNext(TimerClock clock, Micros threshold) {
   ++timers_fired_;
   if (clock == TimerClock::kProcessing)
     timer_delays_.Add(threshold - std::max<Micros>(timer->time, 0));
-  state_.Begin(timer_key_, Hash(timer_key_));
-  calls_.Begin(timer_key_, *timer);
   handler_.Trace().NoteRecord(0, nullptr, 0);
-  if (handler_.OnTimer(calls_, *timer)) {
+  const auto call = [&] {
+    state_.Begin(timer_key_, Hash(timer_key_));
+    calls_.Begin(timer_key_, *timer);
+    return handler_.OnTimer(calls_, *timer);
+  };
+  if (call() || TRY(Retry(call))) {
     state_.Commit();
     state_.DiscardIfEmptied();
     return SendEmittedRows({});
   }
-  state_.Rollback();
   return RouteFailure(handler_.Failure(), {.time = timer->time}, timer_key_, nullptr);
 }
 
@@ -221,7 +281,7 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
   if (info.partition != nullptr)
     cause = context_.DescribeRecord(info.source, *info.partition, info.position);
   return fmt::format("operator {} failed on {}{}", node_.spec->name, cause,
-                     is_keyless_ ? "" : ", key " + Excerpt(key_json));
+                     key_json.empty() ? "" : ", key " + Excerpt(key_json));
 }
 
 // Sends a failed call to `.failed`, or returns an error if nothing reads that stream. `row` is null
@@ -231,7 +291,10 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
   TRY(state_.StoreOutcome());
   TupleWriter record;
   const KeyCodec& codec = node_.inputs.key;
-  const std::string key_json = RowJsonWriter(codec.Columns()).ToString(codec.Decode(key, record));
+  const bool has_key =
+      !is_keyless_ && (row == nullptr || !node_.inputs.all[row->header.input].is_broadcast);
+  const std::string key_json =
+      has_key ? RowJsonWriter(codec.Columns()).ToString(codec.Decode(key, record)) : "";
   const std::string& source = context_.graph.sources[info.source].spec->name;
 
   if (!context_.graph.streams[node_.failed].IsRead()) {
@@ -266,7 +329,7 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
     record.SetText(dead_letter::kPartition, info.partition->name);
     record.SetInt(dead_letter::kOffset, info.position);
   }
-  if (!is_keyless_) record.SetText(dead_letter::kKey, key_json);
+  if (has_key) record.SetText(dead_letter::kKey, key_json);
   record.SetText(dead_letter::kFailedReason, reason);
   return outlets_[node_.outputs.size()].Send(record.View(),
                                              {kNoTime, info.partition, info.position, info.source});
@@ -277,6 +340,7 @@ void KeyedOperator::BeginBatch(const OperatorTime& time, std::vector<Micros> lat
   // Any other operator gets late rows too.
   if (node_.UsesEventTime()) late_before_ = std::move(late_before);
   ++info_.batch;
+  if (broadcast_ && broadcast_->PassBarrier()) context_.control.WakeWorkers();
 }
 
 FrozenState KeyedOperator::Freeze(bool writes_back) {

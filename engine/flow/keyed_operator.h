@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/flow/broadcast_link.h"
 #include "engine/flow/flow_context.h"
 #include "engine/flow/operator_metrics.h"
 #include "engine/flow/outlet.h"
@@ -17,9 +18,9 @@ namespace tailrace {
 /// OperatorStage decides when to call it. Not thread-safe.
 class KeyedOperator {
  public:
-  /// `outlets` are the handler's outputs in order, then `.failed`.
+  /// `outlets` are the handler's outputs in order, then `.failed`. `broadcast` is null if it has no such input.
   KeyedOperator(const FlowContext& context, const OperatorNode& node, const Store& store,
-                const KeyedStateOptions& options, OperatorTime time, Outlets& outlets);
+                const KeyedStateOptions& options, OperatorTime time, Outlets& outlets, const std::shared_ptr<BroadcastFeed>& broadcast);
 
   KeyedState& State() { return state_; }
   const OperatorTime& Time() const { return time_; }
@@ -27,8 +28,12 @@ class KeyedOperator {
   /// between them.
   HandlerHost::Run BeginRun() { return HandlerHost::Run(handler_); }
 
-  /// A row of an input, or of the initial state.
+  /// Brings the broadcast maps up to date. While it returns false, no call may be made.
+  bool CatchUp() { return !broadcast_ || broadcast_->CatchUp(); }
+
+  /// A row of a keyed input, or of the initial state.
   Status HandleRow(const KeyedRow& row);
+  Status HandleBroadcast(const KeyedRow& row);
   /// Rows of one key.
   Status HandleRows(std::span<const KeyedRow> rows);
   /// Fires a few due timers after a row. It reads the clock only if a processing-time timer is set.
@@ -49,6 +54,9 @@ class KeyedOperator {
   void ReportMetrics(Micros row_time);
 
  private:
+  /// For a call that has just failed. Undoes it, and makes it again as `retry` allows. Returns
+  /// whether it has succeeded in the end.
+  Result<bool> Retry(FunctionRef<bool()> call);
   Result<size_t> Fire(TimerClock clock, Micros threshold, size_t steps, bool stop_when_full);
   Status FireNext(TimerClock clock, Micros threshold);
   std::string DescribeCall(const RowInfo& info, const std::string& key_json, bool is_row) const;
@@ -68,6 +76,7 @@ class KeyedOperator {
   std::vector<Micros> late_before_;
   TailraceInfo info_;
   KeyedState state_;
+  std::unique_ptr<BroadcastLink> broadcast_;
   HandlerCalls calls_;
   std::vector<TailraceRow> abi_rows_;
   std::string timer_key_;
@@ -76,6 +85,7 @@ class KeyedOperator {
 
   OperatorMetrics metrics_;
   ExampleRateLimiter examples_;
+  ExampleRateLimiter retry_examples_;
   /// Counts that ReportMetrics has not published yet.
   uint64_t rows_ = 0;
   uint64_t timers_fired_ = 0;

@@ -31,6 +31,7 @@ void CountVariables(Metrics& metrics, const OperatorNode& node) {
 OperatorMetrics::OperatorMetrics(Metrics& metrics, const OperatorNode& node, size_t worker)
     : rows(CounterOf(metrics, node, "rows", "Input rows passed to the handler.")),
       failed_calls(CounterOf(metrics, node, "failed_calls", "Rows and timers routed to .failed.")),
+      retries(CounterOf(metrics, node, "retries", "Calls made again after they had failed.")),
       state_updates(CounterOf(metrics, node, "state_updates",
                               "Writes of values, list elements and map entries.")),
       state_removals(CounterOf(metrics, node, "state_removals",

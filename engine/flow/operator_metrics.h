@@ -15,6 +15,7 @@ struct OperatorMetrics {
 
   Counter rows;
   Counter failed_calls;
+  Counter retries;
   Counter state_updates;
   Counter state_removals;
   Counter expired_values;

@@ -27,7 +27,7 @@ OperatorStage::OperatorStage(const FlowContext& context, size_t index, const Sto
                       !node_.spec->IsKeyless() && !context.graph.loads_initial_state),
       is_real_time_(!is_micro_batch_ && !context.graph.loads_initial_state),
       outlets_(std::move(outlets)),
-      operator_(context, node_, store, start.state, start.time, outlets_),
+      operator_(context, node_, store, start.state, start.time, outlets_, start.broadcast),
       pressure_(context.control),
       // A row's changes to the state tend to take a few times its own size.
       micro_batch_capacity_bytes_(start.state.memory_bytes / 16) {
@@ -36,7 +36,7 @@ OperatorStage::OperatorStage(const FlowContext& context, size_t index, const Sto
 }
 
 Result<bool> OperatorStage::Step(bool after_input) {
-  if (has_ended_) return false;
+  if (has_ended_ || !operator_.CatchUp()) return false;
   bool progress = false;
   // Start with a different input each time, so that one input cannot take all the room downstream.
   first_input_ = (first_input_ + 1) % inputs_.size();
@@ -75,14 +75,14 @@ Result<bool> OperatorStage::Consume(Input& input) {
     input.block = input.channel->Pop().value_or(Block());
     if (input.block.rows.Empty()) return input.block.barrier.has_value();
   }
-  if (is_micro_batch_) {
+  if (is_micro_batch_ && !IsBroadcast(input)) {
     if (read_at_ == kNoTime) read_at_ = input.block.read_at;
     micro_batch_.Add(std::exchange(input.block.rows, {}));
     return true;
   }
   const HandlerHost::Run run = operator_.BeginRun();
   const Micros started = SteadyNow();
-  TRY(HandleBlock(input));
+  TRY(IsBroadcast(input) ? HandleBroadcastBlock(input) : HandleBlock(input));
   row_time_ += SteadyNow() - started;
   return true;
 }
@@ -114,6 +114,15 @@ Result<bool> OperatorStage::Consume(Input& input) {
     if (has_timers) TRY(operator_.FireAfterRow());
     input.consumed += row.header.TotalSize();
   } while (input.consumed < rows.size() && !outlets_.AnyFull());
+  return {};
+}
+
+Status OperatorStage::HandleBroadcastBlock(Input& input) {
+  for (const std::string_view rows = input.block.rows.View(); input.consumed < rows.size();) {
+    const KeyedRow row(&rows[input.consumed]);
+    TRY(operator_.HandleBroadcast(row));
+    input.consumed += row.header.TotalSize();
+  }
   return {};
 }
 
@@ -224,6 +233,7 @@ Status OperatorStage::PassBarrier(Micros now) {
   std::vector<Micros> late_before(node_.inputs.all.size(), kNever);
   for (Input& input : inputs_) {
     const TimeBounds sent = std::exchange(input.block.barrier, std::nullopt).value_or(kUnbounded);
+    if (IsBroadcast(input)) continue;
     Micros& of_input = late_before.at(input.channel->Input());
     of_input = std::min(of_input, sent.late_before);
     advance.senders = {std::min(advance.senders.watermark, sent.watermark),

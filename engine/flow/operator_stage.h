@@ -21,6 +21,8 @@ class OperatorStage {
     std::vector<Channel*> inputs;
     /// What handlers see as the time while the initial state loads.
     Micros started_at = 0;
+    /// Null if it has no broadcast input.
+    std::shared_ptr<BroadcastFeed> broadcast;
   };
 
   /// `outlets` are the handler's outputs in order, then `.failed`.
@@ -45,6 +47,8 @@ class OperatorStage {
   Result<bool> Consume(Input& input);
   size_t PrefetchKeys(std::string_view rows);
   Status HandleBlock(Input& input);
+  Status HandleBroadcastBlock(Input& input);
+  bool IsBroadcast(const Input& input) const { return node_.inputs.all[input.channel->Input()].is_broadcast; }
   Result<bool> HandleMicroBatchKeys();
   Result<bool> StepMicroBatch(Micros now);
   Result<bool> DoIdleWork();

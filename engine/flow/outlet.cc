@@ -18,16 +18,25 @@ constexpr size_t kMostBytesPerStep = 512 * kKiB;
 
 void Outlet::AddOperator(const OperatorNode& node, size_t input,
                          const std::vector<Channel*>& channels, Counter late_rows) {
-  KeyedEdge& edge = operators_.emplace_back(&node, input, late_rows);
+  const bool is_broadcast = node.inputs.all[input].is_broadcast;
+  KeyedEdge& edge =
+      operators_.emplace_back(&node, input, late_rows, node.UsesEventTime() && !is_broadcast);
   for (Channel* channel : channels) edge.lanes.emplace_back(channel);
-  if (node.spec->IsKeyless()) edge.own_hash = (((worker_ + 1) * kKeyGroups) - 1) / channels.size();
+  if (is_broadcast) {
+    edge.fixed_key = node.inputs.BroadcastKey();
+    edge.fixed_hash = Hash(edge.fixed_key);
+  } else if (node.spec->IsKeyless()) {
+    // An empty key would mark an unusable one.
+    edge.fixed_key.assign(1, '\0');
+    edge.fixed_hash = (((worker_ + 1) * kKeyGroups) - 1) / channels.size();
+  }
 }
 
 Status Outlet::Send(TupleView row, const RowInfo& info) {
   unflushed_bytes_ += row.Encoded().size();
   is_full_ |= unflushed_bytes_ >= kMostBytesPerStep;
   for (KeyedEdge& edge : operators_) {
-    if (info.is_late && edge.node->UsesEventTime()) {
+    if (info.is_late && edge.drops_late_rows) {
       edge.late_rows.Add();
     } else {
       Shuffle(edge, row, info);
@@ -86,29 +95,31 @@ Status Outlet::SendToSink(SinkEdge& edge, TupleView row, const RowInfo& info) {
 }
 
 void Outlet::Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info) {
-  const OperatorInputs& inputs = edge.node->inputs;
-  key_.Clear();
-  const bool has_no_nulls = inputs.key.Encode(row, inputs.all[edge.input].key_fields, key_);
-  if (key_.Size() > kMaxKeySize || (!has_no_nulls && !edge.node->spec->keep_null_keys))
+  std::string_view key = edge.fixed_key;
+  uint64_t hash = edge.fixed_hash;
+  if (key.empty()) {
+    const OperatorInputs& inputs = edge.node->inputs;
     key_.Clear();
-  // An empty key marks an unusable one, so a keyless operator's rows get a key of one byte.
-  if (edge.own_hash) key_.Append('\0');
-  const uint64_t hash = edge.own_hash ? *edge.own_hash : Hash(key_.View());
+    const bool has_no_nulls = inputs.key.Encode(row, inputs.all[edge.input].key_fields, key_);
+    if (key_.Size() <= kMaxKeySize && (has_no_nulls || edge.node->spec->keep_null_keys))
+      key = key_.View();
+    hash = Hash(key);
+  }
 
   Lane& lane = edge.lanes[OwnerOf(GroupOf(hash), edge.lanes.size())];
   if (lane.pending.Empty()) lane.pending.Reserve(lane.last_size + (lane.last_size / 4));
   const RowHeader header{
       {info.time, info.partition, info.position, info.source, info.is_tombstone, info.is_late},
       hash,
-      static_cast<uint16_t>(key_.Size()),
+      static_cast<uint16_t>(key.size()),
       static_cast<uint16_t>(edge.input),
       static_cast<uint32_t>(row.Encoded().size())};
   char* start = lane.pending.Extend(header.TotalSize());
   // Another core last read this memory, so acquire its cache lines ahead of the writes.
   __builtin_prefetch(start + kWriteAheadBytes, 1);
   header.StoreAt(start);
-  CopyBytes(key_.View(), start + sizeof header);
-  CopyBytes(row.Encoded(), start + sizeof header + key_.Size());
+  CopyBytes(key, start + sizeof header);
+  CopyBytes(row.Encoded(), start + sizeof header + key.size());
   is_full_ |= lane.pending.Size() >= block_bytes_;
 }
 

@@ -74,9 +74,11 @@ class Outlet {
     const OperatorNode* node;
     size_t input;
     Counter late_rows;
-    /// Set for a keyless operator: a hash that this worker owns, so that its rows stay on this
-    /// worker.
-    std::optional<uint64_t> own_hash;
+    bool drops_late_rows;
+    /// Unless it is empty, all rows get this key and hash. Those for a keyless operator keep them on
+    /// this worker.
+    std::string fixed_key;
+    uint64_t fixed_hash = 0;
     std::vector<Lane> lanes;
   };
   void Shuffle(KeyedEdge& edge, TupleView row, const RowInfo& info);

@@ -145,7 +145,9 @@ class GraphBuilder {
   // Returns the sources that feed it.
   Result<std::set<size_t>> AddInput(const InputSpec& spec, OperatorNode& node) {
     const std::vector<Stream*> streams = TRY(Resolve(spec.streams));
-    const auto is_timed = [](const Stream* stream) { return !stream->timed_by.empty(); };
+    const auto is_timed = [&](const Stream* stream) {
+      return !spec.is_broadcast && !stream->timed_by.empty();
+    };
     const auto untimed = std::ranges::find_if_not(streams, is_timed);
     const bool may_be_untimed =
         node.spec->inputs.size() > 1 && std::ranges::none_of(streams, is_timed);
@@ -158,8 +160,12 @@ class GraphBuilder {
     for (Stream* stream : streams) {
       stream->operators.push_back({graph_.operators.size(), node.inputs.all.size()});
       fed_by.insert(stream->fed_by.begin(), stream->fed_by.end());
-      if (node.UsesEventTime() || node.spec->tracks_watermark)
+      if (is_timed(stream) && (node.UsesEventTime() || node.spec->tracks_watermark))
         node.timed_by.insert(stream->timed_by.begin(), stream->timed_by.end());
+    }
+    if (spec.is_broadcast) {
+      node.inputs.all.push_back({spec.name, streams[0]->schema, {}, true});
+      return fed_by;
     }
     TRY(At(node.spec->indexed_sink.empty() ? "key" : "table.primary_key",
            AddKeyedInput({spec.name, streams[0]->schema}, spec.key, node.inputs)));

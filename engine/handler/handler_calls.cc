@@ -44,7 +44,8 @@ HandlerCalls::HandlerCalls(const Parts& parts)
       state_(parts.state),
       time_(parts.time),
       late_before_(parts.late_before),
-      info_(parts.info) {
+      info_(parts.info),
+      broadcast_(parts.broadcast) {
   for (const VariableDeclaration& variable : declared_.variables) {
     map_keys_.push_back(KeyCodec::For(variable.map_key).value());
   }
@@ -63,6 +64,30 @@ HandlerCalls::HandlerCalls(const Parts& parts)
 [[gnu::noinline]] TupleView HandlerCalls::KeyTuple() {
   if (!decoded_key_) decoded_key_ = inputs_.key.Decode(key_, key_tuple_);
   return *decoded_key_;
+}
+
+[[gnu::noinline]] Status HandlerCalls::CheckHasKey() const {
+  if (!IsInBroadcast()) return {};
+  return Invalid(
+      "a broadcast row belongs to no key, so its call has no output, timers or keyed state. Write "
+      "to a broadcast map, and read that in the keys' own calls");
+}
+
+[[gnu::noinline]] Result<bool> HandlerCalls::CheckRead(int32_t variable) const {
+  if (declared_.variables[variable].is_broadcast) return !IsInBroadcast();
+  TRY(CheckHasKey());
+  return false;
+}
+
+[[gnu::noinline]] Status HandlerCalls::NoteWrite(int32_t variable, std::string_view subkey,
+                                                 std::optional<std::string_view> value) {
+  if (TRY(CheckRead(variable))) {
+    return Invalid("the broadcast map '{}' may be written only in {}",
+                   declared_.variables[variable].name, spec_.is_python ? "on_broadcast" : "OnBroadcast");
+  }
+  if (IsInBroadcast())
+    broadcast_changes_.emplace_back(variable, std::string(subkey), std::optional<std::string>(value));
+  return {};
 }
 
 std::string_view HandlerCalls::Subkey(int32_t variable, TailraceBytes key) {
@@ -104,6 +129,7 @@ Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
 
 Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple) {
   if (tuple.size > 0) return Add(output, tuple, true);
+  if (broadcast_ != nullptr) TRY(CheckHasKey());
   const Schema& key = inputs_.key.Columns();
   if (key.empty()) return Invalid("the operator has no key to delete. Give the row to delete");
   // Add puts the key's columns in front. Those that the handler fills itself are set here.
@@ -124,6 +150,7 @@ Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple)
   if (row_ != nullptr && row_->input == std::ssize(spec_.inputs)) [[unlikely]] {
     return Invalid("OnInitialState may not emit. Set a timer that does");
   }
+  if (broadcast_ != nullptr) TRY(CheckHasKey());
   if (tuple.size > kLargestValue) return TooLarge("an output row", tuple.size, kLargestValue);
   const OutputDeclaration& declared = declared_.outputs[output];
   const TupleView values(ViewOf(tuple));
@@ -202,6 +229,12 @@ TupleView HandlerCalls::WithKey(size_t output, TupleView values, TupleWriter& ro
 }
 
 Result<int32_t> HandlerCalls::Get(int32_t variable, TailraceBytes key, TailraceBytes* value) {
+  if (broadcast_ != nullptr && TRY(CheckRead(variable))) {
+    const BroadcastMaps::Entries& entries = (*broadcast_)[variable];
+    const auto entry = entries.find(Subkey(variable, key));
+    if (entry != entries.end()) *value = BytesOf(entry->second);
+    return entry != entries.end() ? 1 : 0;
+  }
   const auto found = state_.GetVariables().Get(variable, Subkey(variable, key));
   if (!found) return 0;
   *value = BytesOf(*found);
@@ -211,6 +244,7 @@ Result<int32_t> HandlerCalls::Get(int32_t variable, TailraceBytes key, TailraceB
 Result<int32_t> HandlerCalls::Put(int32_t variable, TailraceBytes key, TailraceBytes value) {
   if (value.size > kLargestValue) return TooLarge("a state value", value.size, kLargestValue);
   if (key.size > kMaxKeySize) return TooLarge("a map's key", key.size, kMaxKeySize);
+  if (broadcast_ != nullptr) TRY(NoteWrite(variable, Subkey(variable, key), ViewOf(value)));
   if (declared_.variables[variable].kind == VariableKind::kList) {
     state_.GetVariables().Append(variable, ViewOf(value));
   } else {
@@ -223,6 +257,8 @@ Result<int32_t> HandlerCalls::Edit(int32_t variable, TailraceBytes key, char** t
                                    size_t* size) {
   if (declared_.variables[variable].kind == VariableKind::kList) [[unlikely]]
     return Invalid("a list cannot be edited in place");
+  if (broadcast_ != nullptr && (declared_.variables[variable].is_broadcast || IsInBroadcast()))
+    return Invalid("a broadcast row or map allows no edit in place");
   const std::span<char> found = state_.GetVariables().Edit(variable, Subkey(variable, key));
   if (found.empty()) return 0;
   *tuple = found.data();
@@ -231,11 +267,13 @@ Result<int32_t> HandlerCalls::Edit(int32_t variable, TailraceBytes key, char** t
 }
 
 Result<int32_t> HandlerCalls::Remove(int32_t variable, TailraceBytes key) {
+  if (broadcast_ != nullptr) TRY(NoteWrite(variable, Subkey(variable, key), std::nullopt));
   state_.GetVariables().Remove(variable, Subkey(variable, key));
   return 0;
 }
 
 Result<int32_t> HandlerCalls::Clear(int32_t variable) {
+  if (broadcast_ != nullptr) TRY(NoteWrite(variable, {}, std::nullopt));
   state_.GetVariables().Clear(variable);
   return 0;
 }
@@ -249,17 +287,23 @@ Result<int32_t> HandlerCalls::Scan(int32_t variable, TailraceBytes after, Tailra
     // Appending a zero byte gives the smallest subkey after `after`.
     scan_from_.Append('\0');
   }
-  state_.GetVariables().Scan(
-      variable, scan_from_.View(), [&](std::string_view subkey, std::string_view value) {
-        const TupleView key =
-            is_map ? map_keys_[variable].Decode(subkey, map_key_tuple_) : TupleView();
-        return visit(user, BytesOf(key.Encoded()), BytesOf(value)) != 0;
-      });
+  const auto on_item = [&](std::string_view subkey, std::string_view value) {
+    const TupleView key = is_map ? map_keys_[variable].Decode(subkey, map_key_tuple_) : TupleView();
+    return visit(user, BytesOf(key.Encoded()), BytesOf(value)) != 0;
+  };
+  if (broadcast_ != nullptr && TRY(CheckRead(variable))) {
+    const BroadcastMaps::Entries& entries = (*broadcast_)[variable];
+    auto entry = entries.lower_bound(scan_from_.View());
+    while (entry != entries.end() && on_item(entry->first, entry->second)) ++entry;
+  } else {
+    state_.GetVariables().Scan(variable, scan_from_.View(), on_item);
+  }
   return 0;
 }
 
 Result<int32_t> HandlerCalls::SetTimer(const TailraceTimer* timer) {
   const std::string_view tag = ViewOf(timer->tag);
+  if (broadcast_ != nullptr) TRY(CheckHasKey());
   if (tag.size() > kMaxKeySize) return TooLarge("a timer's tag", tag.size(), kMaxKeySize);
   state_.GetTimers().Set(TRY(ResolveClock(spec_.time, timer->clock)), timer->time, tag);
   if (firing_ != nullptr && !tag.empty() && firing_->tag == tag) firing_ = nullptr;
@@ -268,6 +312,7 @@ Result<int32_t> HandlerCalls::SetTimer(const TailraceTimer* timer) {
 }
 
 Result<int32_t> HandlerCalls::DeleteTimer(const TailraceTimer* timer) {
+  if (broadcast_ != nullptr) TRY(CheckHasKey());
   const TimerClock clock = TRY(ResolveClock(spec_.time, timer->clock));
   const std::string_view tag = ViewOf(timer->tag);
   if (tag.empty()) {
@@ -284,6 +329,7 @@ Result<int32_t> HandlerCalls::DeleteTimer(const TailraceTimer* timer) {
 }
 
 Result<int32_t> HandlerCalls::ListTimers(TailraceTimerVisitor visit, void* user) {
+  if (broadcast_ != nullptr) TRY(CheckHasKey());
   std::vector<StoredTimer> timers = state_.GetTimers().List();
   if (firing_ != nullptr && !std::ranges::binary_search(timers, *firing_)) {
     timers.insert(std::ranges::lower_bound(timers, *firing_), *firing_);

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/handler/broadcast_maps.h"
 #include "engine/handler/handler_setup.h"
 #include "engine/spec/operator_time.h"
 #include "state/keyed_state.h"
@@ -34,6 +35,8 @@ class HandlerCalls {
     /// By input: no row before this time can come. kNever for one without event time.
     const std::vector<Micros>& late_before;
     const TailraceInfo& info;
+    /// Null if the operator has no broadcast input.
+    const BroadcastMaps* broadcast;
   };
   struct TimerActivity {
     uint64_t set = 0;
@@ -53,6 +56,8 @@ class HandlerCalls {
     firing_ = &timer;
   }
   std::span<const EmittedRow> Emitted() const { return {emitted_.data(), emitted_count_}; }
+  /// What the calls since the last time have written to broadcast maps.
+  std::vector<BroadcastChange> TakeBroadcastChanges() { return std::exchange(broadcast_changes_, {}); }
   /// Returns the counts and resets them.
   TimerActivity TakeTimerActivity() { return std::exchange(timer_activity_, {}); }
 
@@ -89,6 +94,12 @@ class HandlerCalls {
     decoded_key_.reset();
     emitted_count_ = 0;
   }
+  bool IsInBroadcast() const { return row_ != nullptr && inputs_.all[row_->input].is_broadcast; }
+  /// These two are for an operator with a broadcast input. The first says whether the read is one of
+  /// this worker's copy.
+  Result<bool> CheckRead(int32_t variable) const;
+  Status NoteWrite(int32_t variable, std::string_view subkey, std::optional<std::string_view> value);
+  Status CheckHasKey() const;
   TupleView KeyTuple();
   Result<int32_t> Add(int32_t output, TailraceBytes tuple, bool is_tombstone);
   std::string_view Subkey(int32_t variable, TailraceBytes key);
@@ -105,6 +116,8 @@ class HandlerCalls {
   const OperatorTime& time_;
   const std::vector<Micros>& late_before_;
   const TailraceInfo& info_;
+  const BroadcastMaps* broadcast_;
+  std::vector<BroadcastChange> broadcast_changes_;
   std::vector<KeyCodec> map_keys_;
   std::vector<OwnColumns> own_columns_;
   TimerActivity timer_activity_;

@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/base/utf8.h"
+#include "common/base/waker.h"
 #include "engine/handler/abi_bytes.h"
 #include "engine/handler/handler_table.h"
 
@@ -120,6 +121,10 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
         "the handler '{}' takes no initial state. Give it an {}, or remove `initial_state`",
         type.name, spec.is_python ? "on_initial_state" : "OnInitialState");
   }
+  if (spec.inputs.back().is_broadcast && type.on_broadcast == nullptr) {
+    return Invalid("the handler '{}' takes no broadcast input. Give it an {}, or give '{}' a `key`",
+                   type.name, spec.is_python ? "on_broadcast" : "OnBroadcast", spec.inputs.back().name);
+  }
   std::unique_ptr<HandlerHost> host(new HandlerHost(table, type));
   for (const auto& [name, function] : functions)
     TRY(At("functions." + name, host->AddFunction(name, *function)));
@@ -160,6 +165,12 @@ void HandlerHost::EndRun() {
   if (type_.end_run != nullptr) type_.end_run(handler_);
 }
 
+void HandlerHost::SleepInRun(Micros length) {
+  EndRun();
+  Sleep(length);
+  BeginRun();
+}
+
 HandlerHost::~HandlerHost() {
   if (handler_ != nullptr && type_.destroy(handler_) < 0) {
     log::Warn("the handler '{}' failed as it closed: {}", type_.name, failure_);
@@ -178,6 +189,10 @@ bool HandlerHost::OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows)
 
 bool HandlerHost::OnInitialState(HandlerCalls& calls, const TailraceRow& row) {
   return Call(calls, "OnInitialState", type_.on_initial_state, &row);
+}
+
+bool HandlerHost::OnBroadcast(HandlerCalls& calls, const TailraceRow& row) {
+  return Call(calls, "OnBroadcast", type_.on_broadcast, &row);
 }
 
 bool HandlerHost::OnTimer(HandlerCalls& calls, const StoredTimer& timer) {

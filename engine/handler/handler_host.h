@@ -38,6 +38,9 @@ class HandlerHost {
     HandlerHost& host_;
   };
 
+  /// Lets the other workers' handlers run while this one, which is in a Run, sleeps.
+  void SleepInRun(Micros length);
+
   const Declarations& Declared() const { return declared_; }
 
   bool HasOnRows() const { return type_.on_rows != nullptr; }
@@ -46,6 +49,7 @@ class HandlerHost {
   bool OnRow(HandlerCalls& calls, const TailraceRow& row);
   bool OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows);
   bool OnInitialState(HandlerCalls& calls, const TailraceRow& row);
+  bool OnBroadcast(HandlerCalls& calls, const TailraceRow& row);
   bool OnTimer(HandlerCalls& calls, const StoredTimer& timer);
   const std::string& Failure() const { return failure_; }
   CallTrace& Trace() { return trace_; }

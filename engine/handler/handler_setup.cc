@@ -88,7 +88,7 @@ Result<int32_t> HandlerSetup::InputAt(int32_t index, TailraceBytes* name) const 
 }
 
 Result<int32_t> HandlerSetup::ColumnAt(int32_t input, int32_t index, TailraceColumn* column) {
-  const auto& [name, schema, key_fields] = inputs_.all.at(input);
+  const auto& [name, schema, key_fields, is_broadcast] = inputs_.all.at(input);
   const auto field = static_cast<size_t>(index);
   if (field >= schema.size()) return 0;
   type_text_ = ToString(schema[field].type);
@@ -103,7 +103,7 @@ Result<int32_t> HandlerSetup::Input(TailraceBytes name) const {
   names.reserve(spec_.inputs.size());
   for (const InputSpec& input : spec_.inputs) names.push_back(input.name);
   if (name.size == 0) {
-    if (names.size() == 1) return 0;
+    if (names.size() == 1 || spec_.inputs[1].is_broadcast) return 0;
     return Invalid(
         "it reads one input, but the operator has the named inputs {}. Write `input` as a list to "
         "make them a union, or have the handler call setup.Input(NAME)",
@@ -146,9 +146,18 @@ Result<int32_t> HandlerSetup::RequireClock(int32_t clock) const {
 
 Result<int32_t> HandlerSetup::DeclareState(int32_t kind, TailraceBytes name, TailraceBytes key_type,
                                            TailraceBytes value_type, int64_t ttl) {
+  const bool is_broadcast = kind == TAILRACE_BROADCAST_MAP;
+  if (is_broadcast) kind = TAILRACE_MAP;
   VariableDeclaration variable{.name = std::string(ViewOf(name)),
                                .kind = static_cast<VariableKind>(kind),
-                               .ttl = std::min(ttl, kMaxTtl)};
+                               .ttl = is_broadcast ? 0 : std::min(ttl, kMaxTtl),
+                               .is_broadcast = is_broadcast};
+  if (is_broadcast && !spec_.inputs.back().is_broadcast) {
+    return Invalid(
+        "nothing would fill the broadcast map '{}'. Give the operator named inputs, one of them with "
+        "`broadcast: true`",
+        variable.name);
+  }
   TRY(CheckName(variable.name));
   if (spec_.IsKeyless()) return Invalid("it keeps state for each key. Give the operator a `key`");
   if (std::ranges::contains(declared_.variables, variable.name, &VariableDeclaration::name)) {

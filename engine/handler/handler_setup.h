@@ -18,6 +18,7 @@ struct KeyedInput {
   std::string name;
   Schema schema;
   std::vector<size_t> key_fields;
+  bool is_broadcast = false;
 };
 
 struct OperatorInputs {
@@ -25,6 +26,9 @@ struct OperatorInputs {
   std::vector<KeyedInput> all;
   /// With the first input's names.
   KeyCodec key;
+
+  /// The key that broadcast rows are handled under, and their maps stored under. It is all nulls.
+  std::string BroadcastKey() const { return std::string(key.Columns().size(), '\0'); }
 };
 
 struct VariableDeclaration {
@@ -34,6 +38,7 @@ struct VariableDeclaration {
   Schema map_key;
   Schema value;
   Micros ttl = 0;
+  bool is_broadcast = false;
 
   bool operator==(const VariableDeclaration&) const = default;
 };

@@ -63,6 +63,15 @@ struct InputSpec {
   std::vector<std::string> streams;
   std::vector<std::string> key;
   bool load_first = false;
+  /// It then has no key, and comes after the inputs that have one.
+  bool is_broadcast = false;
+};
+
+/// For a call that has failed. Each wait is twice the one before.
+struct RetrySpec {
+  int64_t attempts = 1;
+  Micros delay = 100 * kMillisecond;
+  Micros max_delay = 30 * kSecond;
 };
 
 struct InitialStateSpec {
@@ -102,6 +111,7 @@ struct OperatorSpec {
   std::optional<InitialStateSpec> initial_state;
   /// A call that takes longer counts as hung.
   Micros call_timeout = 30 * kSecond;
+  RetrySpec retry;
   /// Set if it is the key index of that sink's table. The sink then reads nothing but its output.
   std::string indexed_sink;
   /// Whether it has no `key`, and all rows share one state.

@@ -57,6 +57,7 @@ EVERY_SECTION = {
         "c": {
             "input": "json",
             "handler": {"builtin": "aggregate"},
+            "retry": {"attempts": 3},
             "functions": {"mean": {"library": "libexamples.so", "name": "weighted_mean"}},
         },
     },

@@ -344,3 +344,25 @@ def test_compiled_packages_load_and_the_environment_does_not_count(project):
     project.config["venv"] = str(Path(pyarrow.__file__).parents[4])
     project.add_file([{"key": "a"}])
     assert project.run(PYTHONHOME="/nowhere").rows == [{"key": "a", "value": 12}]
+
+
+def test_numpys_values_are_written_as_pythons_own(project):
+    import numpy
+
+    scores = """
+    import numpy
+
+    @dataclass
+    class Scores:
+        is_high: bool
+        best: int
+        grid: list[list[float]]
+        flags: list[bool]
+    """
+    grid = "grid = numpy.arange(row['amount'], dtype='float32').reshape(2, -1)"
+    emit = "self.out.emit(Scores(grid.sum() > 5, grid.argmax(), grid, grid[0] > 0))"
+    write_handler(project, "self.out = setup.output(Scores)", f"{grid}; {emit}", scores)
+    project.config["venv"] = str(Path(numpy.__file__).parents[4])
+    project.add_file([{"key": "a", "amount": 4}])
+    expected = {"is_high": True, "best": 3, "grid": [[0, 1], [2, 3]], "flags": [False, True]}
+    assert project.run().rows == [{"key": "a"} | expected]

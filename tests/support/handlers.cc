@@ -303,6 +303,46 @@ class Deleter : public tailrace::Handler {
 
 }  // namespace
 
+struct Verdict {
+  int64_t amount = 0;
+  std::optional<int64_t> limit;
+  int64_t rules = 0;
+};
+TAILRACE_FIELDS(Verdict, amount, limit, rules);
+
+/// Looks up each row's limit among broadcast rules. test_broadcast.py has its twin.
+class Ruled : public tailrace::Handler {
+ public:
+  explicit Ruled(Setup& setup)
+      : amount_(setup.Column<int64_t>("amount")),
+        name_(setup.Column<std::string>(setup.Input("rules"), "name")),
+        limit_(setup.Column<int64_t>(setup.Input("rules"), "limit")),
+        limits_(setup.BroadcastMap<std::string, int64_t>("limits")),
+        out_(setup.Output<Verdict>()) {}
+
+  void OnBroadcast(const Row& row, Context& /*ctx*/) override {
+    const std::optional<std::string> name = row[name_];
+    const std::optional<int64_t> limit = row[limit_];
+    if (!name) return limits_.Clear();
+    limit ? limits_.Set(*name, *limit) : limits_.Remove(*name);
+    if (limit && *limit < 0) throw std::runtime_error("a negative limit");
+  }
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    const int64_t amount = row[amount_].value_or(0);
+    out_.Emit({amount, limits_.Get("r" + std::to_string(amount)),
+               std::ssize(limits_.EntriesAfter("r", 5))});
+  }
+
+ private:
+  tailrace::Column<int64_t> amount_;
+  tailrace::Column<std::string> name_;
+  tailrace::Column<int64_t> limit_;
+  tailrace::MapState<std::string, int64_t> limits_;
+  tailrace::Output<Verdict> out_;
+};
+
+TAILRACE_HANDLER("ruled", Ruled);
 TAILRACE_HANDLER("script", Script);
 TAILRACE_HANDLER("echo", Echo);
 TAILRACE_HANDLER("ledger", Ledger);

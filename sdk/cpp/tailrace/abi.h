@@ -18,7 +18,7 @@ extern "C" {
 #define TAILRACE_ABI_VERSION 1
 #define TAILRACE_NO_TIME INT64_MIN
 
-enum { TAILRACE_VALUE = 0, TAILRACE_LIST = 1, TAILRACE_MAP = 2 };
+enum { TAILRACE_VALUE = 0, TAILRACE_LIST = 1, TAILRACE_MAP = 2, TAILRACE_BROADCAST_MAP = 3 };
 /* TAILRACE_OWN_CLOCK is the one that the operator's `time` names. */
 enum { TAILRACE_PROCESSING_CLOCK = 0, TAILRACE_EVENT_CLOCK = 1, TAILRACE_OWN_CLOCK = 2 };
 /* An input's index is added to TAILRACE_INPUT_LATE_BEFORE. */
@@ -181,6 +181,8 @@ typedef struct TailraceHandlerType {
    * only `fail` and `handler_type`. */
   int32_t (*aggregate)(void* handler, int32_t step, const TailraceBytes* tuples,
                        TailraceBytes* result);
+  /* It may be null. */
+  int32_t (*on_broadcast)(void* handler, const TailraceRow* row);
 } TailraceHandlerType;
 
 /* A library exports this as `tailrace_handler_at`. It returns null past the last handler. */

@@ -61,7 +61,8 @@ class Setup {
     return names;
   }
 
-  /// An input by its name in the operator's `input`. Without a name, the only one.
+  /// An input by its name in the operator's `input`. Without a name, the only one that is not
+  /// broadcast.
   tailrace::Input Input(std::string_view name = {}) const {
     return tailrace::Input(link_.Call(&TailraceHost::input, detail::ToAbi(name)));
   }
@@ -133,6 +134,13 @@ class Setup {
   MapState<K, V> Map(std::string_view name, Duration ttl = {}) const {
     return {link_,
             Declare(TAILRACE_MAP, name, detail::Whole<K>::Name(), detail::Whole<V>::Name(), ttl)};
+  }
+
+  /// One map that the calls for all keys read. Only OnBroadcast may write it.
+  template <class K, class V>
+  MapState<K, V> BroadcastMap(std::string_view name) const {
+    return {link_, Declare(TAILRACE_BROADCAST_MAP, name, detail::Whole<K>::Name(),
+                           detail::Whole<V>::Name(), {})};
   }
 
   /// A pipeline reads the output without a name as `OPERATOR`, and others as `OPERATOR.NAME`.

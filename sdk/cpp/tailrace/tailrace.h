@@ -31,6 +31,8 @@ class Handler {
   virtual void OnTimer(const Timer& /*timer*/, Context& /*ctx*/) {}
   /// Each row of the operator's `initial_state`, before any input. It may not emit.
   virtual void OnInitialState(const Row& /*row*/, Context& /*ctx*/) {}
+  /// Each row of a broadcast input, on one worker. It may use only broadcast maps, and not emit.
+  virtual void OnBroadcast(const Row& /*row*/, Context& /*ctx*/) {}
   /// At the end of a run. There is no current key.
   virtual void Close() {}
 };
@@ -60,10 +62,11 @@ struct EntryPoints {
     return result < 0 ? nullptr : instance.release();
   }
 
-  static int32_t OnRow(void* handler, const TailraceRow* row) {
+  template <void (Handler::*kCallback)(const Row&, Context&)>
+  static int32_t WithRow(void* handler, const TailraceRow* row) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
-    return instance.link.Guard([&] { instance.handler->OnRow(Row(*row), context); });
+    return instance.link.Guard([&] { ((*instance.handler).*kCallback)(Row(*row), context); });
   }
 
   static int32_t OnTimer(void* handler, const TailraceTimer* timer) {
@@ -82,12 +85,6 @@ struct EntryPoints {
     });
   }
 
-  static int32_t OnInitialState(void* handler, const TailraceRow* row) {
-    auto& instance = *static_cast<Instance*>(handler);
-    Context context(instance.link);
-    return instance.link.Guard([&] { instance.handler->OnInitialState(Row(*row), context); });
-  }
-
   static int32_t Destroy(void* handler) {
     const std::unique_ptr<Instance> instance(static_cast<Instance*>(handler));
     return instance->link.Guard([&] { instance->handler->Close(); });
@@ -102,18 +99,22 @@ constexpr TailraceHandlerType DescribeHandler(const char* name) noexcept {
   constexpr bool kLacksOnInitialState = requires {
     requires std::same_as<decltype(&T::OnInitialState), decltype(&Handler::OnInitialState)>;
   };
+  constexpr bool kLacksOnBroadcast = requires {
+    requires std::same_as<decltype(&T::OnBroadcast), decltype(&Handler::OnBroadcast)>;
+  };
   return {sizeof(TailraceHandlerType),
           TAILRACE_ABI_VERSION,
           name,
           EntryPoints<T>::Create,
-          EntryPoints<T>::OnRow,
+          EntryPoints<T>::template WithRow<&Handler::OnRow>,
           EntryPoints<T>::OnTimer,
           kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
-          kLacksOnInitialState ? nullptr : EntryPoints<T>::OnInitialState,
+          kLacksOnInitialState ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnInitialState>,
           EntryPoints<T>::Destroy,
           nullptr,
           nullptr,
-          nullptr};
+          nullptr,
+          kLacksOnBroadcast ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnBroadcast>};
 }
 
 /// A link in this library's list of handlers. Hidden, so that two libraries never share the list.

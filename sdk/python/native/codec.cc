@@ -111,17 +111,23 @@ void Codec::Write(TupleWriter& tuple, size_t field, nb::handle value) const {
     if (refuses_none) Refuse(value);
     return;
   }
+  if (TryWrite(tuple, field, value)) return;
+  // This turns NumPy's arrays and scalars, and pandas's series, into Python's own types.
+  if (!nb::hasattr(value, "tolist") || !TryWrite(tuple, field, value.attr("tolist")())) Refuse(value);
+}
+
+bool Codec::TryWrite(TupleWriter& tuple, size_t field, nb::handle value) const {
   if (type.GetKind() != Kind::kNested) {
     try {
-      if (!WriteSimple(tuple, field, value)) Refuse(value);
+      return WriteSimple(tuple, field, value);
     } catch (const HandlerError& error) {
       throw nb::value_error((label + ": " + error.what()).c_str());
     }
-    return;
   }
   TupleWriter nested;
-  if (!WriteNested(nested, value)) Refuse(value);
+  if (!WriteNested(nested, value)) return false;
   tuple.SetNested(field, nested.View());
+  return true;
 }
 
 bool Codec::WriteSimple(TupleWriter& tuple, size_t field, nb::handle value) const {

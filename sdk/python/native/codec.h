@@ -33,6 +33,7 @@ struct Codec {
  private:
   nb::object ReadNested(TupleView tuple) const;
   /// These return false for a value of another type.
+  bool TryWrite(TupleWriter& tuple, size_t field, nb::handle value) const;
   bool WriteSimple(TupleWriter& tuple, size_t field, nb::handle value) const;
   bool WriteNested(TupleWriter& nested, nb::handle value) const;
   [[noreturn]] void Refuse(nb::handle value) const;

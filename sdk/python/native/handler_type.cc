@@ -134,6 +134,11 @@ int32_t OnInitialState(void* handler, const TailraceRow* row) {
       [&] { self.Call(nb::getattr(self.handler, "on_initial_state"), self.RowOf(*row)); });
 }
 
+int32_t OnBroadcast(void* handler, const TailraceRow* row) {
+  Instance& self = InstanceAt(handler);
+  return self.Run([&] { self.Call(nb::getattr(self.handler, "on_broadcast"), self.RowOf(*row)); });
+}
+
 struct AggregateInstance : Instance {
   using Format = detail::Whole<nb::object>;
   struct Types {
@@ -218,13 +223,14 @@ const TailraceHandlerType* Keep(TailraceHandlerType callbacks, nb::object handle
 }  // namespace
 
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
-                                           bool has_on_rows, bool has_on_initial_state) {
+                                           const nb::set& callbacks) {
   return Keep({.create = Create,
                .on_row = OnRow,
                .on_timer = OnTimer,
-               .on_rows = has_on_rows ? OnRows : nullptr,
-               .on_initial_state = has_on_initial_state ? OnInitialState : nullptr,
-               .destroy = Destroy},
+               .on_rows = callbacks.contains("on_rows") ? OnRows : nullptr,
+               .on_initial_state = callbacks.contains("on_initial_state") ? OnInitialState : nullptr,
+               .destroy = Destroy,
+ .on_broadcast = callbacks.contains("on_broadcast") ? OnBroadcast : nullptr},
               std::move(handler_class), std::move(name));
 }
 

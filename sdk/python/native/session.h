@@ -61,9 +61,9 @@ struct OwnedRow {
   bool is_tombstone;
 };
 
-/// Describes a subclass of Handler for the rest of the process.
+/// Describes a subclass of Handler for the rest of the process. `callbacks` names those that it overrides.
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
-                                           bool has_on_rows, bool has_on_initial_state);
+                                           const nb::set& callbacks);
 /// The same for a subclass of Aggregate.
 const TailraceHandlerType* MakeAggregateType(nb::object aggregate_class, std::string name);
 

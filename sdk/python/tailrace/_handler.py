@@ -78,7 +78,7 @@ class Setup:
         return [PARAM_TYPES[type](value) for value in given]
 
     def input(self, name: str = "") -> Input:
-        """By its name in the operator's `input`. Without a name, the only one."""
+        """By its name in the operator's `input`. Without a name, the only keyed one."""
         return self._inputs[self._session.input(name)]
 
     def input_names(self) -> builtins.list[str]:
@@ -121,7 +121,12 @@ class Setup:
     ) -> MapState[K, V]:
         """The key is a simple type, or a dataclass of simple types."""
         key_codec = STATE.codec(key, f"the key of {name}")
-        return self._session.map(name, key_codec, STATE.codec(value, name), micros(ttl))
+        return self._session.map(name, key_codec, STATE.codec(value, name), micros(ttl), False)
+
+    def broadcast_map[K, V](self, name: str, key: type[K], value: type[V]) -> MapState[K, V]:
+        """One map that the calls for all keys read. Only on_broadcast may write it."""
+        key_codec = STATE.codec(key, f"the key of {name}")
+        return self._session.map(name, key_codec, STATE.codec(value, name), 0, True)
 
     def output[T](self, type: type[T], name: str = "") -> Output[T]:
         """A pipeline reads the one without a name as `OPERATOR`, and others as `OPERATOR.NAME`."""
@@ -154,6 +159,9 @@ class Handler:
 
     def on_initial_state(self, row: Row, ctx: Context) -> None:
         """Each row of the operator's `initial_state`, before any input. It may not emit."""
+
+    def on_broadcast(self, row: Row, ctx: Context) -> None:
+        """Each row of a broadcast input, on one worker. It may use only broadcast maps."""
 
     def close(self) -> None:
         """At the end of a run. There is no current key."""

@@ -116,13 +116,11 @@ def load(file: bytes, name: bytes, venv: bytes) -> int:
     handler = handlers[class_name]
     if issubclass(handler, Aggregate):
         return _native.aggregate_type(handler, class_name)
-
-    def has(method: str) -> bool:
-        return getattr(handler, method) is not getattr(Handler, method)
-
-    if not has("on_row"):
+    optional = ("on_row", "on_rows", "on_initial_state", "on_broadcast")
+    callbacks = {name for name in optional if getattr(handler, name) is not getattr(Handler, name)}
+    if "on_row" not in callbacks:
         raise HandlerError(f"{class_name} has no method on_row(self, row, ctx). Add it")
-    return _native.handler_type(handler, class_name, has("on_rows"), has("on_initial_state"))
+    return _native.handler_type(handler, class_name, callbacks)
 
 
 def create(handler: type[Handler], session: _native.Session) -> Handler:
