@@ -85,7 +85,8 @@ Result<std::vector<InputSpec>> ParseInputs(const Section& op, bool may_lack_key)
       inputs.push_back(TRY(ParseNamedInput(name, input, op)));
     if (inputs.empty()) return node.Wrong("this is empty. Name an input");
     std::ranges::stable_sort(inputs, {}, &InputSpec::is_broadcast);
-    if (inputs[0].is_broadcast) return node.Wrong("all of these are broadcast. Add one with a `key`");
+    if (inputs[0].is_broadcast)
+      return node.Wrong("all of these are broadcast. Add one with a `key`");
     return inputs;
   }
   InputSpec& only = inputs.emplace_back();

@@ -37,8 +37,9 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
           op.location);
     }
     if (op.inputs.back().is_broadcast) {
-      return Invalid("{}: each shard would read only a part of the broadcast input. Remove `shards`",
-                     op.location);
+      return Invalid(
+          "{}: each shard would read only a part of the broadcast input. Remove `shards`",
+          op.location);
     }
     if (op.keep_null_keys && !op.IsKeyless()) {
       return Invalid("{}: rows with a null key may be in any shard. Remove `null_keys: keep`",

@@ -237,9 +237,15 @@ TupleView Aggregates::Merge(TupleView earlier, TupleView later, TupleWriter& out
   });
 }
 
-void Aggregates::WriteResults(TupleView partial, TupleWriter& results, size_t first) const {
-  for (size_t i = 0; i < all_.size(); ++i) {
-    const Aggregate& aggregate = all_[i];
+[[gnu::flatten]] void Aggregates::WriteResults(TupleView partial, TupleWriter& results,
+                                               size_t first) const {
+  const bool has_nulls = SlotEditor::HasNulls(partial);
+  for (size_t i = 0; const Aggregate& aggregate : all_) {
+    const size_t field = first + i++;
+    if (!has_nulls && aggregate.function <= Function::kMax && aggregate.IsFlat()) {
+      results.SetInt(field, partial.Int(aggregate.slot));
+      continue;
+    }
     sql::Datum result = sql::Datum::Read(partial, aggregate.slot, aggregate.kind);
     if (result.IsNull()) {
       if (aggregate.function == Function::kCount) result = sql::Datum(int64_t{0});
@@ -249,7 +255,7 @@ void Aggregates::WriteResults(TupleView partial, TupleWriter& results, size_t fi
     } else if (aggregate.summary) {
       result = aggregate.summary->ResultOf(result.Nested());
     }
-    result.Write(results, first + i, results_[i].type.GetKind());
+    result.Write(results, field, results_[field - first].type.GetKind());
   }
 }
 

@@ -157,6 +157,13 @@ class TupleWriter {
     const auto stored_count = static_cast<uint32_t>(count);
     std::memcpy(start, &stored_count, sizeof stored_count);
   }
+  /// Starts with a copy of another tuple, and returns that.
+  TupleView Assign(TupleView from) {
+    count_ = from.Count();
+    buffer_.Clear();
+    buffer_.Append(from.Encoded());
+    return View();
+  }
   void SetInt(size_t field, int64_t value) {
     std::memcpy(Slot(field), &value, sizeof value);
     char& presence = Slot(count_)[field / 8];

@@ -30,7 +30,7 @@ bool PrintsRowsOnTerminal(const PipelineConfig& config) {
 }  // namespace
 
 Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& options,
-                  const std::string& http) {
+                          const std::string& http) {
   ShardRegistry registry;
   const StopSignals stop_signals([&registry] {
     log::Info("stopping: committing and publishing the open batch");

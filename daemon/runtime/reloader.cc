@@ -46,12 +46,13 @@ void Reloader::Watch(const std::stop_token& done) const {
     if (done.stop_requested()) return;
     if (fits) return request_stop_();
     log::Write(log::Level::kError,
-               fmt::format("not reloaded, since {}. The pipeline runs on as it was", fits.error().message));
+               fmt::format("not reloaded, since {}. The pipeline runs on as it was",
+                           fits.error().message));
   }
 }
 
 Status Reloader::Check(const std::stop_token& done) const {
-  const std::array<const char*, 6> arguments = {ProgramPath().c_str(), "check", "--connect", "--",
+  const std::array<const char*, 6> arguments = {ProgramPath().c_str(),  "check", "--connect", "--",
                                                 pipeline_file_.c_str(), nullptr};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -49,8 +49,9 @@ StopSignals::StopSignals(std::function<void()> request_stop) {
   sem_init(&signals, 0, 0);
   struct sigaction action{};
   action.sa_handler = [](int) {
- has_stop_signal = true;
- sem_post(&signals); };
+    has_stop_signal = true;
+    sem_post(&signals);
+  };
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
   sigaction(SIGINT, &action, nullptr);

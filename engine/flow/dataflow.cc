@@ -179,15 +179,16 @@ void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
   streams.push_back(node.failed);
   const bool has_destinations = std::ranges::any_of(parts_.sinks, IsDestination);
   const size_t memory_bytes = StateBytes(parts_.graph, node, has_destinations);
-  const auto broadcast =
-      node.spec->inputs.back().is_broadcast ? std::make_shared<BroadcastFeed>(workers_.size()) : nullptr;
+  const auto broadcast = node.spec->inputs.back().is_broadcast
+                             ? std::make_shared<BroadcastFeed>(workers_.size())
+                             : nullptr;
   for (size_t worker = 0; worker < workers_.size(); ++worker) {
     const OperatorStage::Start stage_start{.state = {start.layouts[op], worker, workers_.size(),
                                                      memory_bytes, parts_.graph.spec->Slack()},
                                            .time = start.progress.operators.at(node.spec->name),
                                            .inputs = inputs_[op][worker],
                                            .started_at = started_at_,
- .broadcast = broadcast};
+                                           .broadcast = broadcast};
     workers_[worker].Add(std::make_unique<OperatorStage>(context_, op, parts_.store, stage_start,
                                                          MakeOutlets(streams, worker)));
   }

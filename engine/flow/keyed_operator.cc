@@ -32,7 +32,8 @@ TailraceRow AbiRowOf(const KeyedRow& row) {
 
 KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& node,
                              const Store& store, const KeyedStateOptions& options,
-                             OperatorTime time, Outlets& outlets, const std::shared_ptr<BroadcastFeed>& broadcast)
+                             OperatorTime time, Outlets& outlets,
+                             const std::shared_ptr<BroadcastFeed>& broadcast)
     : context_(context),
       node_(node),
       handler_(*node.handlers[options.worker]),
@@ -66,7 +67,8 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
   const auto call = [&] {
     state_.Begin(row.key, row.header.key_hash);
     calls_.Begin(row.key, argument);
-    return is_initial ? handler_.OnInitialState(calls_, argument) : handler_.OnRow(calls_, argument);
+    return is_initial ? handler_.OnInitialState(calls_, argument)
+                      : handler_.OnRow(calls_, argument);
   };
   if (!call() && !TRY(Retry(call))) return RouteFailure(handler_.Failure(), origin, row.key, &row);
   if (const Field* changed =
@@ -112,9 +114,8 @@ Status KeyedOperator::HandleBroadcast(const KeyedRow& row) {
     TRY(state_.StoreOutcome());
     const std::string cause = handler_.Failure().substr(0, handler_.Failure().find('\n'));
     if (retry_examples_.TryAcquire()) {
-      RecordProblem(log::Level::kWarning,
-                    fmt::format("operator {}: attempt {} of {} at a call failed: {}",
-                                node_.spec->name, attempt, retry.attempts, cause));
+      log::Warn("operator {}: attempt {} of {} at a call failed: {}", node_.spec->name, attempt,
+                retry.attempts, cause);
     }
     for (Micros left = delay; left > 0; left -= kLongestSleep) {
       if (context_.is_stopping || context_.control.IsStopped()) {

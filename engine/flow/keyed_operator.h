@@ -18,9 +18,11 @@ namespace tailrace {
 /// OperatorStage decides when to call it. Not thread-safe.
 class KeyedOperator {
  public:
-  /// `outlets` are the handler's outputs in order, then `.failed`. `broadcast` is null if it has no such input.
+  /// `outlets` are the handler's outputs in order, then `.failed`. `broadcast` is null if it has no
+  /// such input.
   KeyedOperator(const FlowContext& context, const OperatorNode& node, const Store& store,
-                const KeyedStateOptions& options, OperatorTime time, Outlets& outlets, const std::shared_ptr<BroadcastFeed>& broadcast);
+                const KeyedStateOptions& options, OperatorTime time, Outlets& outlets,
+                const std::shared_ptr<BroadcastFeed>& broadcast);
 
   KeyedState& State() { return state_; }
   const OperatorTime& Time() const { return time_; }

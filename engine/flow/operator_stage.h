@@ -48,7 +48,9 @@ class OperatorStage {
   size_t PrefetchKeys(std::string_view rows);
   Status HandleBlock(Input& input);
   Status HandleBroadcastBlock(Input& input);
-  bool IsBroadcast(const Input& input) const { return node_.inputs.all[input.channel->Input()].is_broadcast; }
+  bool IsBroadcast(const Input& input) const {
+    return node_.inputs.all[input.channel->Input()].is_broadcast;
+  }
   Result<bool> HandleMicroBatchKeys();
   Result<bool> StepMicroBatch(Micros now);
   Result<bool> DoIdleWork();

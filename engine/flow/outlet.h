@@ -75,8 +75,8 @@ class Outlet {
     size_t input;
     Counter late_rows;
     bool drops_late_rows;
-    /// Unless it is empty, all rows get this key and hash. Those for a keyless operator keep them on
-    /// this worker.
+    /// Unless it is empty, all rows get this key and hash. Those for a keyless operator keep them
+    /// on this worker.
     std::string fixed_key;
     uint64_t fixed_hash = 0;
     std::vector<Lane> lanes;

@@ -83,10 +83,12 @@ HandlerCalls::HandlerCalls(const Parts& parts)
                                                  std::optional<std::string_view> value) {
   if (TRY(CheckRead(variable))) {
     return Invalid("the broadcast map '{}' may be written only in {}",
-                   declared_.variables[variable].name, spec_.is_python ? "on_broadcast" : "OnBroadcast");
+                   declared_.variables[variable].name,
+                   spec_.is_python ? "on_broadcast" : "OnBroadcast");
   }
   if (IsInBroadcast())
-    broadcast_changes_.emplace_back(variable, std::string(subkey), std::optional<std::string>(value));
+    broadcast_changes_.emplace_back(variable, std::string(subkey),
+                                    std::optional<std::string>(value));
   return {};
 }
 
@@ -183,6 +185,7 @@ bool HandlerCalls::IsPlainlyValid(const OwnColumns& columns, TupleView values) {
 TupleView HandlerCalls::WithKey(size_t output, TupleView values, TupleWriter& row) {
   const std::span<const Field> columns = declared_.outputs[output].schema;
   const std::span<const size_t> key_columns = declared_.outputs[output].key_columns;
+  if (key_columns.empty()) return row.Assign(values);
   row.Reset(columns.size());
   const TupleView key = row_ != nullptr ? TupleView(ViewOf(row_->tuple)) : KeyTuple();
   for (size_t i = 0; i < key_columns.size(); ++i) {

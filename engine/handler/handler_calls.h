@@ -57,7 +57,9 @@ class HandlerCalls {
   }
   std::span<const EmittedRow> Emitted() const { return {emitted_.data(), emitted_count_}; }
   /// What the calls since the last time have written to broadcast maps.
-  std::vector<BroadcastChange> TakeBroadcastChanges() { return std::exchange(broadcast_changes_, {}); }
+  std::vector<BroadcastChange> TakeBroadcastChanges() {
+    return std::exchange(broadcast_changes_, {});
+  }
   /// Returns the counts and resets them.
   TimerActivity TakeTimerActivity() { return std::exchange(timer_activity_, {}); }
 
@@ -95,10 +97,11 @@ class HandlerCalls {
     emitted_count_ = 0;
   }
   bool IsInBroadcast() const { return row_ != nullptr && inputs_.all[row_->input].is_broadcast; }
-  /// These two are for an operator with a broadcast input. The first says whether the read is one of
-  /// this worker's copy.
+  /// These two are for an operator with a broadcast input. The first says whether the read is one
+  /// of this worker's copy.
   Result<bool> CheckRead(int32_t variable) const;
-  Status NoteWrite(int32_t variable, std::string_view subkey, std::optional<std::string_view> value);
+  Status NoteWrite(int32_t variable, std::string_view subkey,
+                   std::optional<std::string_view> value);
   Status CheckHasKey() const;
   TupleView KeyTuple();
   Result<int32_t> Add(int32_t output, TailraceBytes tuple, bool is_tombstone);

@@ -123,7 +123,8 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
   }
   if (spec.inputs.back().is_broadcast && type.on_broadcast == nullptr) {
     return Invalid("the handler '{}' takes no broadcast input. Give it an {}, or give '{}' a `key`",
-                   type.name, spec.is_python ? "on_broadcast" : "OnBroadcast", spec.inputs.back().name);
+                   type.name, spec.is_python ? "on_broadcast" : "OnBroadcast",
+                   spec.inputs.back().name);
   }
   std::unique_ptr<HandlerHost> host(new HandlerHost(table, type));
   for (const auto& [name, function] : functions)

@@ -154,7 +154,8 @@ Result<int32_t> HandlerSetup::DeclareState(int32_t kind, TailraceBytes name, Tai
                                .is_broadcast = is_broadcast};
   if (is_broadcast && !spec_.inputs.back().is_broadcast) {
     return Invalid(
-        "nothing would fill the broadcast map '{}'. Give the operator named inputs, one of them with "
+        "nothing would fill the broadcast map '{}'. Give the operator named inputs, one of them "
+        "with "
         "`broadcast: true`",
         variable.name);
   }

@@ -1,6 +1,7 @@
 #include "engine/run/committer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
@@ -8,6 +9,28 @@
 namespace tailrace {
 
 static_assert(kOutputFormat.version == kStagedRowsVersion);
+
+namespace {
+
+// A large frame gets a thread of its own. It comes from a backfill, whose workers soon wait for it.
+std::vector<Result<ByteBuffer>> CompressFrames(std::span<const std::string_view> frames) {
+  constexpr size_t kLargeBytes = 32 * kMiB;
+  std::vector<Result<ByteBuffer>> compressed(frames.size());
+  {
+    std::vector<Thread> threads;
+    for (size_t i = 0; i < frames.size(); ++i) {
+      const auto compress = [&, i] { compressed[i] = CompressFrame(frames[i]); };
+      if (frames[i].size() < kLargeBytes) {
+        compress();
+      } else {
+        threads.emplace_back(compress);
+      }
+    }
+  }
+  return compressed;
+}
+
+}  // namespace
 
 Committer::Committer(const Parts& parts, Start start)
     : parts_(parts),
@@ -86,10 +109,11 @@ Status Committer::WriteChangelog(const FrozenBatch& batch, CommitRecord& record)
   }
   std::erase(frames, "");
   if (frames.empty()) return {};
-  std::vector<ByteBuffer> compressed;
-  for (std::string_view& frame : frames) {
+  const std::vector<Result<ByteBuffer>> compressed = CompressFrames(frames);
+  for (const auto& [frame, body] : std::views::zip(frames, compressed)) {
+    if (!body) return std::unexpected(body.error());
     record.change_bytes += frame.size();
-    frame = compressed.emplace_back(TRY(CompressFrame(frame))).View();
+    frame = body->View();
   }
   const CheckpointLog& log = parts_.log;
   record.changelog =

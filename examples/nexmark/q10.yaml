@@ -19,4 +19,4 @@ operators:
 sinks:
   out:
     input: dated
-    table: {path: out/q10, format: delta, partition_by: [day, minute], commit_interval: 0s}
+    table: {path: out/q10, format: delta, partition_by: [day, minute]}

@@ -114,9 +114,16 @@ int64_t Position(Datum text, Datum sought) {
   return at == std::string_view::npos ? 0 : CountCharacters(text.Text().substr(0, at)) + 1;
 }
 
-// Most separators are one byte, which needs no comparison after the search.
-size_t FindPart(std::string_view text, std::string_view part) {
-  return part.size() == 1 ? text.find(part.front()) : text.find(part);
+// Most separators are one byte, and so near that a call of memchr costs more than the search.
+[[gnu::always_inline]] inline size_t FindPart(std::string_view text, std::string_view part) {
+  if (part.size() != 1) return text.find(part);
+  if (text.size() < sizeof(uint64_t)) return text.find(part.front());
+  constexpr uint64_t kLowBits = 0x0101010101010101;
+  const uint64_t word =
+      LoadBytes<uint64_t>(text.begin()) ^ (kLowBits * static_cast<uint8_t>(part.front()));
+  // The lowest of these bits marks the first byte that is zero.
+  const uint64_t zeros = (word - kLowBits) & ~word & (kLowBits << 7);
+  return zeros != 0 ? std::countr_zero(zeros) / 8 : text.find(part.front(), sizeof word);
 }
 
 void Replace(std::string& result, Datum given, Datum from, Datum to) {

@@ -52,7 +52,9 @@ def add_rules(project, rules):
 
 
 def ask(project, amounts):
-    project.add_file({"key": f"k{key}", "amount": amount} for key in range(20) for amount in amounts)
+    project.add_file(
+        {"key": f"k{key}", "amount": amount} for key in range(20) for amount in amounts
+    )
 
 
 def verdicts(rows):
@@ -88,7 +90,7 @@ def test_the_maps_outlast_kills_workers_and_the_language(project):
         ask(project, [1, 2])
         assert verdicts(project.run().rows) == expected
     (stored,) = project.tool("state", "--operator", "op", "--variable", "limits").rows
-    assert (stored["map_key"], stored["value"]) == ({"value": "r1"}, {"value": 12})
+    assert (stored["map_key"], stored["value"]) == ("r1", 12)
 
 
 @pytest.mark.parametrize("language", HANDLERS)

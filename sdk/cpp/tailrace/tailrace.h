@@ -102,19 +102,20 @@ constexpr TailraceHandlerType DescribeHandler(const char* name) noexcept {
   constexpr bool kLacksOnBroadcast = requires {
     requires std::same_as<decltype(&T::OnBroadcast), decltype(&Handler::OnBroadcast)>;
   };
-  return {sizeof(TailraceHandlerType),
-          TAILRACE_ABI_VERSION,
-          name,
-          EntryPoints<T>::Create,
-          EntryPoints<T>::template WithRow<&Handler::OnRow>,
-          EntryPoints<T>::OnTimer,
-          kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
-          kLacksOnInitialState ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnInitialState>,
-          EntryPoints<T>::Destroy,
-          nullptr,
-          nullptr,
-          nullptr,
-          kLacksOnBroadcast ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnBroadcast>};
+  return {
+      sizeof(TailraceHandlerType),
+      TAILRACE_ABI_VERSION,
+      name,
+      EntryPoints<T>::Create,
+      EntryPoints<T>::template WithRow<&Handler::OnRow>,
+      EntryPoints<T>::OnTimer,
+      kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
+      kLacksOnInitialState ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnInitialState>,
+      EntryPoints<T>::Destroy,
+      nullptr,
+      nullptr,
+      nullptr,
+      kLacksOnBroadcast ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnBroadcast>};
 }
 
 /// A link in this library's list of handlers. Hidden, so that two libraries never share the list.

@@ -124,8 +124,7 @@ void BindDeclarations(nb::class_<Session>& session) {
            [](const SessionPtr& self, std::string_view name, const Codec& key, const Codec& value,
               int64_t ttl, bool is_broadcast) {
              const int32_t kind = is_broadcast ? TAILRACE_BROADCAST_MAP : TAILRACE_MAP;
-             const int32_t index =
-                 Declare(*self, kind, name, Format(key).Name(), value, ttl);
+             const int32_t index = Declare(*self, kind, name, Format(key).Name(), value, ttl);
              return PyMap{self, {self->link, index, Format(value), Format(key)}};
            })
       .def("output",
@@ -363,7 +362,8 @@ void Bind(nb::module_& module) {
   BindLookups(session);
   BindDeclarations(session);
   module.def("handler_type", [](Object handler_class, std::string name, const nb::set& callbacks) {
-    return reinterpret_cast<uintptr_t>(MakeHandlerType(std::move(handler_class), std::move(name), callbacks));
+    return reinterpret_cast<uintptr_t>(
+        MakeHandlerType(std::move(handler_class), std::move(name), callbacks));
   });
   module.def("aggregate_type", [](Object aggregate_class, std::string name) {
     return reinterpret_cast<uintptr_t>(

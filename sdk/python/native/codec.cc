@@ -113,7 +113,8 @@ void Codec::Write(TupleWriter& tuple, size_t field, nb::handle value) const {
   }
   if (TryWrite(tuple, field, value)) return;
   // This turns NumPy's arrays and scalars, and pandas's series, into Python's own types.
-  if (!nb::hasattr(value, "tolist") || !TryWrite(tuple, field, value.attr("tolist")())) Refuse(value);
+  if (!nb::hasattr(value, "tolist") || !TryWrite(tuple, field, value.attr("tolist")()))
+    Refuse(value);
 }
 
 bool Codec::TryWrite(TupleWriter& tuple, size_t field, nb::handle value) const {

@@ -224,14 +224,15 @@ const TailraceHandlerType* Keep(TailraceHandlerType callbacks, nb::object handle
 
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
                                            const nb::set& callbacks) {
-  return Keep({.create = Create,
-               .on_row = OnRow,
-               .on_timer = OnTimer,
-               .on_rows = callbacks.contains("on_rows") ? OnRows : nullptr,
-               .on_initial_state = callbacks.contains("on_initial_state") ? OnInitialState : nullptr,
-               .destroy = Destroy,
- .on_broadcast = callbacks.contains("on_broadcast") ? OnBroadcast : nullptr},
-              std::move(handler_class), std::move(name));
+  return Keep(
+      {.create = Create,
+       .on_row = OnRow,
+       .on_timer = OnTimer,
+       .on_rows = callbacks.contains("on_rows") ? OnRows : nullptr,
+       .on_initial_state = callbacks.contains("on_initial_state") ? OnInitialState : nullptr,
+       .destroy = Destroy,
+       .on_broadcast = callbacks.contains("on_broadcast") ? OnBroadcast : nullptr},
+      std::move(handler_class), std::move(name));
 }
 
 const TailraceHandlerType* MakeAggregateType(nb::object aggregate_class, std::string name) {

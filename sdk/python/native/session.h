@@ -61,7 +61,8 @@ struct OwnedRow {
   bool is_tombstone;
 };
 
-/// Describes a subclass of Handler for the rest of the process. `callbacks` names those that it overrides.
+/// Describes a subclass of Handler for the rest of the process. `callbacks` names those that it
+/// overrides.
 const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string name,
                                            const nb::set& callbacks);
 /// The same for a subclass of Aggregate.

@@ -112,11 +112,13 @@ def check(number: int, engine: str, found: Answer, events: Path) -> None:
 def time_ours(number: int, checked: Path, timed: Path, scratch: Path) -> list[float]:
     if number in ANSWERS:
         check(number, OURS, our_answer(number, checked, scratch), checked)
-    seconds = []
-    for _ in range(OUR_RUNS):
+
+    def seconds_for(events: Path) -> float:
         with tempfile.TemporaryDirectory(dir=scratch) as work:
-            seconds.append(run_ours(number, timed, Path(work), keeps_output=False).seconds)
-    return seconds
+            return run_ours(number, events, Path(work), keeps_output=False).seconds
+
+    idle = min(seconds_for(events_in(scratch, NEXT_TO_NO_EVENTS, True)) for _ in range(OUR_RUNS))
+    return [seconds_for(timed) - idle for _ in range(OUR_RUNS)]
 
 
 def time_flink(number: int, checked: Path, timed: Path, scratch: Path) -> tuple[float, str]:
