@@ -119,7 +119,8 @@ def chained_pipelines() -> Iterator[Config]:
 
     computed = """* EXCEPT (price), items * 1.25 AS due, strftime(at, '%Y-%m-%d') AS day,
         CASE WHEN hour(at) BETWEEN 8 AND 18 THEN lower(customer)
-             ELSE split_part(customer, '@', 1) END AS name, length(replace(customer, 'e', '')) AS size"""
+             ELSE split_part(customer, '@', 1) END AS name,
+        length(replace(customer, 'e', '')) AS size"""
     dated = op("select", "in", None, "none", columns=computed, where="items < 200 AND shop % 9 > 0")
     counts = """count(*) AS n, count(*) FILTER (WHERE items > 9) AS large, max(name), mean(items),
         count(DISTINCT items), count(DISTINCT items) FILTER (WHERE items > 9) AS kinds"""

@@ -61,7 +61,8 @@ def test_distinct_in_windows(data, key, slide):
 WINDOWS = {
     "tumbling": (
         {"size": "6h"},
-        "select *, time_bucket(interval 6 hour, ts) as start, start + interval 6 hour as ends from data",
+        """select *, time_bucket(interval 6 hour, ts) as start, start + interval 6 hour as ends
+           from data""",
     ),
     "sliding": (
         {"size": "10h", "slide": "4h"},
@@ -102,7 +103,8 @@ def random_aggregate(rng):
             (f"approx_count_distinct({value})", f"count(distinct {value}){narrowed}"),
             (
                 f"max_by({value}, {number})",
-                f"first({value} order by {number} desc, {value}) {present} and {number} is not null)",
+                f"""first({value} order by {number} desc, {value})
+                    {present} and {number} is not null)""",
             ),
         ]
     )

@@ -72,7 +72,7 @@ QUERIES = {
     7: Query(
         "Highest bid",
         5,
-        # This drops ties, which these events do not have. Nexmark's own join is much slower.
+        # This drops ties, which these events do not have.
         first(1, f"{WINDOW}, place, {BID}", tumbling("timed_bid"), WINDOW, "price DESC"),
     ),
     8: Query(
@@ -92,7 +92,8 @@ QUERIES = {
             1,
             """id, 1, item, description, first_bid, reserve, ts, expires, seller, category, extra,
                bidder, price, bid_time, bid_extra""",
-            f"(SELECT a.*, bidder, price, b.ts AS bid_time, b.extra AS bid_extra FROM {VALID_BIDS})",
+            f"""(SELECT a.*, bidder, price, b.ts AS bid_time, b.extra AS bid_extra
+                 FROM {VALID_BIDS})""",
             "id",
             "price DESC, bid_time, bidder",
         ),
