@@ -1,6 +1,7 @@
 """The mean of a seller's last ten winning bids."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import tailrace
 
@@ -30,7 +31,8 @@ class LastTen(tailrace.Handler):
         place = len(sales.closed)
         while place and (sales.closed[place - 1], sales.auctions[place - 1]) > sale[:2]:
             place -= 1
-        for values, value in zip((sales.closed, sales.auctions, sales.prices), sale, strict=True):
+        lists: list[list[Any]] = [sales.closed, sales.auctions, sales.prices]
+        for values, value in zip(lists, sale, strict=True):
             values.insert(place, value)
             del values[:-10]
         self.sales.set(sales)
