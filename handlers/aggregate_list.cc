@@ -18,6 +18,7 @@ constexpr const char* kWantedItem =
     "`functions`. To compute with their results, add a `select`";
 
 const sql::Syntax& WithoutFilter(const sql::Syntax& item) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary
   return item.IsCall("FILTER") ? item.children[0] : item;
 }
 

@@ -28,7 +28,10 @@ struct OperatorInputs {
   KeyCodec key;
 
   /// The key that broadcast rows are handled under, and their maps stored under. It is all nulls.
-  std::string BroadcastKey() const { return std::string(key.Columns().size(), '\0'); }
+  std::string BroadcastKey() const {
+    std::string nulls(key.Columns().size(), '\0');
+    return nulls;
+  }
 };
 
 struct VariableDeclaration {
