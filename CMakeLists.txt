@@ -97,10 +97,17 @@ function(tailrace_include_root target scope name)
   target_include_directories(${target} ${scope} ${include_root})
 endfunction()
 
+# For code that goes into libtailrace_daemon.so, whose functions nothing replaces.
+function(tailrace_compile_for_daemon target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+endfunction()
+
 # Makes the current folder the library tailrace_<name>.
 function(tailrace_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(tailrace_${name} STATIC ${arg_SOURCES})
+  tailrace_compile_for_daemon(tailrace_${name})
   tailrace_group_by_folder(tailrace_${name} ${arg_SOURCES})
   tailrace_include_root(tailrace_${name} PUBLIC ${name})
   target_link_libraries(tailrace_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})

@@ -27,6 +27,30 @@ Result<std::vector<TestRow>> ParseRows(const Node& node) {
   return rows;
 }
 
+// It is given as text, or under the name with `_base64`.
+Status ParseRecordPart(const Section& record, const std::string& name,
+                       std::optional<std::string>& bytes) {
+  if (const Node* text = record.Find(name); text != nullptr && !text->IsNull())
+    bytes = TRY(text->Text());
+  const Node* encoded = record.Find(name + "_base64");
+  if (encoded == nullptr) return {};
+  if (bytes) return encoded->Wrong("the record has a `{}` too. Remove one", name);
+  bytes = ParseBase64(TRY(encoded->Text()));
+  return bytes ? Status() : encoded->Wrong("this is not base64. For text, use `{}`", name);
+}
+
+Result<TestRecord> ParseRecord(const Node& node) {
+  if (!node.IsMap()) return TestRecord{TRY(node.Text())};
+  const Section section =
+      TRY(node.AsSection({"value", "value_base64", "key", "key_base64", "headers", "timestamp"}));
+  TestRecord record;
+  TRY(ParseRecordPart(section, "value", record.value));
+  TRY(ParseRecordPart(section, "key", record.key));
+  TRY(section.Optional("headers", &Node::TextMap, record.headers));
+  if (const Node* time = section.Find("timestamp")) record.time = TRY(ParseStepTime(*time));
+  return record;
+}
+
 Status AddForEachTarget(StepKind kind, const Node& node, std::vector<TestStep>& steps) {
   const Node::Entries targets = TRY(node.MapEntries());
   if (targets.empty()) return node.Wrong("this names nothing. Write NAME: [ROWS]");
@@ -34,6 +58,8 @@ Status AddForEachTarget(StepKind kind, const Node& node, std::vector<TestStep>& 
     TestStep& step = steps.emplace_back(kind, value.Location(), name);
     if (kind == StepKind::kWatermark) {
       step.time = TRY(ParseStepTime(value));
+    } else if (kind == StepKind::kSendRaw) {
+      for (const Node& record : value.Items()) step.records.push_back(TRY(ParseRecord(record)));
     } else {
       step.rows = TRY(ParseRows(value));
     }
@@ -60,8 +86,9 @@ Status AddStep(const Node& node, std::vector<TestStep>& steps) {
   }
   // In the order of the kinds.
   const std::initializer_list<std::string_view> names = {
-      "send",  "delete",  "watermark", "expect",  "expect_in_order", "state", "timers",
-      "clock", "advance", "restart",   "batches", "end_batch",       "error", "show"};
+      "send",      "send_raw", "delete", "watermark", "expect",  "expect_in_order",
+      "state",     "timers",   "clock",  "advance",   "restart", "batches",
+      "end_batch", "error",    "show"};
   const auto [name, value] = TRY(TRY(node.AsSection(names)).OneOf(names));
   const auto kind = static_cast<StepKind>(std::ranges::find(names, name) - names.begin());
   if (kind <= StepKind::kTimers && (kind != StepKind::kWatermark || value.IsMap()))

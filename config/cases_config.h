@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,9 +17,19 @@ struct TestRow {
   std::string json;
 };
 
+/// As a topic or a file would hold it.
+struct TestRecord {
+  /// Empty for a tombstone.
+  std::optional<std::string> value;
+  std::optional<std::string> key;
+  std::map<std::string, std::string> headers;
+  std::optional<Micros> time;
+};
+
 struct TestStep {
   enum class Kind : uint8_t {
     kSend,
+    kSendRaw,
     kDelete,
     kWatermark,
     kExpect,
@@ -44,6 +56,7 @@ struct TestStep {
   Kind shown = Kind::kExpect;
   /// For kBatches: from now on, only kEndBatch ends a batch.
   bool is_manual = false;
+  std::vector<TestRecord> records;
 };
 
 struct TestCase {

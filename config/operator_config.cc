@@ -110,12 +110,28 @@ Status ParseRetry(const Node& node, RetrySpec& retry) {
   return section.Optional("max_delay", &Node::Duration, retry.max_delay);
 }
 
+Status ParseAsync(const Node& node, OperatorSpec& spec) {
+  constexpr int64_t kMostCalls = 4096;
+  const Section section = TRY(node.AsSection({"concurrency", "timeout"}));
+  if (!spec.IsKeyless()) {
+    return node.Wrong(
+        "only an operator without a key can be async. Make the calls in an operator of their own, "
+        "before or after this one");
+  }
+  AsyncSpec& async = spec.async.emplace();
+  async.concurrency = TRY(TRY(section.Require("concurrency")).Integer(1, kMostCalls));
+  TRY(section.Optional("timeout", &Node::Duration, async.timeout));
+  return async.timeout > 0 && async.timeout <= kDay
+             ? Status()
+             : node.Wrong("`timeout` must be from 1us to 1d");
+}
+
 }  // namespace
 
 Status AddOperator(const std::string& name, const Node& node, PipelineConfig& config) {
-  const Section section =
-      TRY(node.AsSection({"input", "key", "time", "handler", "params", "null_keys", "event_time",
-                          "watermark", "initial_state", "call_timeout", "functions", "retry"}));
+  const Section section = TRY(node.AsSection(
+      {"input", "key", "time", "handler", "params", "null_keys", "event_time", "watermark",
+       "initial_state", "call_timeout", "functions", "retry", "async"}));
   if (std::ranges::contains(config.spec.sources, name, &SourceSpec::name)) {
     return node.Wrong("a source has this name too. Rename one");
   }
@@ -131,6 +147,7 @@ Status AddOperator(const std::string& name, const Node& node, PipelineConfig& co
   TRY(section.Optional("watermark", &Node::Bool, spec.tracks_watermark));
   TRY(section.Optional("call_timeout", &Node::Duration, spec.call_timeout));
   if (const Node* retry = section.Find("retry")) TRY(ParseRetry(*retry, spec.retry));
+  if (const Node* async = section.Find("async")) TRY(ParseAsync(*async, spec));
   if (const Node* params = section.Find("params")) TRY(ParseParams(*params, spec));
   if (const Node* functions = section.Find("functions")) TRY(ParseFunctions(*functions, spec));
 

@@ -9,9 +9,25 @@ namespace {
 constexpr int kMaxShards = 10'000;
 constexpr size_t kMinShardMemoryBytes = 16 * kMiB;
 
+void MarkSourcesOfBroadcasts(PipelineSpec& spec) {
+  std::set<std::string> nodes;
+  // No way through the graph is longer than this.
+  for (size_t round = 0; round < spec.operators.size(); ++round) {
+    for (const OperatorSpec& op : spec.operators) {
+      for (const InputSpec& input : op.inputs) {
+        if (!input.is_broadcast && !nodes.contains(op.name)) continue;
+        for (const std::string& stream : input.streams)
+          nodes.insert(stream.substr(0, stream.find('.')));
+      }
+    }
+  }
+  for (SourceSpec& source : spec.sources) source.is_read_whole = nodes.contains(source.name);
+}
+
 Status CheckCanBeSharded(const PipelineConfig& config) {
   const PipelineSpec& spec = config.spec;
   for (size_t i = 0; i < spec.sources.size(); ++i) {
+    if (spec.sources[i].is_read_whole) continue;
     const auto* kafka = std::get_if<KafkaSourceOptions>(&config.sources[i].connector);
     if (kafka == nullptr || config.sources[i].backfill) {
       return Invalid(
@@ -36,10 +52,9 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
           "alike, and make that an input with `load_first`",
           op.location);
     }
-    if (op.inputs.back().is_broadcast) {
-      return Invalid(
-          "{}: each shard would read only a part of the broadcast input. Remove `shards`",
-          op.location);
+    if (op.async && std::cmp_less(op.async->concurrency, spec.shard.count)) {
+      return Invalid("{}: the shards share `async.concurrency`, and each needs 1. Raise it to {}",
+                     op.location, spec.shard.count);
     }
     if (op.keep_null_keys && !op.IsKeyless()) {
       return Invalid("{}: rows with a null key may be in any shard. Remove `null_keys: keep`",
@@ -84,8 +99,17 @@ Status ParseShards(const Section& root, PipelineConfig& config) {
   config.spec.shard.count = config.shards_at_once = group.shards;
   if (group.shards > 1) {
     if (config.sources.empty()) return shards->Wrong("there is no source to share. Remove this");
+    MarkSourcesOfBroadcasts(config.spec);
+    const auto& sources = config.spec.sources;
+    const auto shared = std::ranges::find(sources, false, &SourceSpec::is_read_whole);
+    if (shared == sources.end()) {
+      return shards->Wrong(
+          "every source reaches a broadcast input, so each shard would read them all. Declare the "
+          "source of the keyed rows a second time, under another name");
+    }
     TRY(CheckCanBeSharded(config));
-    static_cast<KafkaCluster&>(group) = std::get<KafkaSourceOptions>(config.sources[0].connector);
+    static_cast<KafkaCluster&>(group) =
+        std::get<KafkaSourceOptions>(config.sources[shared - sources.begin()].connector);
     // The source's properties are for reaching the brokers. Those about a group are for its own.
     std::erase_if(group.properties, [](const auto& property) {
       return property.first.starts_with("group.") ||
@@ -113,8 +137,18 @@ PipelineConfig PipelineConfig::ForShard(int index) const {
   config.spec.shard = shard;
   config.spec.workers = (spec.workers + shards_at_once - 1) / shards_at_once;
   config.spec.memory_bytes /= shards_at_once;
-  for (SourceConfig& source : config.sources) {
-    if (auto* kafka = std::get_if<KafkaSourceOptions>(&source.connector)) kafka->shard = shard;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    auto* kafka = std::get_if<KafkaSourceOptions>(&config.sources[i].connector);
+    if (kafka == nullptr) continue;
+    if (spec.sources[i].is_read_whole) {
+      kafka->commits_to_group &= index == 0;
+    } else {
+      kafka->shard = shard;
+    }
+  }
+  for (OperatorSpec& op : config.spec.operators) {
+    // The shares add up to the whole.
+    if (op.async) op.async->concurrency = (op.async->concurrency + index) / shard.count;
   }
   for (SinkConfig& sink : config.sinks) {
     if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector)) kafka->shard = shard;

@@ -9,7 +9,7 @@ tailrace_library(daemon
     runtime/shard_keeper.cc runtime/shard_run.cc runtime/stop_signals.cc
     status/access.cc status/findings.cc status/http_server.cc status/monitor.cc status/page_files.cc
     status/readings.cc status/routes.cc status/shard_poller.cc status/status_report.cc
-    testing/case_runner.cc testing/written_rows.cc
+    testing/case_runner.cc testing/raw_records.cc testing/remote_handlers.cc testing/written_rows.cc
   PUBLIC tailrace_config)
 target_compile_definitions(tailrace_daemon PUBLIC TAILRACE_VERSION="${PROJECT_VERSION}")
 tailrace_ship(templates share/tailrace/templates)
@@ -41,7 +41,16 @@ endif()
 
 add_library(tailrace_main OBJECT commands/completion.cc main.cc)
 target_link_libraries(tailrace_main PUBLIC tailrace_daemon CLI11::CLI11)
+tailrace_compile_for_daemon(tailrace_main)
 
-add_executable(tailrace)
-target_link_libraries(tailrace PRIVATE tailrace_allocator tailrace_main)
-add_dependencies(tailrace tailrace_builtin tailrace_python)
+# All of the daemon but its allocator. launcher.cc says why it is a library.
+add_library(tailrace_module MODULE)
+target_link_libraries(tailrace_module PRIVATE tailrace_main)
+target_link_options(tailrace_module PRIVATE
+  LINKER:-Bsymbolic-functions LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(tailrace_module PROPERTIES OUTPUT_NAME tailrace_daemon)
+
+add_executable(tailrace launcher.cc)
+target_link_libraries(tailrace PRIVATE tailrace_allocator ${CMAKE_DL_LIBS})
+set_target_properties(tailrace PROPERTIES ENABLE_EXPORTS ON UNITY_BUILD OFF)
+add_dependencies(tailrace tailrace_module tailrace_builtin tailrace_python)

@@ -1,3 +1,5 @@
+#include "daemon/main.h"
+
 #include <cstdlib>
 #include <exception>
 #include <filesystem>
@@ -216,6 +218,7 @@ void AddPipelineCommands(CLI::App& app, char** argv, Commands& commands) {
     RunOptions run;
     std::string http;
     bool connects = false;
+    std::optional<int> handlers_socket;
     size_t sample = 0;
     std::string language;
   };
@@ -232,6 +235,7 @@ void AddPipelineCommands(CLI::App& app, char** argv, Commands& commands) {
       app.add_subcommand("drive", "Take the steps of an SDK's test driver")->group("");
   for (CLI::App* command : {run, check, drive})
     command->add_option("PIPELINE", given->path, "The YAML file")->required();
+  drive->add_option("--handlers-socket", given->handlers_socket);
   AddRunFlags(*run, given->run);
   run->add_option("--http", given->http, "HOST:PORT, in place of the file's `http`");
   check->add_flag("--connect", given->connects,
@@ -244,7 +248,7 @@ void AddPipelineCommands(CLI::App& app, char** argv, Commands& commands) {
     return end == RunEnd::kReload ? ReplaceProcess(argv) : Status();
   };
   commands[check] = [given] { return CheckCommand(given->path, given->connects, given->sample); };
-  commands[drive] = [given] { return DriveCommand(given->path); };
+  commands[drive] = [given] { return DriveCommand(given->path, given->handlers_socket); };
 }
 
 CLI::App* AddCompletionCommand(CLI::App& app, std::string& shell) {
@@ -308,7 +312,7 @@ int Main(int argc, char** argv) {
 }  // namespace
 }  // namespace tailrace
 
-int main(int argc, char** argv) {
+int TailraceMain(int argc, char** argv) {
   try {
     return tailrace::Main(argc, argv);
   } catch (const std::exception& error) {

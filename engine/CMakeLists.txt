@@ -5,7 +5,7 @@ tailrace_library(engine
     checkpoint/reconcile.cc checkpoint/records.cc checkpoint/retention.cc
     checkpoint/schema_evolution.cc checkpoint/snapshotter.cc checkpoint/state_folders.cc
     checkpoint/topology.cc
-    flow/batch_control.cc flow/dataflow.cc flow/keyed_operator.cc flow/micro_batch.cc
+    flow/batch_control.cc flow/call_pool.cc flow/dataflow.cc flow/keyed_operator.cc flow/micro_batch.cc
     flow/operator_metrics.cc flow/operator_stage.cc flow/outlet.cc flow/source_gates.cc
     flow/source_stage.cc flow/source_times.cc flow/watermarks.cc flow/worker.cc
     graph/graph.cc graph/rejected_rows.cc graph/sharding.cc

@@ -81,6 +81,7 @@ set_target_properties(misordered_publish PROPERTIES UNITY_BUILD_BATCH_SIZE 0 EXP
 target_link_libraries(misordered_publish PRIVATE tailrace_engine)
 add_executable(misordered)
 target_link_libraries(misordered PRIVATE misordered_publish tailrace_allocator tailrace_main)
+target_link_options(misordered PRIVATE LINKER:--defsym=main=TailraceMain)
 add_executable(misordered_protocol_test)
 target_link_libraries(misordered_protocol_test PRIVATE misordered_publish simulation tailrace_allocator)
 add_dependencies(misordered_protocol_test examples)

@@ -29,7 +29,8 @@ Status TestCommand(const TestOptions& options);
 /// Serves the test drivers of both SDKs. A request on standard input is a step, and ends with a
 /// zero byte. A reply is lines that start with `row ` or `error `, and then the line `end`. The
 /// first reply comes without a request, and says whether the pipeline loaded.
-Status DriveCommand(const std::string& pipeline_file);
+/// With a `handlers_socket`, Python handlers run in the process at its other end.
+Status DriveCommand(const std::string& pipeline_file, std::optional<int> handlers_socket);
 
 Status InitCommand(const std::string& folder, const std::string& language);
 

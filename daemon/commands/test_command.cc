@@ -1,12 +1,15 @@
-#include <iostream>
 #include <ranges>
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include "common/base/descriptor.h"
 #include "common/base/log.h"
 #include "common/base/redaction.h"
 #include "daemon/commands/commands.h"
 #include "daemon/testing/case_runner.h"
+#include "daemon/testing/remote_handlers.h"
+#include "engine/handler/handler_library.h"
 
 namespace tailrace {
 namespace {
@@ -17,7 +20,7 @@ void PrintLines(FILE* to, std::string_view prefix, const std::string& text) {
 }
 
 Status RunCase(const TestCase& test, const PipelineConfig& config) {
-  CaseRunner runner(config);
+  CaseRunner runner(config, LoadHandler);
   for (auto step = test.steps.begin(); step != test.steps.end(); ++step) {
     const Result<std::vector<std::string>> shown = runner.Take(*step);
     for (const std::string& row : shown.value_or(std::vector<std::string>()))
@@ -41,6 +44,14 @@ Status Answer(const std::string& request, CaseRunner& runner, FILE* replies) {
     for (const std::string& row : TRY(runner.Take(step))) PrintLines(replies, "row ", row);
   }
   return {};
+}
+
+std::optional<std::string> ReadRequest(FILE* requests) {
+  std::string request;
+  for (int byte = 0; (byte = std::fgetc(requests)) != EOF; request += static_cast<char>(byte)) {
+    if (byte == '\0') return request;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -74,9 +85,11 @@ Status TestCommand(const TestOptions& options) {
   return {};
 }
 
-Status DriveCommand(const std::string& pipeline_file) {
+Status DriveCommand(const std::string& pipeline_file, std::optional<int> handlers_socket) {
   log::SetLevel(log::Level::kWarning);
-  // What a handler prints must not pass for a reply.
+  // What a handler prints must not pass for a reply, and it must not wait for a request's bytes.
+  FILE* requests = fdopen(dup(STDIN_FILENO), "r");
+  dup2(Descriptor(open("/dev/null", O_RDONLY)).Number(), STDIN_FILENO);
   FILE* replies = fdopen(dup(STDOUT_FILENO), "w");
   dup2(STDERR_FILENO, STDOUT_FILENO);
   const auto reply = [replies](const Status& outcome) {
@@ -87,9 +100,15 @@ Status DriveCommand(const std::string& pipeline_file) {
   Result<PipelineConfig> config = LoadPipeline(pipeline_file);
   reply(config.transform([](const PipelineConfig&) {}));
   if (!config) return {};
-  CaseRunner runner(*std::move(config));
-  for (std::string request; std::getline(std::cin, request, '\0');)
-    reply(Answer(request, runner, replies));
+  RemoteHandlers remote(handlers_socket.value_or(-1), [replies] {
+    fmt::println(replies, "call");
+    std::ignore = std::fflush(replies);
+  });
+  CaseRunner runner(*std::move(config), [&](const OperatorSpec& op) {
+    return handlers_socket ? remote.Load(op) : LoadHandler(op);
+  });
+  while (const std::optional<std::string> request = ReadRequest(requests))
+    reply(Answer(*request, runner, replies));
   return {};
 }
 

@@ -3,8 +3,8 @@
 #include "common/base/suggest.h"
 #include "common/row/row_json.h"
 #include "common/row/text_values.h"
+#include "daemon/testing/raw_records.h"
 #include "daemon/testing/written_rows.h"
-#include "engine/handler/handler_library.h"
 
 namespace tailrace {
 namespace {
@@ -15,8 +15,8 @@ constexpr const char* kCheckpointInMemory = "/checkpoint";
 
 }  // namespace
 
-CaseRunner::CaseRunner(PipelineConfig config)
-    : config_(std::move(config)), driver_(storage_, LoadHandler) {
+CaseRunner::CaseRunner(PipelineConfig config, HandlerLoader load)
+    : config_(std::move(config)), driver_(storage_, std::move(load)) {
   driver_.SetClock(now_);
 }
 
@@ -49,7 +49,7 @@ Status CaseRunner::Act(const TestStep& step) {
     return has_started_ ? At(step.location, Settle()) : Status();
   }
   if (step.kind == Kind::kWatermark) return At(step.location, MoveWatermark(step));
-  if (step.kind == Kind::kSend || step.kind == Kind::kDelete) return Send(step);
+  if (step.kind <= Kind::kDelete) return Send(step);
 
   const Micros time =
       step.kind == Kind::kClock ? step.time : now_ + std::min(step.time, kNever / 2);
@@ -73,7 +73,10 @@ Status CaseRunner::Start() {
   spec.state_dir = folder_ / "state";
   spec.workers = 1;
   spec.shard = {};
-  for (OperatorSpec& op : spec.operators) op.retry.delay = 0;
+  for (OperatorSpec& op : spec.operators) {
+    op.retry.delay = 0;
+    if (op.async) op.async->concurrency = 0;
+  }
   spec.memory_bytes = std::min(spec.memory_bytes, 256 * kMiB);
   has_started_ = has_stopped_ = true;
   TRY(driver_.Start(std::move(spec)));
@@ -106,15 +109,23 @@ Status CaseRunner::Send(const TestStep& step) {
     sources[config_.spec.sources[i].name] = &config_.sources[i];
   const bool is_input = sources.contains(step.target);
   for (const auto& [op, source] : config_.initial_states) sources[op + ".initial_state"] = &source;
-  std::vector<ColumnOptions> columns =
-      (*TRY(At(step.location, FindNamed(sources, "source", step.target))))->decode.columns;
+  const SourceConfig& source = **TRY(At(step.location, FindNamed(sources, "source", step.target)));
   if (!is_input && has_started_)
     return Invalid("{}: initial state is loaded at the start. Send it first", step.location);
 
-  const bool is_tombstone = step.kind == Kind::kDelete;
-  for (ColumnOptions& column : columns) column.required &= !is_tombstone;
-  for (std::string& tuple : TRY(EncodeRows(step.rows, std::move(columns))))
-    driver_.Enqueue(step.target, {.tuple = std::move(tuple), .is_tombstone = is_tombstone});
+  int64_t& sent = sent_[step.target];
+  std::vector<TestDriver::Input> inputs;
+  if (step.kind == Kind::kSendRaw) {
+    inputs = TRY(At(step.location, DecodeRecords(step.records, source, sent, now_)));
+  } else {
+    const bool is_tombstone = step.kind == Kind::kDelete;
+    std::vector<ColumnOptions> columns = source.decode.columns;
+    for (ColumnOptions& column : columns) column.required &= !is_tombstone;
+    for (std::string& tuple : TRY(EncodeRows(step.rows, std::move(columns))))
+      inputs.push_back({.tuple = std::move(tuple), .is_tombstone = is_tombstone});
+  }
+  for (const TestDriver::Input& input : inputs) driver_.Enqueue(step.target, input);
+  sent += std::ssize(inputs);
   return is_input ? At(step.location, Settle()) : Status();
 }
 

@@ -16,7 +16,7 @@ namespace tailrace {
 /// pipeline starts at the first step that needs it, and runs until it is idle after each step.
 class CaseRunner {
  public:
-  explicit CaseRunner(PipelineConfig config);
+  CaseRunner(PipelineConfig config, HandlerLoader load);
 
   /// Returns the rows that it shows, as JSON. Errors: kInvalid for a wrong step or pipeline, and
   /// kFailed for a difference or a pipeline that has stopped.
@@ -44,6 +44,8 @@ class CaseRunner {
   TestDriver driver_;
   /// The first day of 2100: always the same, and no row is ahead of it.
   Micros now_ = 47'482 * kDay;
+  /// By source: how many records it was sent.
+  std::map<std::string, int64_t> sent_;
   bool has_started_ = false;
   bool has_stopped_ = false;
   bool has_manual_batches_ = false;

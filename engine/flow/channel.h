@@ -81,6 +81,7 @@ class Channel {
 
   /// Which of the operator's inputs it belongs to.
   size_t Input() const { return input_; }
+  bool IsEmpty() const { return bytes_ == 0; }
   bool IsFull() const { return bytes_ >= capacity_bytes_; }
 
   void Push(Block block) {

@@ -64,8 +64,9 @@ Dataflow::Dataflow(const Parts& parts, const DataflowStart& start)
       control_(std::make_shared<BatchControl>(
           parts.graph.spec->workers, parts.graph.sources.size() + parts.graph.operators.size(),
           parts.commit_thread, [this](Boundary& boundary) { Resolve(boundary); })),
-      context_{parts.graph, parts.sources,       *control_,   parts.metrics,
-               parts.clock, parts.checkpoint_id, parts.epoch, parts.is_stopping},
+      source_holds_(parts.graph.sources.size()),
+      context_{parts.graph,         parts.sources, *control_,         parts.metrics, parts.clock,
+               parts.checkpoint_id, parts.epoch,   parts.is_stopping, source_holds_},
       queue_bytes_(QueueBytes(parts.graph)),
       staging_bytes_(StagingBytes(parts.graph, parts.sinks)),
       inputs_(parts.graph.operators.size(),
@@ -182,13 +183,16 @@ void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
   const auto broadcast = node.spec->inputs.back().is_broadcast
                              ? std::make_shared<BroadcastFeed>(workers_.size())
                              : nullptr;
+  const auto pool =
+      node.async_handlers.empty() ? nullptr : std::make_shared<CallPool>(context_, node);
   for (size_t worker = 0; worker < workers_.size(); ++worker) {
     const OperatorStage::Start stage_start{.state = {start.layouts[op], worker, workers_.size(),
                                                      memory_bytes, parts_.graph.spec->Slack()},
                                            .time = start.progress.operators.at(node.spec->name),
                                            .inputs = inputs_[op][worker],
                                            .started_at = started_at_,
-                                           .broadcast = broadcast};
+                                           .broadcast = broadcast,
+                                           .pool = pool};
     workers_[worker].Add(std::make_unique<OperatorStage>(context_, op, parts_.store, stage_start,
                                                          MakeOutlets(streams, worker)));
   }
@@ -234,6 +238,8 @@ Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
 Outlet Dataflow::MakeOutlet(size_t stream, size_t worker) {
   const size_t block_bytes = std::min(queue_bytes_ / 4, kMaxBlockBytes);
   Outlet outlet(context_, worker, block_bytes);
+  if (parts_.graph.streams[stream].is_replicated && parts_.graph.spec->shard.index > 0)
+    outlet.MuteSinks();
   for (const auto [op, input] : parts_.graph.streams[stream].operators) {
     std::vector<Channel*> channels;
     for (size_t receiver = 0; receiver < workers_.size(); ++receiver) {

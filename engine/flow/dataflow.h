@@ -88,6 +88,7 @@ class Dataflow {
   SourceGates source_gates_;
   /// Shared with the connectors' threads, which wake workers and may outlive this.
   std::shared_ptr<BatchControl> control_;
+  std::vector<std::atomic<int>> source_holds_;
   FlowContext context_;
   size_t queue_bytes_;
   size_t staging_bytes_;

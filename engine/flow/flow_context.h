@@ -35,6 +35,8 @@ struct FlowContext {
   Epoch epoch;
   /// True once the run has been asked to stop.
   const std::atomic<bool>& is_stopping;
+  /// By source: how many stages of async operators have no room for its rows.
+  std::span<std::atomic<int>> source_holds;
 
   /// "source orders, topic orders, partition 3, offset 17"
   std::string DescribeRecord(size_t source, const Partition& partition, int64_t position) const {

@@ -6,7 +6,7 @@
 #include "common/base/utf8.h"
 #include "common/row/row_json.h"
 #include "common/row/text_values.h"
-#include "engine/handler/abi_bytes.h"
+#include "engine/flow/abi_row.h"
 
 namespace tailrace {
 namespace {
@@ -22,11 +22,6 @@ constexpr Micros kLongestSlice = 100 * kMillisecond;
 constexpr Micros kQuickCallback = 200;
 constexpr size_t kSlowStepsAfterRow = 2;
 constexpr size_t kStepsPerClockReading = 16;
-
-TailraceRow AbiRowOf(const KeyedRow& row) {
-  return {BytesOf(row.row.Encoded()), row.header.info.time, row.header.input,
-          row.header.info.is_tombstone ? 1 : 0};
-}
 
 }  // namespace
 
@@ -52,7 +47,7 @@ KeyedOperator::KeyedOperator(const FlowContext& context, const OperatorNode& nod
       broadcast_(broadcast ? std::make_unique<BroadcastLink>(broadcast, node.inputs.BroadcastKey(),
                                                              handler_.Declared(), options, state_)
                            : nullptr),
-      calls_({*node.spec, node.inputs, handler_.Declared(), state_, time_, late_before_, info_,
+      calls_({*node.spec, node.inputs, handler_.Declared(), &state_, time_, late_before_, info_,
               broadcast_ ? &broadcast_->Maps() : nullptr}),
       metrics_(context.metrics, node, options.worker) {}
 
@@ -71,16 +66,60 @@ Status KeyedOperator::HandleRow(const KeyedRow& row) {
                       : handler_.OnRow(calls_, argument);
   };
   if (!call() && !TRY(Retry(call))) return RouteFailure(handler_.Failure(), origin, row.key, &row);
-  if (const Field* changed =
-          node_.preserved_columns.empty() ? nullptr : FindChangedPartitionColumn(row.row)) {
-    state_.Rollback();
-    return RouteFailure(
-        "it has changed the column " + changed->name +
-            ", which places rows in shards (to key by a new value, write to a topic first)",
-        origin, row.key, &row);
+  if (!node_.preserved_columns.empty()) {
+    if (const auto failure = CheckPartitionColumns(row.row, calls_.Emitted())) {
+      state_.Rollback();
+      return RouteFailure(*failure, origin, row.key, &row);
+    }
   }
   state_.Commit();
   return SendEmittedRows(origin);
+}
+
+Status KeyedOperator::HandleBlock(std::span<const KeyedRow> rows) {
+  const KeyedRow& first = rows.front();
+  const RowInfo& origin = first.header.info;
+  handler_.Trace().NoteRecord(origin.source, origin.partition, origin.position);
+  abi_rows_.clear();
+  for (const KeyedRow& row : rows) abi_rows_.push_back(AbiRowOf(row));
+  const auto call = [&] {
+    state_.Begin(first.key, first.header.key_hash);
+    calls_.BeginBlock(abi_rows_);
+    return handler_.OnBlock(calls_, abi_rows_);
+  };
+  const auto cause_of = [&](const EmittedRow& emitted) -> const KeyedRow& {
+    return rows[emitted.cause - abi_rows_.data()];
+  };
+  std::optional<std::string> failure;
+  if (!call() && (rows.size() > 1 || !TRY(Retry(call)))) failure = handler_.Failure();
+  for (const EmittedRow& emitted : calls_.Emitted()) {
+    if (failure || node_.preserved_columns.empty()) break;
+    failure = CheckPartitionColumns(cause_of(emitted).row, {&emitted, 1});
+  }
+  state_.Rollback();
+  if (failure && rows.size() > 1) {
+    if (retry_examples_.TryAcquire()) {
+      log::Warn("operator {} failed on a block of {} rows, and gets each half of it: {}",
+                node_.spec->name, rows.size(), FirstLineOf(*failure));
+    }
+    TRY(HandleBlock(rows.first(rows.size() / 2)));
+    return HandleBlock(rows.subspan(rows.size() / 2));
+  }
+  rows_ += rows.size();
+  if (failure) return RouteFailure(*failure, origin, first.key, &first);
+  for (const EmittedRow& emitted : calls_.Emitted())
+    TRY(Send(emitted, cause_of(emitted).header.info));
+  return {};
+}
+
+Status KeyedOperator::FinishCall(const AsyncCall& call) {
+  ++rows_;
+  const KeyedRow row(call.row.data());
+  const auto failure =
+      call.failure.or_else([&] { return CheckPartitionColumns(row.row, call.emitted); });
+  if (failure) return RouteFailure(*failure, row.header.info, row.key, &row);
+  for (const EmittedRow& emitted : call.emitted) TRY(Send(emitted, row.header.info));
+  return {};
 }
 
 Status KeyedOperator::HandleBroadcast(const KeyedRow& row) {
@@ -109,44 +148,38 @@ Status KeyedOperator::HandleBroadcast(const KeyedRow& row) {
   constexpr Micros kLongestSleep = 50 * kMillisecond;
   const RetrySpec& retry = node_.spec->retry;
   state_.Rollback();
-  Micros delay = std::min(retry.delay, retry.max_delay);
   for (int64_t attempt = 1; attempt < retry.attempts; ++attempt) {
     TRY(state_.StoreOutcome());
-    const std::string cause = handler_.Failure().substr(0, handler_.Failure().find('\n'));
-    if (retry_examples_.TryAcquire()) {
-      log::Warn("operator {}: attempt {} of {} at a call failed: {}", node_.spec->name, attempt,
-                retry.attempts, cause);
-    }
-    for (Micros left = delay; left > 0; left -= kLongestSleep) {
-      if (context_.is_stopping || context_.control.IsStopped()) {
-        return Failed(
-            "operator {} was stopped while it waited to make a failed call again: {}. The next run "
-            "goes on from the last committed batch",
-            node_.spec->name, cause);
-      }
-      handler_.SleepInRun(std::min(left, kLongestSleep));
+    if (retry_examples_.TryAcquire()) WarnOfRetry(*node_.spec, attempt, handler_.Failure());
+    const Micros due = SteadyNow() + retry.DelayAfter(attempt);
+    for (Micros now = SteadyNow(); now < due; now = SteadyNow()) {
+      if (context_.control.IsStopped() || (context_.is_stopping && !grace_.AllowsWaitUntil(due)))
+        return StopGrace::RunOut(*node_.spec, handler_.Failure());
+      handler_.SleepInRun(std::min(due - now, kLongestSleep));
     }
     metrics_.retries.Add();
     if (call()) return true;
     state_.Rollback();
-    delay = delay < retry.max_delay / 2 ? 2 * delay : retry.max_delay;
   }
   return false;
 }
 
-[[gnu::noinline]] const Field* KeyedOperator::FindChangedPartitionColumn(TupleView input) const {
-  for (const EmittedRow& emitted : calls_.Emitted()) {
+[[gnu::noinline]] std::optional<std::string> KeyedOperator::CheckPartitionColumns(
+    TupleView input, std::span<const EmittedRow> rows) const {
+  for (const EmittedRow& emitted : rows) {
     const TupleView output = emitted.row;
     for (const auto& [kept_in, from, to] : node_.preserved_columns) {
       if (kept_in != emitted.output || (input.IsNull(from) && output.IsNull(to))) continue;
       const Field& column = node_.inputs.all[0].schema[from];
       if (input.IsNull(from) || output.IsNull(to) ||
           (column.type.FitsSlot() ? input.Int(from) != output.Int(to)
-                                  : input.Text(from) != output.Text(to)))
-        return &column;
+                                  : input.Text(from) != output.Text(to))) {
+        return "it has changed the column " + column.name +
+               ", which places rows in shards (to key by a new value, write to a topic first)";
+      }
     }
   }
-  return nullptr;
+  return std::nullopt;
 }
 
 Status KeyedOperator::HandleRows(std::span<const KeyedRow> rows) {
@@ -255,15 +288,17 @@ size_t KeyedOperator::Sweep(Micros now) {
 Status KeyedOperator::SendEmittedRows(const RowInfo& cause) {
   // A failed read looks like absent state to the handler, so its output must not be sent.
   if (!state_.StoreOutcome()) return state_.StoreOutcome();
-  for (const EmittedRow& emitted : calls_.Emitted()) {
-    RowInfo info{emitted.time, cause.partition, cause.position, cause.source};
-    // A keyless operator's output inherits the input row's event time, lateness and tombstone flag.
-    if (is_keyless_) info = cause;
-    info.is_tombstone |= emitted.is_tombstone;
-    if (emitted.time != kNoTime) info.time = emitted.time;
-    TRY(outlets_[emitted.output].Send(emitted.row, info));
-  }
+  for (const EmittedRow& emitted : calls_.Emitted()) TRY(Send(emitted, cause));
   return {};
+}
+
+Status KeyedOperator::Send(const EmittedRow& emitted, const RowInfo& cause) {
+  RowInfo info{emitted.time, cause.partition, cause.position, cause.source};
+  // A keyless operator's output inherits the input row's event time, lateness and tombstone flag.
+  if (is_keyless_) info = cause;
+  info.is_tombstone |= emitted.is_tombstone;
+  if (emitted.time != kNoTime) info.time = emitted.time;
+  return outlets_[emitted.output].Send(emitted.row, info);
 }
 
 [[gnu::noinline]] Status KeyedOperator::RouteUnkeyed(const KeyedRow& row) {

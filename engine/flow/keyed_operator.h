@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "engine/flow/broadcast_link.h"
+#include "engine/flow/call_pool.h"
 #include "engine/flow/flow_context.h"
 #include "engine/flow/operator_metrics.h"
 #include "engine/flow/outlet.h"
+#include "engine/flow/retries.h"
 
 namespace tailrace {
 
@@ -38,6 +40,14 @@ class KeyedOperator {
   Status HandleBroadcast(const KeyedRow& row);
   /// Rows of one key.
   Status HandleRows(std::span<const KeyedRow> rows);
+  /// For a handler that takes blocks. A block that fails is halved, until single rows have failed.
+  bool TakesBlocks() const { return handler_.HasOnBlock(); }
+  Status HandleBlock(std::span<const KeyedRow> rows);
+  /// For an async operator: what its calls see of this batch, and the end of a call that is done.
+  std::shared_ptr<const CallSetting> Setting() const {
+    return std::make_shared<CallSetting>(time_, late_before_, info_);
+  }
+  Status FinishCall(const AsyncCall& call);
   /// Fires a few due timers after a row. It reads the clock only if a processing-time timer is set.
   Status FireAfterRow();
   /// These two do a bounded amount of the work that is due. They return the steps that they used,
@@ -62,9 +72,11 @@ class KeyedOperator {
   Result<size_t> Fire(TimerClock clock, Micros threshold, size_t steps, bool stop_when_full);
   Status FireNext(TimerClock clock, Micros threshold);
   std::string DescribeCall(const RowInfo& info, const std::string& key_json, bool is_row) const;
-  /// Returns a partitioning column whose value the call changed in an output row, or null.
-  const Field* FindChangedPartitionColumn(TupleView input) const;
+  /// Why a call has failed, if it changed a partitioning column in one of these output rows.
+  std::optional<std::string> CheckPartitionColumns(TupleView input,
+                                                   std::span<const EmittedRow> rows) const;
   Status SendEmittedRows(const RowInfo& cause);
+  Status Send(const EmittedRow& emitted, const RowInfo& cause);
   Status RouteUnkeyed(const KeyedRow& row);
   Status RouteFailure(const std::string& reason, const RowInfo& info, std::string_view key,
                       const KeyedRow* row);
@@ -88,6 +100,7 @@ class KeyedOperator {
   OperatorMetrics metrics_;
   ExampleRateLimiter examples_;
   ExampleRateLimiter retry_examples_;
+  StopGrace grace_;
   /// Counts that ReportMetrics has not published yet.
   uint64_t rows_ = 0;
   uint64_t timers_fired_ = 0;

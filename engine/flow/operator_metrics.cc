@@ -9,6 +9,10 @@ Counter CounterOf(Metrics& metrics, const OperatorNode& node, const char* name, 
   return metrics.GetCounter(std::string("operator_") + name, help, {{"operator", node.spec->name}});
 }
 
+Counter RetriesOf(Metrics& metrics, const OperatorNode& node) {
+  return CounterOf(metrics, node, "retries", "Calls made again after they had failed.");
+}
+
 void CountVariables(Metrics& metrics, const OperatorNode& node) {
   for (const VariableKind kind : {VariableKind::kValue, VariableKind::kList, VariableKind::kMap}) {
     for (const bool has_ttl : {false, true}) {
@@ -31,7 +35,7 @@ void CountVariables(Metrics& metrics, const OperatorNode& node) {
 OperatorMetrics::OperatorMetrics(Metrics& metrics, const OperatorNode& node, size_t worker)
     : rows(CounterOf(metrics, node, "rows", "Input rows passed to the handler.")),
       failed_calls(CounterOf(metrics, node, "failed_calls", "Rows and timers routed to .failed.")),
-      retries(CounterOf(metrics, node, "retries", "Calls made again after they had failed.")),
+      retries(RetriesOf(metrics, node)),
       state_updates(CounterOf(metrics, node, "state_updates",
                               "Writes of values, list elements and map entries.")),
       state_removals(CounterOf(metrics, node, "state_removals",
@@ -58,6 +62,14 @@ OperatorMetrics::OperatorMetrics(Metrics& metrics, const OperatorNode& node, siz
                            {{"operator", node.spec->name}, {"worker", std::to_string(worker)}})) {
   CountVariables(metrics, node);
 }
+
+AsyncMetrics::AsyncMetrics(Metrics& metrics, const OperatorNode& node)
+    : retries(RetriesOf(metrics, node)),
+      timeouts(CounterOf(metrics, node, "async_timeouts", "Attempts given up at `async.timeout`.")),
+      in_flight(metrics.GetGauge("operator_async_calls", "Calls that have not returned yet.",
+                                 {{"operator", node.spec->name}})),
+      duration(metrics.GetHistogram("operator_async_call", "How long each attempt took.",
+                                    {{"operator", node.spec->name}})) {}
 
 Counter OperatorMetrics::LateRows(Metrics& metrics, const OperatorNode& node) {
   return CounterOf(metrics, node, "late_rows",

@@ -32,4 +32,14 @@ struct OperatorMetrics {
   Gauge cache_bytes;
 };
 
+/// What an async operator reports of its calls.
+struct AsyncMetrics {
+  AsyncMetrics(Metrics& metrics, const OperatorNode& node);
+
+  Counter retries;
+  Counter timeouts;
+  Gauge in_flight;
+  Histogram duration;
+};
+
 }  // namespace tailrace

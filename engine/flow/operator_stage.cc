@@ -32,12 +32,13 @@ OperatorStage::OperatorStage(const FlowContext& context, size_t index, const Sto
       // A row's changes to the state tend to take a few times its own size.
       micro_batch_capacity_bytes_(start.state.memory_bytes / 16) {
   for (Channel* channel : start.inputs) inputs_.emplace_back(channel);
+  if (start.pool) window_ = std::make_unique<CallWindow>(context, node_, start.pool);
   if (context.graph.loads_initial_state) operator_.State().FixClock(start.started_at);
 }
 
 Result<bool> OperatorStage::Step(bool after_input) {
   if (has_ended_ || !operator_.CatchUp()) return false;
-  bool progress = false;
+  bool progress = window_ && TRY(FinishCalls());
   // Start with a different input each time, so that one input cannot take all the room downstream.
   first_input_ = (first_input_ + 1) % inputs_.size();
   for (size_t i = 0; i < inputs_.size() && !outlets_.AnyBlocked(); ++i) {
@@ -49,8 +50,9 @@ Result<bool> OperatorStage::Step(bool after_input) {
     operator_.State().Release();
     ++released_batches_;
   }
-  if (std::ranges::all_of(inputs_,
-                          [](const Input& input) { return input.block.barrier.has_value(); })) {
+  if (!AwaitsCalls() && std::ranges::all_of(inputs_, [](const Input& input) {
+        return input.block.barrier.has_value();
+      })) {
     progress |= TRY(ReachBarrier());
   } else if (MayDoIdleWork() && (progress || after_input || context_.control.AllowsIdleWork())) {
     progress |= TRY(DoIdleWork());
@@ -61,6 +63,7 @@ Result<bool> OperatorStage::Step(bool after_input) {
 
 Status OperatorStage::EndStep() {
   TRY(operator_.State().StoreOutcome());
+  if (window_) TRY(window_->Tend(std::ranges::any_of(inputs_, &Input::HasMore)));
   operator_.ReportMetrics(std::exchange(row_time_, 0));
   pressure_.Set(operator_.State().IsFull() || micro_batch_.Bytes() > micro_batch_capacity_bytes_);
   return outlets_.Flush(read_at_);
@@ -80,9 +83,14 @@ Result<bool> OperatorStage::Consume(Input& input) {
     micro_batch_.Add(std::exchange(input.block.rows, {}));
     return true;
   }
+  if (window_) return BeginCalls(input);
   const HandlerHost::Run run = operator_.BeginRun();
   const Micros started = SteadyNow();
-  TRY(IsBroadcast(input) ? HandleBroadcastBlock(input) : HandleBlock(input));
+  if (operator_.TakesBlocks()) {
+    TRY(HandleWholeBlock(input));
+  } else {
+    TRY(IsBroadcast(input) ? HandleBroadcastBlock(input) : HandleBlock(input));
+  }
   row_time_ += SteadyNow() - started;
   return true;
 }
@@ -117,6 +125,38 @@ Result<bool> OperatorStage::Consume(Input& input) {
   return {};
 }
 
+Status OperatorStage::HandleWholeBlock(Input& input) {
+  std::vector<KeyedRow> rows;
+  for (const std::string_view bytes = input.block.rows.View(); input.consumed < bytes.size();)
+    input.consumed += rows.emplace_back(&bytes[input.consumed]).header.TotalSize();
+  return operator_.HandleBlock(rows);
+}
+
+bool OperatorStage::BeginCalls(Input& input) {
+  if (!window_->HasRoom()) return false;
+  const std::shared_ptr<const CallSetting> setting = operator_.Setting();
+  const std::string_view rows = input.block.rows.View();
+  do {
+    const size_t size = KeyedRow(&rows[input.consumed]).header.TotalSize();
+    window_->Add(rows.substr(input.consumed, size), input.block.read_at, setting);
+    input.consumed += size;
+  } while (input.consumed < rows.size() && window_->HasRoom());
+  return true;
+}
+
+Result<bool> OperatorStage::FinishCalls() {
+  if (outlets_.AnyBlocked()) return false;
+  std::optional<Micros> read_at;
+  while (!outlets_.AnyFull()) {
+    const std::shared_ptr<AsyncCall> call = window_->TakeDone();
+    if (!call) break;
+    read_at = read_at.value_or(call->read_at);
+    TRY(operator_.FinishCall(*call));
+  }
+  if (read_at) TRY(outlets_.Flush(*read_at));
+  return read_at.has_value();
+}
+
 Status OperatorStage::HandleBroadcastBlock(Input& input) {
   for (const std::string_view rows = input.block.rows.View(); input.consumed < rows.size();) {
     const KeyedRow row(&rows[input.consumed]);
@@ -145,6 +185,7 @@ Result<bool> OperatorStage::DoIdleWork() {
 }
 
 Micros OperatorStage::TimeToNextTask() {
+  if (AwaitsCalls()) return CallPool::kTendInterval;
   if (!MayDoIdleWork()) return kNever;
   KeyedState& state = operator_.State();
   const Micros next = std::min(state.GetTimers().NextTime(TimerClock::kProcessing),

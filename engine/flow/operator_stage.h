@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "engine/flow/call_window.h"
 #include "engine/flow/keyed_operator.h"
 #include "engine/flow/micro_batch.h"
 
@@ -23,6 +24,8 @@ class OperatorStage {
     Micros started_at = 0;
     /// Null if it has no broadcast input.
     std::shared_ptr<BroadcastFeed> broadcast;
+    /// Null unless it is async.
+    std::shared_ptr<CallPool> pool;
   };
 
   /// `outlets` are the handler's outputs in order, then `.failed`.
@@ -42,12 +45,18 @@ class OperatorStage {
     Channel* channel;
     Block block;
     size_t consumed = 0;
+
+    bool HasMore() const { return consumed < block.rows.Size() || !channel->IsEmpty(); }
   };
 
   Result<bool> Consume(Input& input);
   size_t PrefetchKeys(std::string_view rows);
   Status HandleBlock(Input& input);
+  Status HandleWholeBlock(Input& input);
   Status HandleBroadcastBlock(Input& input);
+  bool BeginCalls(Input& input);
+  Result<bool> FinishCalls();
+  bool AwaitsCalls() const { return window_ && !window_->IsEmpty(); }
   bool IsBroadcast(const Input& input) const {
     return node_.inputs.all[input.channel->Input()].is_broadcast;
   }
@@ -70,6 +79,8 @@ class OperatorStage {
   Outlets outlets_;
   KeyedOperator operator_;
   MemoryPressure pressure_;
+  /// Null unless it is async.
+  std::unique_ptr<CallWindow> window_;
 
   MicroBatch micro_batch_;
   size_t micro_batch_capacity_bytes_;

@@ -42,6 +42,7 @@ Status Outlet::Send(TupleView row, const RowInfo& info) {
       Shuffle(edge, row, info);
     }
   }
+  if (mutes_sinks_) return {};
   for (SinkEdge& edge : sinks_) TRY(SendToSink(edge, row, info));
   return {};
 }

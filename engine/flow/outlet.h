@@ -54,6 +54,8 @@ class Outlet {
   void AddOperator(const OperatorNode& node, size_t input, const std::vector<Channel*>& channels,
                    Counter late_rows);
   void AddSink(SinkEdge edge) { sinks_.push_back(std::move(edge)); }
+  /// For rows that the sinks get from another shard.
+  void MuteSinks() { mutes_sinks_ = true; }
 
   Status Send(TupleView row, const RowInfo& info);
   /// Whether a block is ready, so that the stage should end its step and flush.
@@ -93,6 +95,7 @@ class Outlet {
   std::vector<SinkEdge> sinks_;
   size_t unflushed_bytes_ = 0;
   bool is_full_ = false;
+  bool mutes_sinks_ = false;
   ByteBuffer key_;
   ExampleRateLimiter examples_;
 };

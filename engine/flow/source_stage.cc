@@ -12,6 +12,17 @@ namespace {
 constexpr size_t kRecordsPerStep = 2048;
 constexpr size_t kRowsToSample = 1000;
 
+// A barrier waits for an async operator's calls for all rows that were read, so a step reads few.
+size_t RecordsPerStep(const Graph& graph, size_t source) {
+  constexpr size_t kLeast = 32;
+  size_t records = kRecordsPerStep;
+  for (const OperatorNode& op : graph.operators) {
+    if (op.spec->Concurrency() > 0 && graph.streams[op.failed].fed_by.contains(source))
+      records = std::min(records, std::max(op.spec->Concurrency(), kLeast));
+  }
+  return records;
+}
+
 }  // namespace
 
 SourceStage::SourceStage(const FlowContext& context, size_t index, Start start, Outlets outlets,
@@ -25,6 +36,7 @@ SourceStage::SourceStage(const FlowContext& context, size_t index, Start start, 
       outlets_(std::move(outlets)),
       counters_(counters),
       is_held_(!node_.waits_for.empty()),
+      records_per_step_(RecordsPerStep(context.graph, index)),
       seen_columns_(node_.spec->schema.size()) {
   for (const InputRef reader : context.graph.streams[node_.rows].operators) {
     const OperatorNode& op = context.graph.operators[reader.op];
@@ -36,7 +48,8 @@ SourceStage::SourceStage(const FlowContext& context, size_t index, Start start, 
 }
 
 Result<bool> SourceStage::Step() {
-  if (is_exhausted_ || is_held_ || outlets_.AnyBlocked()) return false;
+  if (is_exhausted_ || is_held_ || context_.source_holds[index_] > 0 || outlets_.AnyBlocked())
+    return false;
   step_time_ = context_.clock.Now();
   const ReadOutcome outcome = TRY(At("source " + node_.spec->name, reader_->Read(*this)));
   TRY(outlets_.Flush(step_time_));
@@ -69,7 +82,7 @@ RowInfo SourceStage::InfoOf(const Record& record, Micros time) const {
 }
 
 bool SourceStage::WantsMore() const {
-  return step_records_ < kRecordsPerStep && !outlets_.AnyFull();
+  return step_records_ < records_per_step_ && !outlets_.AnyFull();
 }
 
 Status SourceStage::CountRecord(const Record& record) {

@@ -59,6 +59,7 @@ class SourceStage : private RecordConsumer {
 
   bool is_held_;
   bool is_exhausted_ = false;
+  size_t records_per_step_;
   size_t step_records_ = 0;
   size_t step_late_rows_ = 0;
   Micros step_time_ = 0;

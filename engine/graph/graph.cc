@@ -222,9 +222,10 @@ class GraphBuilder {
     const std::set<size_t> fed_by = TRY(AddInputs(node));
     const TailraceHandlerType* type = TRY(load_(spec));
     const HandlerHost::FunctionTypes functions = TRY(LoadFunctions(spec));
-    for (size_t worker = 0; worker < spec_.workers; ++worker) {
-      node.handlers.push_back(TRY(HandlerHost::Create(*type, functions, spec, node.inputs)));
-      if (node.handlers.back()->Declared() != node.Declared()) {
+    for (size_t i = 0; i < spec_.workers + spec.Concurrency(); ++i) {
+      auto& handlers = i < spec_.workers ? node.handlers : node.async_handlers;
+      handlers.push_back(TRY(HandlerHost::Create(*type, functions, spec, node.inputs)));
+      if (handlers.back()->Declared() != node.Declared()) {
         return Invalid(
             "the handler's constructor must declare the same state and outputs every time");
       }

@@ -37,6 +37,8 @@ struct Stream {
   std::set<size_t> fed_by;
   std::vector<InputRef> operators;
   std::vector<size_t> sinks;
+  /// Whether each shard has all of its rows. Only shard 0 then gives them to sinks.
+  bool is_replicated = false;
 
   bool IsRead() const { return !operators.empty() || !sinks.empty(); }
 };
@@ -69,6 +71,8 @@ struct OperatorNode {
   std::set<size_t> timed_by;
   /// One for each worker.
   std::vector<std::shared_ptr<HandlerHost>> handlers;
+  /// For an async operator: one for each call at a time. They get all of its rows.
+  std::vector<std::shared_ptr<HandlerHost>> async_handlers;
   /// In the order of the handler's declarations.
   std::vector<size_t> outputs;
   size_t failed = 0;

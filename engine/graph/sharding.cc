@@ -1,6 +1,7 @@
 #include "engine/graph/sharding.h"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 namespace tailrace {
@@ -24,9 +25,12 @@ class PartitioningTrace {
       for (const std::string& column : source.spec->partitioned_by)
         partitioning_[source.rows].push_back(TRY(FindColumn(source.spec->schema, column)));
       partitioning_[source.late] = partitioning_[source.rows];
+      for (const size_t stream : {source.rows, source.late, source.rejected})
+        graph_.streams[stream].is_replicated = source.spec->is_read_whole;
     }
     for (size_t op = 0; op < graph_.operators.size(); ++op) {
       const OperatorSpec& spec = *graph_.operators[op].spec;
+      if (TRY(At(spec.location, TraceReplication(op)))) continue;
       if (spec.IsKeyless()) TraceKeyless(op);
       if (!spec.IsKeyless()) TRY(At(spec.location, TraceKeyed(op)));
     }
@@ -35,15 +39,46 @@ class PartitioningTrace {
   }
 
  private:
-  // Returns (stream, input) for each stream that the operator reads.
+  // Returns (stream, input) for each stream that the operator reads, broadcast ones aside.
   std::vector<std::pair<size_t, size_t>> StreamsInto(size_t op) const {
     std::vector<std::pair<size_t, size_t>> found;
     for (size_t stream = 0; stream < graph_.streams.size(); ++stream) {
       for (const InputRef reader : graph_.streams[stream].operators) {
-        if (reader.op == op) found.emplace_back(stream, reader.input);
+        if (reader.op == op && !graph_.operators[op].inputs.all[reader.input].is_broadcast)
+          found.emplace_back(stream, reader.input);
       }
     }
     return found;
+  }
+
+  // Returns whether the operator has all of its rows in every shard. Its output then is too.
+  Result<bool> TraceReplication(size_t op) {
+    std::array<const Stream*, 2> by_replication{};
+    for (const auto& input : StreamsInto(op)) {
+      const Stream& stream = graph_.streams[input.first];
+      by_replication[stream.is_replicated ? 1 : 0] = &stream;
+    }
+    const auto [shared, replicated] = by_replication;
+    if (replicated == nullptr) return false;
+    if (shared != nullptr) {
+      return Invalid(
+          "each shard has all rows of '{}', whose source reaches a broadcast input, but only its "
+          "share of '{}'. Declare that source a second time, under another name, and read that "
+          "here",
+          replicated->name, shared->name);
+    }
+    const OperatorNode& node = graph_.operators[op];
+    for (const size_t stream : node.outputs) graph_.streams[stream].is_replicated = true;
+    graph_.streams[node.failed].is_replicated = true;
+    return true;
+  }
+
+  std::vector<size_t> SharedSourcesOf(size_t stream) const {
+    const auto is_shared = [&](size_t source) {
+      return !graph_.sources[source].spec->is_read_whole;
+    };
+    return graph_.streams[stream].fed_by | std::views::filter(is_shared) |
+           std::ranges::to<std::vector>();
   }
 
   // A keyless operator's output keeps the input's partitioning if it has columns of the same names
@@ -96,7 +131,7 @@ class PartitioningTrace {
   Status TraceKeyed(size_t op) {
     OperatorNode& node = graph_.operators[op];
     const auto inputs = StreamsInto(op);
-    node.partitioned_like = *graph_.streams[inputs[0].first].fed_by.begin();
+    node.partitioned_like = SharedSourcesOf(inputs[0].first).at(0);
     for (const auto& [stream, input] : inputs) {
       const Partitioning key_indexes = TRY(PartitioningInKey(stream, node.inputs.all[input]));
       if (!node.partition_key.empty() && key_indexes != node.partition_key) {
@@ -107,7 +142,7 @@ class PartitioningTrace {
       }
       node.partition_key = key_indexes;
       is_relied_on_[stream] = true;
-      for (const size_t source : graph_.streams[stream].fed_by)
+      for (const size_t source : SharedSourcesOf(stream))
         Copartition(node.partitioned_like, source);
     }
     for (const auto [stream, output] : std::views::zip(node.outputs, node.Declared().outputs)) {

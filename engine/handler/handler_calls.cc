@@ -112,6 +112,14 @@ Result<int32_t> HandlerCalls::ReadInfo(const TailraceInfo** info) const {
   return 0;
 }
 
+Result<int32_t> HandlerCalls::ForRow(int64_t index) {
+  if (block_.empty()) return Invalid("only a handler that takes blocks may name a block's row");
+  if (index < 0 || index >= std::ssize(block_))
+    return Invalid("a block of {} rows has no row {}", block_.size(), index);
+  row_ = &block_[index];
+  return 0;
+}
+
 Result<int32_t> HandlerCalls::CurrentKey(TailraceBytes* key) {
   *key = BytesOf(KeyTuple().Encoded());
   return 0;
@@ -119,7 +127,7 @@ Result<int32_t> HandlerCalls::CurrentKey(TailraceBytes* key) {
 
 Result<int32_t> HandlerCalls::ReadTime(int32_t which, int64_t* time) {
   if (which == TAILRACE_NOW) {
-    *time = state_.Now();
+    *time = state_ != nullptr ? state_->Now() : SystemNow();
   } else {
     *time = which == TAILRACE_WATERMARK ? time_.input.watermark : time_.input.late_before;
   }
@@ -152,6 +160,10 @@ Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple)
   if (row_ != nullptr && row_->input == std::ssize(spec_.inputs)) [[unlikely]] {
     return Invalid("OnInitialState may not emit. Set a timer that does");
   }
+  if (row_ == nullptr && !block_.empty()) [[unlikely]] {
+    return Invalid("an output row comes from one of the block's rows. Name that with {} first",
+                   spec_.is_python ? "ctx.for_row" : "ctx.ForRow");
+  }
   if (broadcast_ != nullptr) TRY(CheckHasKey());
   if (tuple.size > kLargestValue) return TooLarge("an output row", tuple.size, kLargestValue);
   const OutputDeclaration& declared = declared_.outputs[output];
@@ -166,6 +178,7 @@ Result<int32_t> HandlerCalls::EmitTombstone(int32_t output, TailraceBytes tuple)
     emitted_.emplace_back();
   EmittedRow& emitted = emitted_[emitted_count_];
   emitted.output = output;
+  emitted.cause = row_;
   emitted.time = kNoTime;
   emitted.is_tombstone = is_tombstone;
   emitted.row = is_input ? values : WithKey(output, values, emitted.buffer);
@@ -238,7 +251,7 @@ Result<int32_t> HandlerCalls::Get(int32_t variable, TailraceBytes key, TailraceB
     if (entry != entries.end()) *value = BytesOf(entry->second);
     return entry != entries.end() ? 1 : 0;
   }
-  const auto found = state_.GetVariables().Get(variable, Subkey(variable, key));
+  const auto found = state_->GetVariables().Get(variable, Subkey(variable, key));
   if (!found) return 0;
   *value = BytesOf(*found);
   return 1;
@@ -249,9 +262,9 @@ Result<int32_t> HandlerCalls::Put(int32_t variable, TailraceBytes key, TailraceB
   if (key.size > kMaxKeySize) return TooLarge("a map's key", key.size, kMaxKeySize);
   if (broadcast_ != nullptr) TRY(NoteWrite(variable, Subkey(variable, key), ViewOf(value)));
   if (declared_.variables[variable].kind == VariableKind::kList) {
-    state_.GetVariables().Append(variable, ViewOf(value));
+    state_->GetVariables().Append(variable, ViewOf(value));
   } else {
-    state_.GetVariables().Put(variable, Subkey(variable, key), ViewOf(value));
+    state_->GetVariables().Put(variable, Subkey(variable, key), ViewOf(value));
   }
   return 0;
 }
@@ -262,7 +275,7 @@ Result<int32_t> HandlerCalls::Edit(int32_t variable, TailraceBytes key, char** t
     return Invalid("a list cannot be edited in place");
   if (broadcast_ != nullptr && (declared_.variables[variable].is_broadcast || IsInBroadcast()))
     return Invalid("a broadcast row or map allows no edit in place");
-  const std::span<char> found = state_.GetVariables().Edit(variable, Subkey(variable, key));
+  const std::span<char> found = state_->GetVariables().Edit(variable, Subkey(variable, key));
   if (found.empty()) return 0;
   *tuple = found.data();
   *size = found.size();
@@ -271,13 +284,13 @@ Result<int32_t> HandlerCalls::Edit(int32_t variable, TailraceBytes key, char** t
 
 Result<int32_t> HandlerCalls::Remove(int32_t variable, TailraceBytes key) {
   if (broadcast_ != nullptr) TRY(NoteWrite(variable, Subkey(variable, key), std::nullopt));
-  state_.GetVariables().Remove(variable, Subkey(variable, key));
+  state_->GetVariables().Remove(variable, Subkey(variable, key));
   return 0;
 }
 
 Result<int32_t> HandlerCalls::Clear(int32_t variable) {
   if (broadcast_ != nullptr) TRY(NoteWrite(variable, {}, std::nullopt));
-  state_.GetVariables().Clear(variable);
+  state_->GetVariables().Clear(variable);
   return 0;
 }
 
@@ -299,7 +312,7 @@ Result<int32_t> HandlerCalls::Scan(int32_t variable, TailraceBytes after, Tailra
     auto entry = entries.lower_bound(scan_from_.View());
     while (entry != entries.end() && on_item(entry->first, entry->second)) ++entry;
   } else {
-    state_.GetVariables().Scan(variable, scan_from_.View(), on_item);
+    state_->GetVariables().Scan(variable, scan_from_.View(), on_item);
   }
   return 0;
 }
@@ -308,7 +321,7 @@ Result<int32_t> HandlerCalls::SetTimer(const TailraceTimer* timer) {
   const std::string_view tag = ViewOf(timer->tag);
   if (broadcast_ != nullptr) TRY(CheckHasKey());
   if (tag.size() > kMaxKeySize) return TooLarge("a timer's tag", tag.size(), kMaxKeySize);
-  state_.GetTimers().Set(TRY(ResolveClock(spec_.time, timer->clock)), timer->time, tag);
+  state_->GetTimers().Set(TRY(ResolveClock(spec_.time, timer->clock)), timer->time, tag);
   if (firing_ != nullptr && !tag.empty() && firing_->tag == tag) firing_ = nullptr;
   ++timer_activity_.set;
   return 0;
@@ -319,9 +332,9 @@ Result<int32_t> HandlerCalls::DeleteTimer(const TailraceTimer* timer) {
   const TimerClock clock = TRY(ResolveClock(spec_.time, timer->clock));
   const std::string_view tag = ViewOf(timer->tag);
   if (tag.empty()) {
-    state_.GetTimers().Delete(clock, timer->time);
+    state_->GetTimers().Delete(clock, timer->time);
   } else {
-    state_.GetTimers().DeleteTagged(tag);
+    state_->GetTimers().DeleteTagged(tag);
   }
   if (firing_ != nullptr && firing_->tag == tag &&
       (!tag.empty() || (firing_->clock == clock && firing_->time == timer->time))) {
@@ -333,7 +346,8 @@ Result<int32_t> HandlerCalls::DeleteTimer(const TailraceTimer* timer) {
 
 Result<int32_t> HandlerCalls::ListTimers(TailraceTimerVisitor visit, void* user) {
   if (broadcast_ != nullptr) TRY(CheckHasKey());
-  std::vector<StoredTimer> timers = state_.GetTimers().List();
+  if (state_ == nullptr) return 0;
+  std::vector<StoredTimer> timers = state_->GetTimers().List();
   if (firing_ != nullptr && !std::ranges::binary_search(timers, *firing_)) {
     timers.insert(std::ranges::lower_bound(timers, *firing_), *firing_);
   }

@@ -17,6 +17,8 @@ struct EmittedRow {
   size_t output = 0;
   Micros time = kNoTime;
   bool is_tombstone = false;
+  /// The input row that it comes from. Null for a timer.
+  const TailraceRow* cause = nullptr;
   /// It is in `buffer`, or is the call's own input.
   TupleView row;
   TupleWriter buffer;
@@ -30,7 +32,8 @@ class HandlerCalls {
     const OperatorSpec& spec;
     const OperatorInputs& inputs;
     const Declarations& declared;
-    KeyedState& state;
+    /// Null for a keyless operator's calls that are not on a worker's thread.
+    KeyedState* state;
     const OperatorTime& time;
     /// By input: no row before this time can come. kNever for one without event time.
     const std::vector<Micros>& late_before;
@@ -45,7 +48,7 @@ class HandlerCalls {
 
   explicit HandlerCalls(const Parts& parts);
 
-  /// These two start a callback, and their arguments must outlive it. For a callback on several
+  /// These start a callback, and their arguments must outlive it. For a callback on several
   /// rows, pass any one of them.
   void Begin(std::string_view key, const TailraceRow& row) {
     Reset(key);
@@ -54,6 +57,10 @@ class HandlerCalls {
   void Begin(std::string_view key, const StoredTimer& timer) {
     Reset(key);
     firing_ = &timer;
+  }
+  void BeginBlock(std::span<const TailraceRow> rows) {
+    Reset({});
+    block_ = rows;
   }
   std::span<const EmittedRow> Emitted() const { return {emitted_.data(), emitted_count_}; }
   /// What the calls since the last time have written to broadcast maps.
@@ -65,6 +72,7 @@ class HandlerCalls {
 
   Result<int32_t> ReadInfo(const TailraceInfo** info) const;
 
+  Result<int32_t> ForRow(int64_t index);
   Result<int32_t> CurrentKey(TailraceBytes* key);
   Result<int32_t> ReadTime(int32_t which, int64_t* time);
   Result<int32_t> Emit(int32_t output, TailraceBytes tuple) { return Add(output, tuple, false); }
@@ -115,7 +123,7 @@ class HandlerCalls {
   const OperatorSpec& spec_;
   const OperatorInputs& inputs_;
   const Declarations& declared_;
-  KeyedState& state_;
+  KeyedState* state_;
   const OperatorTime& time_;
   const std::vector<Micros>& late_before_;
   const TailraceInfo& info_;
@@ -127,6 +135,8 @@ class HandlerCalls {
 
   std::string_view key_;
   const TailraceRow* row_ = nullptr;
+  /// Empty unless the handler takes blocks.
+  std::span<const TailraceRow> block_;
   /// The timer that is firing. It is already removed from the state, but ListTimers shows it until
   /// the handler deletes or replaces it.
   const StoredTimer* firing_ = nullptr;

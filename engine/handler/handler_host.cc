@@ -106,6 +106,8 @@ struct HostFunctions {
       .emit_tombstone = InCall<&HandlerCalls::EmitTombstone>,
       .function_at = FunctionAt,
       .aggregate = Aggregate,
+      .async_timeout = InSetup<&HandlerSetup::AsyncTimeout>,
+      .for_row = InCall<&HandlerCalls::ForRow>,
   };
 };
 
@@ -125,6 +127,10 @@ Result<std::unique_ptr<HandlerHost>> HandlerHost::Create(const TailraceHandlerTy
     return Invalid("the handler '{}' takes no broadcast input. Give it an {}, or give '{}' a `key`",
                    type.name, spec.is_python ? "on_broadcast" : "OnBroadcast",
                    spec.inputs.back().name);
+  }
+  if (type.on_block != nullptr && (!spec.IsKeyless() || spec.async)) {
+    return Invalid("the handler '{}' takes blocks of rows. Remove the operator's `{}`", type.name,
+                   spec.async ? "async" : "key");
   }
   std::unique_ptr<HandlerHost> host(new HandlerHost(table, type));
   for (const auto& [name, function] : functions)
@@ -182,10 +188,18 @@ bool HandlerHost::OnRow(HandlerCalls& calls, const TailraceRow& row) {
   return Call(calls, "OnRow", type_.on_row, &row);
 }
 
-bool HandlerHost::OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows) {
+const TailraceRow* const* HandlerHost::PointersTo(std::span<const TailraceRow> rows) {
   row_pointers_.clear();
   for (const TailraceRow& row : rows) row_pointers_.push_back(&row);
-  return Call(calls, "OnRows", type_.on_rows, std::as_const(row_pointers_).data(), rows.size());
+  return row_pointers_.data();
+}
+
+bool HandlerHost::OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows) {
+  return Call(calls, "OnRows", type_.on_rows, PointersTo(rows), rows.size());
+}
+
+bool HandlerHost::OnBlock(HandlerCalls& calls, std::span<const TailraceRow> rows) {
+  return Call(calls, "OnBlock", type_.on_block, PointersTo(rows), rows.size());
 }
 
 bool HandlerHost::OnInitialState(HandlerCalls& calls, const TailraceRow& row) {

@@ -44,10 +44,12 @@ class HandlerHost {
   const Declarations& Declared() const { return declared_; }
 
   bool HasOnRows() const { return type_.on_rows != nullptr; }
+  bool HasOnBlock() const { return type_.on_block != nullptr; }
 
   /// These return false if the handler threw, and Failure then says what.
   bool OnRow(HandlerCalls& calls, const TailraceRow& row);
   bool OnRows(HandlerCalls& calls, std::span<const TailraceRow> rows);
+  bool OnBlock(HandlerCalls& calls, std::span<const TailraceRow> rows);
   bool OnInitialState(HandlerCalls& calls, const TailraceRow& row);
   bool OnBroadcast(HandlerCalls& calls, const TailraceRow& row);
   bool OnTimer(HandlerCalls& calls, const StoredTimer& timer);
@@ -63,6 +65,7 @@ class HandlerHost {
   Status AddFunction(const std::string& name, const TailraceHandlerType& table);
   void BeginRun();
   void EndRun();
+  const TailraceRow* const* PointersTo(std::span<const TailraceRow> rows);
 
   template <class... Args>
   bool Call(HandlerCalls& calls, const char* name, int32_t (*callback)(void*, Args...),

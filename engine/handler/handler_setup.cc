@@ -120,6 +120,11 @@ Result<int32_t> HandlerSetup::InitialState(int32_t* input) const {
   return spec_.initial_state ? 1 : 0;
 }
 
+Result<int32_t> HandlerSetup::AsyncTimeout(int64_t* timeout) const {
+  if (spec_.async) *timeout = spec_.async->timeout;
+  return spec_.async ? 1 : 0;
+}
+
 Result<int32_t> HandlerSetup::Column(int32_t input, TailraceBytes name, TailraceBytes* type) {
   const KeyedInput& read = inputs_.all.at(input);
   const size_t field = TRY(At(read.name, FindColumn(read.schema, ViewOf(name))));

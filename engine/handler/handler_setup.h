@@ -81,6 +81,7 @@ class HandlerSetup {
   Result<int32_t> ColumnAt(int32_t input, int32_t index, TailraceColumn* column);
   Result<int32_t> Input(TailraceBytes name) const;
   Result<int32_t> InitialState(int32_t* input) const;
+  Result<int32_t> AsyncTimeout(int64_t* timeout) const;
   Result<int32_t> Column(int32_t input, TailraceBytes name, TailraceBytes* type);
   Result<int32_t> KeyColumn(int32_t index, TailraceBytes* type);
   Result<int32_t> RequireClock(int32_t clock) const;

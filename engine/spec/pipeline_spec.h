@@ -46,6 +46,8 @@ struct SourceSpec {
   std::vector<std::string> partitioned_by;
   /// Whether its columns come from its records, so that none can be misspelt.
   bool learns_columns = false;
+  /// Whether each shard reads all of it, because its rows reach a broadcast input.
+  bool is_read_whole = false;
 };
 
 /// Makes an operator's output usable by event-time operators after it.
@@ -72,6 +74,19 @@ struct RetrySpec {
   int64_t attempts = 1;
   Micros delay = 100 * kMillisecond;
   Micros max_delay = 30 * kSecond;
+
+  /// Attempts count from 1.
+  Micros DelayAfter(int64_t attempt) const {
+    const int64_t doublings = std::min<int64_t>(attempt - 1, 62);
+    return delay <= (max_delay >> doublings) ? delay << doublings : max_delay;
+  }
+};
+
+/// For a keyless operator whose calls run side by side.
+struct AsyncSpec {
+  /// Zero makes the calls one by one, on the worker's thread.
+  size_t concurrency = 0;
+  Micros timeout = 30 * kSecond;
 };
 
 struct InitialStateSpec {
@@ -112,6 +127,7 @@ struct OperatorSpec {
   /// A call that takes longer counts as hung.
   Micros call_timeout = 30 * kSecond;
   RetrySpec retry;
+  std::optional<AsyncSpec> async;
   /// Set if it is the key index of that sink's table. The sink then reads nothing but its output.
   std::string indexed_sink;
   /// Whether it has no `key`, and all rows share one state.
@@ -119,6 +135,7 @@ struct OperatorSpec {
 
   /// A keyless operator has no state and no timers, and its rows stay on their worker.
   bool IsKeyless() const { return inputs.front().key.empty() && !has_one_key; }
+  size_t Concurrency() const { return async ? async->concurrency : 0; }
 };
 
 struct SinkSpec {

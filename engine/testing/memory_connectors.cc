@@ -59,8 +59,11 @@ class MemorySource : public Source {
         const TestDriver::Input& input = log_.partitions[id][partition.offset];
         const Record record{.partition = &partition,
                             .position = partition.offset++,
+                            .raw = input.raw,
                             .is_tombstone = input.is_tombstone};
-        if (!TRY(consumer.OnRow(record, TupleView(input.tuple)))) return ReadOutcome::kMore;
+        if (!TRY(input.rejection ? consumer.OnRejected(record, *input.rejection)
+                                 : consumer.OnRow(record, TupleView(input.tuple))))
+          return ReadOutcome::kMore;
       }
     }
     return start_.bounded ? ReadOutcome::kExhausted : ReadOutcome::kWaiting;

@@ -21,6 +21,10 @@ class TestDriver {
     std::string tuple;
     size_t partition = 0;
     bool is_tombstone = false;
+    /// For messages, and for `.rejected`.
+    std::string raw;
+    /// Set in place of the tuple, for a record that does not decode.
+    std::optional<Rejection> rejection;
   };
   struct Log {
     std::vector<std::vector<Input>> partitions;

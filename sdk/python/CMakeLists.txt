@@ -6,7 +6,8 @@ find_package(nanobind CONFIG REQUIRED)
 # The package `tailrace`. It imports in a plain Python too, for editors and tests.
 set(package ${PROJECT_BINARY_DIR}/lib/python/tailrace)
 tailrace_ship(tailrace lib/python/tailrace)
-set(sources native/bindings.cc native/codec.cc native/handler_type.cc native/times.cc)
+set(sources native/bindings.cc native/codec.cc native/handler_type.cc native/remote_host.cc
+  native/times.cc)
 nanobind_add_module(_native NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 tailrace_group_by_folder(_native ${sources})
 target_link_libraries(_native PRIVATE Tailrace::sdk)

@@ -65,12 +65,12 @@ void TakeError() {
   PyErr_Clear();
 }
 
-// Calls a function of tailrace._host that returns a number, which is 0 on failure.
+// Calls a function of tailrace._embedded that returns a number, which is 0 on failure.
 template <class... Args>
 void* CallHost(const char* function, const char* format, Args... args) {
   if (!Start()) return nullptr;
   const PyGILState_STATE lock = PyGILState_Ensure();
-  PyObject* host = PyImport_ImportModule("tailrace._host");
+  PyObject* host = PyImport_ImportModule("tailrace._embedded");
   PyObject* result =
       host == nullptr ? nullptr : PyObject_CallMethod(host, function, format, args...);
   void* answer = result == nullptr ? nullptr : PyLong_AsVoidPtr(result);

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from tests.support.harness import helper, totals
+from tests.support.harness import builtin, helper, totals
 
 TWIN = """
 from dataclasses import dataclass
@@ -158,11 +158,50 @@ def test_a_wrong_set_up_is_refused(project, change, message):
     assert message in project.check(code=2).error
 
 
-def test_shards_refuse_it(project, broker):
+@pytest.fixture
+def payments(project, broker):
+    topic = broker.new_topic(4)
+    project.read_from(topic)
+    project.source["partitioned_by"] = "key"
+    project.config |= {"name": topic.name, "shards": 3}
+    return topic
+
+
+@pytest.mark.parametrize("kind", ["file", "kafka"])
+def test_each_shard_reads_all_rules_and_sinks_get_them_once(project, broker, payments, kind):
+    set_up(project, "Python" if kind == "file" else "C++")
+    topic = broker.new_topic(2)
+    if kind == "kafka":
+        del project.config["sources"]["rules"]["file"]
+        project.config["sources"]["rules"]["kafka"] = {
+            "brokers": topic.brokers,
+            "topic": topic.name,
+        }
+    project.config["operators"]["kept"] = builtin("filter", "rules", None, where='"limit" > 0')
+    project.config["operators"]["op"]["input"] = INPUTS | {
+        "rules": INPUTS["rules"] | {"from": "kept"}
+    }
+    current = {"path": "table", "format": "delta", "primary_key": "name"}
+    project.config["sinks"]["current"] = {"input": "rules", "table": current}
+    project.collect("kept")
+    for limit in (10, 20):
+        rules = [(f"r{number}", limit) for number in range(4)]
+        add_rules(project, rules)
+        topic.send(({"name": name, "limit": limit} for name, limit in rules), key="name")
+        payments.send({"key": f"k{key}", "amount": key % 4} for key in range(60))
+        rows = project.run().rows
+        assert len(rows) == 60
+        assert verdicts(rows) == {(amount, limit, 4) for amount in range(4)}
+        assert [row["limit"] for row in project.read("delta")] == [limit] * 4
+    assert len(project.collected("kept")) == 8
+
+
+def test_shards_refuse_a_source_that_is_both_broadcast_and_keyed(project, payments):
     set_up(project, "C++")
-    for name in ("rows", "rules"):
-        source = project.config["sources"][name]
-        del source["file"]
-        source["kafka"] = {"brokers": broker.new_topic().brokers, "topic": name}
-    project.config["shards"] = 2
-    assert "only a part of the broadcast input" in project.check(code=2).error
+    project.config["operators"]["op"]["input"] = {
+        "rows": {},
+        "rules": {"broadcast": True},
+        "also": {"from": "rules", "key": "name"},
+    }
+    project.config["operators"]["op"]["handler"] = {"python": "ruled.py", "name": "Ruled"}
+    assert "Declare that source a second time" in project.check(code=2).error

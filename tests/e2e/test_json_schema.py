@@ -60,6 +60,7 @@ EVERY_SECTION = {
             "retry": {"attempts": 3},
             "functions": {"mean": {"library": "libexamples.so", "name": "weighted_mean"}},
         },
+        "d": {"input": "json", "handler": {"builtin": "select"}, "async": {"concurrency": 2}},
     },
     "sinks": {
         "kafka": {"input": "a", "kafka": KAFKA | {"topic": {"column": "key"}}},

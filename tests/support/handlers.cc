@@ -1,5 +1,6 @@
 // Handlers that let the end-to-end tests reach every part of the SDK.
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <functional>
@@ -342,6 +343,63 @@ class Ruled : public tailrace::Handler {
   tailrace::Output<Verdict> out_;
 };
 
+/// Sleeps for `amount` milliseconds, or fails if that is negative. It emits how many calls were
+/// running when it began.
+class Sleeper : public tailrace::Handler {
+ public:
+  explicit Sleeper(Setup& setup)
+      : amount_(setup.Column<int64_t>("amount")),
+        rows_(setup.OutputLike(setup.Input())),
+        running_(setup.Output<int64_t>("running")) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    static std::atomic<int64_t> running = 0;
+    const int64_t amount = row[amount_].value_or(0);
+    rows_.Emit(row);
+    if (amount < 0) throw std::runtime_error("a negative amount");
+    running_.Emit(++running);
+    std::this_thread::sleep_for(std::chrono::milliseconds(amount));
+    --running;
+  }
+
+ private:
+  tailrace::Column<int64_t> amount_;
+  tailrace::RowOutput rows_;
+  tailrace::Output<int64_t> running_;
+};
+
+struct Doubled {
+  std::string key;
+  int64_t amount = 0;
+  int64_t block = 0;
+};
+TAILRACE_FIELDS(Doubled, key, amount, block);
+
+/// Doubles each `amount`, and fails for a block that has a negative one.
+class Doubler : public tailrace::BlockHandler {
+ public:
+  explicit Doubler(Setup& setup)
+      : key_(setup.Column<std::string>("key")),
+        amount_(setup.Column<int64_t>("amount")),
+        out_(setup.Output<Doubled>()) {}
+
+  void OnBlock(std::span<const Row> rows, Context& ctx) override {
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const int64_t amount = rows[i][amount_].value_or(0);
+      if (amount < 0) throw std::runtime_error("a negative amount");
+      ctx.ForRow(i);
+      out_.Emit({rows[i][key_].value_or(""), 2 * amount, std::ssize(rows)});
+    }
+  }
+
+ private:
+  tailrace::Column<std::string> key_;
+  tailrace::Column<int64_t> amount_;
+  tailrace::Output<Doubled> out_;
+};
+
+TAILRACE_HANDLER("sleeper", Sleeper);
+TAILRACE_HANDLER("doubler", Doubler);
 TAILRACE_HANDLER("ruled", Ruled);
 TAILRACE_HANDLER("script", Script);
 TAILRACE_HANDLER("echo", Echo);

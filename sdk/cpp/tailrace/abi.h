@@ -158,6 +158,11 @@ typedef struct TailraceHost {
   int32_t (*function_at)(TailraceSession*, int32_t index, TailraceBytes* name);
   int32_t (*aggregate)(TailraceSession*, int32_t function, int32_t step,
                        const TailraceBytes* tuples, TailraceBytes* result);
+
+  /* During `create` only. Returns 0 if the operator is not async. */
+  int32_t (*async_timeout)(TailraceSession*, int64_t* timeout);
+  /* During `on_block` only: what is emitted from now on comes from the row at this index. */
+  int32_t (*for_row)(TailraceSession*, int64_t index);
 } TailraceHost;
 
 /* A callback that fails calls the host's `fail`, then returns null or a negative number. */
@@ -183,6 +188,8 @@ typedef struct TailraceHandlerType {
                        TailraceBytes* result);
   /* It may be null. */
   int32_t (*on_broadcast)(void* handler, const TailraceRow* row);
+  /* It may be null. If not, it gets all rows in place of `on_row`, and the operator has no key. */
+  int32_t (*on_block)(void* handler, const TailraceRow* const* rows, size_t count);
 } TailraceHandlerType;
 
 /* A library exports this as `tailrace_handler_at`. It returns null past the last handler. */

@@ -75,6 +75,11 @@ class Context {
             info->shards};
   }
 
+  /// In OnBlock: what is emitted from now on comes from the row at this index.
+  void ForRow(size_t index) const {
+    link_.Call(&TailraceHost::for_row, static_cast<int64_t>(index));
+  }
+
   /// The wall clock. It stands still during a callback, a micro-batch and the initial state.
   Timestamp Now() const { return Read(TAILRACE_NOW); }
   /// Event-time timers up to here fire. Fixed within a batch; Timestamp::min() before the first.

@@ -53,6 +53,13 @@ class Setup {
     return values;
   }
 
+  /// How long a call may take. Empty unless the operator is `async`.
+  std::optional<Duration> AsyncTimeout() const {
+    int64_t timeout = 0;
+    if (link_.Call(&TailraceHost::async_timeout, &timeout) == 0) return std::nullopt;
+    return Duration(timeout);
+  }
+
   std::vector<std::string> InputNames() const {
     std::vector<std::string> names;
     TailraceBytes name{};

@@ -37,6 +37,16 @@ class Handler {
   virtual void Close() {}
 };
 
+/// For an operator without a key, whose work costs less for many rows at once, as a model's does.
+class BlockHandler : public Handler {
+ public:
+  /// The rows that are waiting. Call `ctx.ForRow` before emitting what comes from one of them.
+  virtual void OnBlock(std::span<const Row> rows, Context& ctx) = 0;
+
+ private:
+  void OnRow(const Row& /*row*/, Context& /*ctx*/) final {}
+};
+
 namespace detail {
 
 struct Instance {
@@ -75,13 +85,14 @@ struct EntryPoints {
     return instance.link.Guard([&] { instance.handler->OnTimer(FromAbi(*timer), context); });
   }
 
-  static int32_t OnRows(void* handler, const TailraceRow* const* rows, size_t count) {
+  template <class Base, void (Base::*kCallback)(std::span<const Row>, Context&)>
+  static int32_t WithRows(void* handler, const TailraceRow* const* rows, size_t count) {
     auto& instance = *static_cast<Instance*>(handler);
     Context context(instance.link);
     return instance.link.Guard([&] {
       instance.rows.clear();
       for (const TailraceRow* row : std::span(rows, count)) instance.rows.emplace_back(*row);
-      instance.handler->OnRows(instance.rows, context);
+      (static_cast<Base&>(*instance.handler).*kCallback)(instance.rows, context);
     });
   }
 
@@ -109,13 +120,16 @@ constexpr TailraceHandlerType DescribeHandler(const char* name) noexcept {
       EntryPoints<T>::Create,
       EntryPoints<T>::template WithRow<&Handler::OnRow>,
       EntryPoints<T>::OnTimer,
-      kLacksOnRows ? nullptr : EntryPoints<T>::OnRows,
+      kLacksOnRows ? nullptr : EntryPoints<T>::template WithRows<Handler, &Handler::OnRows>,
       kLacksOnInitialState ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnInitialState>,
       EntryPoints<T>::Destroy,
       nullptr,
       nullptr,
       nullptr,
-      kLacksOnBroadcast ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnBroadcast>};
+      kLacksOnBroadcast ? nullptr : EntryPoints<T>::template WithRow<&Handler::OnBroadcast>,
+      std::derived_from<T, BlockHandler>
+          ? EntryPoints<T>::template WithRows<BlockHandler, &BlockHandler::OnBlock>
+          : nullptr};
 }
 
 /// A link in this library's list of handlers. Hidden, so that two libraries never share the list.

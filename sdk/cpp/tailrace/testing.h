@@ -46,6 +46,13 @@ class Driver {
   }
 
   void Send(const std::string& source, const Rows& rows) { StepWith("send", source, rows); }
+  /// Each is the bytes of a record's value, or a line of a file.
+  void SendRaw(const std::string& source, const std::vector<std::string>& values) {
+    Rows records;
+    for (const std::string& value : values)
+      records.push_back("{value_base64: '" + Base64(value) + "'}");
+    StepWith("send_raw", source, records);
+  }
   void Delete(const std::string& source, const Rows& keys) { StepWith("delete", source, keys); }
   void Expect(const std::string& sink, const Rows& rows) { StepWith("expect", sink, rows); }
   void SetClock(const std::string& time) { Step("clock: " + time); }
@@ -117,6 +124,20 @@ class Driver {
     int socket_ = -1;
     std::string unread_;
   };
+
+  static std::string Base64(const std::string& bytes) {
+    constexpr std::string_view kDigits =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    std::string text;
+    for (size_t bit = 0; bit < 8 * bytes.size(); bit += 6) {
+      // A string ends in a zero byte.
+      const auto byte = [&](size_t next) {
+        return static_cast<unsigned char>(bytes[(bit / 8) + next]);
+      };
+      text += kDigits[((byte(0) << 8 | byte(1)) >> (10 - (bit % 8))) & 63];
+    }
+    return text.append((4 - (text.size() % 4)) % 4, '=');
+  }
 
   void StepWith(const std::string& kind, const std::string& target, const Rows& rows) {
     std::string list;

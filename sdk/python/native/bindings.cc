@@ -20,7 +20,9 @@ using SessionPtr = std::shared_ptr<Session>;
 using PyValue = Guarded<ValueState<Object>>;
 using PyList = Guarded<ListState<Object>>;
 using PyMap = Guarded<MapState<Object, Object>>;
-using PyOutput = Guarded<Output<Object>>;
+struct PyOutput : Guarded<Output<Object>> {
+  Object codec;
+};
 using PyContext = Guarded<Context>;
 /// The indexes of an output, and of the input whose rows it takes.
 using PyRowOutput = Guarded<std::pair<int32_t, int32_t>>;
@@ -69,6 +71,11 @@ void BindLookups(nb::class_<Session>& session) {
            [](const Session& self) {
              int32_t index = 0;
              return Ask(self, &TailraceHost::initial_state, &index) > 0;
+           })
+      .def("async_timeout",
+           [](const Session& self) {
+             int64_t timeout = 0;
+             return Ask(self, &TailraceHost::async_timeout, &timeout) > 0 ? timeout : 0;
            })
       .def("columns",
            [](const Session& self, int32_t input) {
@@ -131,7 +138,7 @@ void BindDeclarations(nb::class_<Session>& session) {
            [](const SessionPtr& self, std::string_view name, const Codec& value) {
              const int32_t index = Ask(*self, &TailraceHost::declare_output, detail::ToAbi(name),
                                        detail::ToAbi(Format(value).Name()));
-             return PyOutput{self, {self->link, index, Format(value)}};
+             return PyOutput{{self, {self->link, index, Format(value)}}, nb::cast(value)};
            })
       .def("output_like", [](const SessionPtr& self, std::string_view name, int32_t input) {
         const int32_t index =
@@ -168,6 +175,32 @@ void DeleteRow(const PyRowOutput& self, const OwnedRow* row) {
   Ask(*self.session, &TailraceHost::emit_tombstone, output, TailraceBytes{});
 }
 
+// The indexes of the block's rows that `rows` chooses.
+std::vector<int64_t> ChosenRows(const Session& session, const Object& rows) {
+  session.CheckIsCurrent();
+  if (session.block.empty()) throw HandlerError("emit_block works only in on_block. Use emit");
+  return nb::cast<std::vector<int64_t>>(
+      nb::module_::import_("tailrace._blocks").attr("indexes_of")(rows, session.block.size()));
+}
+
+void EmitBlock(const PyOutput& self, const Object& block, const Object& rows) {
+  const std::vector<int64_t> causes = ChosenRows(*self.session, rows);
+  const nb::list values(
+      nb::module_::import_("tailrace._blocks").attr("values_of")(block, self.codec, causes.size()));
+  for (size_t i = 0; i < causes.size(); ++i) {
+    Ask(*self.session, &TailraceHost::for_row, causes[i]);
+    self->Emit(values[i]);
+  }
+}
+
+void EmitRowsOfBlock(const PyRowOutput& self, const Object& rows) {
+  const Session& session = *self.session;
+  for (const int64_t row : ChosenRows(session, rows)) {
+    Ask(session, &TailraceHost::for_row, row);
+    Ask(session, &TailraceHost::emit, self.guarded.first, session.block[row]->tuple);
+  }
+}
+
 void BindRows(nb::module_& module) {
   const auto as_dict = [](const OwnedRow& row) {
     return row.columns->row.ReadFields(TupleView(row.tuple));
@@ -175,6 +208,7 @@ void BindRows(nb::module_& module) {
   nb::class_<InputColumns>(module, "Input")
       .def_ro("name", &InputColumns::name)
       .def_ro("_index", &InputColumns::index)
+      .def_ro("_row", &InputColumns::row)
       .def_prop_ro("columns", [](const InputColumns& self) { return self.types.attr("copy")(); });
   nb::class_<OwnedRow>(module, "Row")
       .def("__getitem__", ReadColumn)
@@ -195,10 +229,12 @@ void BindRows(nb::module_& module) {
           [](const PyOutput& self, const Object& value) {
             value.is_none() ? self->Delete() : self->Delete(value);
           },
-          "value"_a = nb::none());
+          "value"_a = nb::none())
+      .def("emit_block", EmitBlock, "block"_a, "rows"_a = nb::none());
   nb::class_<PyRowOutput>(module, "RowOutput")
       .def("emit", EmitRow, "row"_a)
-      .def("delete", DeleteRow, "row"_a = nb::none());
+      .def("delete", DeleteRow, "row"_a = nb::none())
+      .def("emit_block", EmitRowsOfBlock, "rows"_a = nb::none());
 }
 
 template <class State>
@@ -305,6 +341,12 @@ void BindContext(nb::module_& module) {
       .def_ro("shards", &RunInfo::shards);
   nb::class_<PyContext>(module, "Context")
       .def_prop_ro("key", CurrentKey)
+      .def(
+          "for_row",
+          [](const PyContext& self, int64_t index) {
+            Ask(*self.session, &TailraceHost::for_row, index);
+          },
+          "index"_a)
       .def("info", [](const PyContext& self) { return self->Info(); })
       .def("now", [](const PyContext& self) { return ToPythonClamped(self->Now()); })
       .def("watermark", [](const PyContext& self) { return ToPythonClamped(self->Watermark()); })
@@ -344,7 +386,8 @@ void BindCodec(nb::module_& module) {
           "type"_a, "name"_a, "label"_a, "children"_a, "made_as"_a.none(), "fallback"_a.none(),
           "refuses_none"_a)
       .def_prop_ro("type", [](const Codec& self) { return self.type.Name(); })
-      .def_ro("name", &Codec::name);
+      .def_ro("name", &Codec::name)
+      .def_ro("children", &Codec::children);
 }
 
 void Bind(nb::module_& module) {
@@ -365,6 +408,7 @@ void Bind(nb::module_& module) {
     return reinterpret_cast<uintptr_t>(
         MakeHandlerType(std::move(handler_class), std::move(name), callbacks));
   });
+  module.def("serve_call", ServeCall);
   module.def("aggregate_type", [](Object aggregate_class, std::string name) {
     return reinterpret_cast<uintptr_t>(
         MakeAggregateType(std::move(aggregate_class), std::move(name)));

@@ -54,6 +54,8 @@ struct Instance {
   nb::object handler;
   nb::object on_row;
   nb::object context;
+  /// Runs a coroutine to its end. None unless the operator is async.
+  nb::object awaiter;
   /// Handing the lock over after each row would cost more than most handlers do.
   std::optional<InterpreterLock> run;
 
@@ -85,10 +87,14 @@ struct Instance {
 
   // Other engines take a callback's result as its output, which would be lost here.
   void Call(nb::handle method, nb::handle argument) const {
-    if (method(argument, context).is_none()) return;
-    throw HandlerError(
-        "a callback returned, yielded or awaited something. Make it a plain method that returns "
-        "None, and send rows with an output's emit()");
+    const nb::object result = method(argument, context);
+    if (!result.is_none()) HostFunction("settle")(result, awaiter);
+  }
+
+  const PythonType& Attach(const TailraceHost* host, TailraceSession* of_host) const {
+    session->link.host = host;
+    session->link.session = of_host;
+    return static_cast<const PythonType&>(*host->handler_type(of_host));
   }
 };
 
@@ -97,12 +103,12 @@ Instance& InstanceAt(void* handler) { return *static_cast<Instance*>(handler); }
 void* Create(const TailraceHost* host, TailraceSession* session) {
   const InterpreterLock lock;
   auto made = std::make_unique<Instance>();
-  made->session->link.host = host;
-  made->session->link.session = session;
-  const auto& type = static_cast<const PythonType&>(*host->handler_type(session));
+  const PythonType& type = made->Attach(host, session);
   const int32_t result = made->Run([&] {
     made->context = nb::cast(Guarded<Context>{made->session, Context(made->session->link)});
-    made->handler = HostFunction("create")(type.handler_class, made->session);
+    const nb::object created = HostFunction("create")(type.handler_class, made->session);
+    made->handler = created[0];
+    made->awaiter = created[1];
     made->on_row = made->handler.attr("on_row");
   });
   return result < 0 ? nullptr : made.release();
@@ -126,6 +132,35 @@ int32_t OnRows(void* handler, const TailraceRow* const* rows, size_t count) {
     for (const TailraceRow* row : std::span(rows, count)) list.append(self.RowOf(*row));
     self.Call(nb::getattr(self.handler, "on_rows"), list);
   });
+}
+
+// Times stay numbers, which Arrow takes many times faster than datetimes.
+nb::list ColumnOf(std::span<const TailraceRow* const> rows, const Codec& column, size_t field) {
+  const ColumnType::Kind kind = column.type.GetKind();
+  const bool is_time = kind == ColumnType::Kind::kDate || kind == ColumnType::Kind::kTimestamp;
+  nb::list values;
+  for (const TailraceRow* row : rows) {
+    const TupleView tuple(detail::FromAbi(row->tuple));
+    values.append(is_time && !tuple.IsNull(field) ? nb::int_(tuple.Int(field))
+                                                  : column.Read(tuple, field));
+  }
+  return values;
+}
+
+int32_t OnBlock(void* handler, const TailraceRow* const* rows, size_t count) {
+  Instance& self = InstanceAt(handler);
+  Session& session = *self.session;
+  session.block = {rows, count};
+  const int32_t result = self.Run([&] {
+    const nb::object& input = session.inputs[0];
+    nb::list columns;
+    for (const Codec& column : nb::inst_ptr<InputColumns>(input)->row.children)
+      columns.append(ColumnOf(session.block, column, columns.size()));
+    self.Call(nb::getattr(self.handler, "on_block"),
+              nb::module_::import_("tailrace._blocks").attr("batch_of")(input, columns));
+  });
+  session.block = {};
+  return result;
 }
 
 int32_t OnInitialState(void* handler, const TailraceRow* row) {
@@ -171,9 +206,7 @@ struct AggregateInstance : Instance {
 void* CreateAggregate(const TailraceHost* host, TailraceSession* session) {
   const InterpreterLock lock;
   auto made = std::make_unique<AggregateInstance>();
-  made->session->link.host = host;
-  made->session->link.session = session;
-  const auto& type = static_cast<const PythonType&>(*host->handler_type(session));
+  const PythonType& type = made->Attach(host, session);
   const int32_t result = made->Run([&] {
     const nb::object codecs =
         nb::module_::import_("tailrace._aggregate").attr("codecs_of")(type.handler_class);
@@ -203,7 +236,7 @@ int32_t DestroyAggregate(void* handler) {
 int32_t Destroy(void* handler) {
   const InterpreterLock lock;
   const std::unique_ptr<Instance> self(&InstanceAt(handler));
-  return self->Run([&] { self->handler.attr("close")(); });
+  return self->Run([&] { HostFunction("close")(self->handler, self->awaiter); });
 }
 
 const TailraceHandlerType* Keep(TailraceHandlerType callbacks, nb::object handler_class,
@@ -231,7 +264,8 @@ const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string
        .on_rows = callbacks.contains("on_rows") ? OnRows : nullptr,
        .on_initial_state = callbacks.contains("on_initial_state") ? OnInitialState : nullptr,
        .destroy = Destroy,
-       .on_broadcast = callbacks.contains("on_broadcast") ? OnBroadcast : nullptr},
+       .on_broadcast = callbacks.contains("on_broadcast") ? OnBroadcast : nullptr,
+       .on_block = callbacks.contains("on_block") ? OnBlock : nullptr},
       std::move(handler_class), std::move(name));
 }
 

@@ -3,6 +3,7 @@
 // What Python's objects hold. They may outlive their handler, or be passed to another.
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Session {
   /// Of InputColumns, by their index.
   std::vector<nb::object> inputs;
   std::vector<Codec> key;
+  /// The rows of the on_block that is running.
+  std::span<const TailraceRow* const> block;
 };
 
 /// Wraps one of the SDK's objects, and throws if it is used outside a callback of its own handler.
@@ -67,5 +70,8 @@ const TailraceHandlerType* MakeHandlerType(nb::object handler_class, std::string
                                            const nb::set& callbacks);
 /// The same for a subclass of Aggregate.
 const TailraceHandlerType* MakeAggregateType(nb::object aggregate_class, std::string name);
+
+/// Answers one call of `tailrace drive` on the socket. `load` gives a handler's description.
+void ServeCall(int socket, const nb::callable& load);
 
 }  // namespace tailrace::python

@@ -77,6 +77,10 @@ class Setup:
         given = itertools.takewhile(lambda value: value is not None, values)
         return [PARAM_TYPES[type](value) for value in given]
 
+    def async_timeout(self) -> timedelta | None:
+        """How long a call may take. None unless the operator is `async`."""
+        return timedelta(microseconds=self._session.async_timeout()) or None
+
     def input(self, name: str = "") -> Input:
         """By its name in the operator's `input`. Without a name, the only keyed one."""
         return self._inputs[self._session.input(name)]
@@ -153,6 +157,9 @@ class Handler:
         """In micro-batch mode, all of a key's rows of the batch."""
         for row in rows:
             self.on_row(row, ctx)
+
+    def on_block(self, block: Any, ctx: Context) -> None:
+        """In place of on_row, without a key: the rows that wait, as a pyarrow.RecordBatch."""
 
     def on_timer(self, timer: Timer, ctx: Context) -> None:
         pass

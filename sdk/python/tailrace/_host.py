@@ -1,46 +1,32 @@
-"""Loads users' handlers. Only the daemon's own interpreter imports this."""
+"""The parts of a handler's life cycle that the extension module leaves to Python."""
 
-import decimal
-import functools
-import importlib.machinery
-import importlib.util
-import os
-import re
-import site
-import sys
-import traceback
-from pathlib import Path
-from types import ModuleType
+import inspect
+from collections.abc import Awaitable
+from datetime import timedelta
 
 from tailrace import _native
-from tailrace._aggregate import Aggregate
+from tailrace._errors import summary_of, traceback_of
 from tailrace._handler import Handler, Setup
 from tailrace._native import HandlerError
 
-PACKAGE = Path(__file__).parent
-VERSION = f"{sys.version_info.major}.{sys.version_info.minor}"
-SITE_PACKAGES = f"lib/python{VERSION}/site-packages"
-OWN_PYTHON = sys.executable
-
-# Standard output carries rows.
-sys.stdout = sys.stderr
 # The product of two columns of 38 digits stays exact.
-decimal.DefaultContext.prec = 76
+DECIMAL_DIGITS = 76
 
 
-def summary_of(error: BaseException) -> str:
-    text = str(error).partition("\n")[0].rstrip(".")
-    if isinstance(error, HandlerError):
-        return text
-    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+class Awaiter:
+    """Runs the coroutines of one instance of an async operator's handler, all on one loop."""
 
+    def __init__(self, timeout: timedelta) -> None:
+        # It takes a while to import, and few pipelines need it.
+        import asyncio
 
-def traceback_of(error: BaseException) -> str:
-    """With the user's frames alone."""
-    shown = traceback.TracebackException.from_exception(error)
-    ours = (f"{PACKAGE}/", "<frozen importlib")
-    shown.stack[:] = (frame for frame in shown.stack if not frame.filename.startswith(ours))
-    return "".join(shown.format()).rstrip()
+        self._timeout = timeout.total_seconds()
+        self.runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+
+    def run(self, awaitable: Awaitable[object]) -> object:
+        import asyncio
+
+        return self.runner.run(asyncio.wait_for(awaitable, self._timeout))
 
 
 def describe(error: BaseException) -> bytes:
@@ -48,93 +34,31 @@ def describe(error: BaseException) -> bytes:
     return text.replace("\0", "\\0").encode(errors="backslashreplace")
 
 
-@functools.cache
-def use_venv(venv: Path) -> None:
-    remedy = f"`{OWN_PYTHON} -m venv --clear {venv}`, and install your packages there"
-    try:
-        settings = (venv / "pyvenv.cfg").read_text(errors="replace")
-    except OSError as error:
+def create(handler: type[Handler], session: _native.Session) -> tuple[Handler, Awaiter | None]:
+    setup = Setup(session)
+    timeout = setup.async_timeout()
+    if timeout is None and inspect.iscoroutinefunction(handler.on_row):
         raise HandlerError(
-            f"{venv} is no virtual environment: its pyvenv.cfg does not open ({error.strerror})."
-            f" Correct `venv`, or make one with {remedy}"
-        ) from error
-    found = re.search(r"^version(?:_info)? *= *(\d+\.\d+)", settings, re.M)
-    if (found and found[1] != VERSION) or not (venv / SITE_PACKAGES).is_dir():
-        raise HandlerError(
-            f"the virtual environment {venv} is for {f'Python {found[1]}' if found else 'another'},"
-            f" and Tailrace's Python is {VERSION}. Make it again with {remedy}"
+            "its on_row is `async def`. Give the operator `async: {concurrency: N}` and no `key`"
         )
-    sys.prefix = sys.exec_prefix = str(venv)
-    sys.executable = str(venv / "bin/python")
-    site.addsitedir(str(venv / SITE_PACKAGES))
+    return handler(setup), Awaiter(timeout) if timeout else None
 
 
-@functools.cache
-def import_file(file: Path) -> ModuleType:
-    if not file.is_file():
-        raise HandlerError(f"there is no file {file}. Correct `handler.python`")
-    is_taken = file.stem in sys.modules or file.stem in sys.stdlib_module_names
-    name = f"{file.stem}_{len(sys.modules)}" if is_taken else file.stem
-    loader = importlib.machinery.SourceFileLoader(name, str(file))
-    spec = importlib.util.spec_from_file_location(name, file, loader=loader)
-    assert spec is not None
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    # Last, so that a file named like a module of the standard library does not hide it.
-    sys.path.append(str(file.parent))
-    try:
-        loader.exec_module(module)
-    except BaseException as error:
-        remedy = "Correct it"
-        if isinstance(error, ModuleNotFoundError):
-            remedy = f"Install that package with {sys.prefix}/bin/pip"
-            if sys.prefix == sys.base_prefix:
-                remedy = (
-                    f"Run `{OWN_PYTHON} -m venv .venv` beside the pipeline file, and install that"
-                    " package with .venv/bin/pip"
-                )
+def settle(result: object, awaiter: Awaiter | None) -> None:
+    """For what a callback has returned."""
+    if awaiter and inspect.isawaitable(result):
+        result = awaiter.run(result)
+    if result is not None:
         raise HandlerError(
-            f"{file} does not load: {summary_of(error)}. {remedy}\n{traceback_of(error)}"
-        ) from error
-    return module
+            "a callback returned, yielded or awaited something. Make it a plain method that returns"
+            " None, and send rows with an output's emit() or emit_block()"
+        )
 
 
-def load(file: bytes, name: bytes, venv: bytes) -> int:
-    """Returns the address of the handler's description."""
-    if venv:
-        use_venv(Path(os.fsdecode(venv)))
-    path, class_name = Path(os.fsdecode(file)), name.decode()
-    handlers = {
-        name: value
-        for name, value in vars(import_file(path)).items()
-        if isinstance(value, type)
-        and issubclass(value, Handler | Aggregate)
-        and value not in (Handler, Aggregate)
-    }
-    if class_name not in handlers:
-        known = f"Choose from: {', '.join(handlers)}" if handlers else "Write one"
-        raise HandlerError(f"{path} has no tailrace.Handler named '{class_name}'. {known}")
-    handler = handlers[class_name]
-    if issubclass(handler, Aggregate):
-        return _native.aggregate_type(handler, class_name)
-    optional = ("on_row", "on_rows", "on_initial_state", "on_broadcast")
-    callbacks = {name for name in optional if getattr(handler, name) is not getattr(Handler, name)}
-    if "on_row" not in callbacks:
-        raise HandlerError(f"{class_name} has no method on_row(self, row, ctx). Add it")
-    return _native.handler_type(handler, class_name, callbacks)
-
-
-def create(handler: type[Handler], session: _native.Session) -> Handler:
-    return handler(Setup(session))
-
-
-def create_venv(folder: bytes) -> bool:
-    import subprocess
-
-    venv = Path(os.fsdecode(folder))
-    command = [OWN_PYTHON, "-I", "-m", "venv", str(venv)]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise HandlerError(f"`{' '.join(command)}` failed: {done.stderr.strip()}")
-    # So that editors, type checkers and pytest find this package.
-    (venv / SITE_PACKAGES / "tailrace.pth").write_text(f"{PACKAGE.parent}\n")
-    return True
+def close(handler: Handler, awaiter: Awaiter | None) -> None:
+    closing: object = handler.close()  # type: ignore[func-returns-value]
+    if awaiter:
+        try:
+            settle(closing if inspect.isawaitable(closing) else None, awaiter)
+        finally:
+            awaiter.runner.close()

@@ -19,6 +19,8 @@ class Input:
         """Each column's type, as a schema writes it."""
     @property
     def _index(self) -> int: ...
+    @property
+    def _row(self) -> Codec: ...
 
 class Row:
     def __getitem__(self, column: str, /) -> Any:
@@ -38,12 +40,19 @@ class Output[T]:
         """The row has the key's columns first. It leaves once the callback has returned."""
     def delete(self, value: T | None = None) -> None:
         """Emits a tombstone. Without a value, all columns but the key's are None."""
+    def emit_block(self, block: Any, rows: Any = None) -> None:
+        """In on_block. `block` is what pyarrow.table takes, with the output's columns by name.
+
+        `rows` says which rows of the input they come from: a bool for each, or their indexes.
+        """
 
 class RowOutput:
     def emit(self, row: Row) -> None:
         """A tombstone stays one."""
     def delete(self, row: Row | None = None) -> None:
         """Emits a tombstone. Without a row, all columns but the key's are None."""
+    def emit_block(self, rows: Any = None) -> None:
+        """In on_block: all of the block's rows, or those that bools or indexes choose."""
 
 class ValueState[T]:
     @overload
@@ -112,6 +121,8 @@ class Context:
     @property
     def key(self) -> Any:
         """A tuple, unless the key has exactly one column."""
+    def for_row(self, index: int) -> None:
+        """In on_block: what `emit` gets from now on comes from the row at this index."""
     def info(self) -> RunInfo: ...
     def now(self) -> datetime:
         """The wall clock. It stands still during a callback."""
@@ -144,6 +155,8 @@ class Codec:
     def type(self) -> str: ...
     @property
     def name(self) -> str: ...
+    @property
+    def children(self) -> list[Codec]: ...
 
 class Session:
     key: builtins.list[Codec]
@@ -152,6 +165,7 @@ class Session:
     def input_names(self) -> builtins.list[str]: ...
     def input(self, name: str, /) -> int: ...
     def has_initial_state(self) -> bool: ...
+    def async_timeout(self) -> int: ...
     def columns(self, input: int, /) -> builtins.list[tuple[str, str, int]]: ...
     def column_type(self, input: int, name: str, /) -> str: ...
     def require_clock(self, clock: Clock, /) -> None: ...
@@ -166,3 +180,4 @@ class Session:
 
 def handler_type(handler: type, name: str, callbacks: set[str], /) -> int: ...
 def aggregate_type(aggregate: type, name: str, /) -> int: ...
+def serve_call(socket: int, load: Callable[[bytes, bytes, bytes], int], /) -> None: ...

@@ -1,15 +1,18 @@
 """Takes the steps of `tailrace test` from pytest, or any other Python code."""
 
 import base64
+import contextlib
 import dataclasses
 import json
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self
+
+from tailrace._served import ServedHandlers
 
 BINARY = Path(__file__).parents[3] / "bin/tailrace"
 
@@ -36,16 +39,33 @@ def _as_json(value: object) -> object:
     raise TypeError(f"no column holds {value!r}")
 
 
+def _as_record(record: object) -> dict[str, object]:
+    parts = dict(record) if isinstance(record, dict) else {"value": record}
+    for name in ("key", "value"):
+        # As base64, so that no byte is changed on the way.
+        if isinstance(given := parts.pop(name, None), str | bytes):
+            parts[f"{name}_base64"] = given.encode() if isinstance(given, str) else given
+        elif given is not None:
+            raise TypeError(f"a record's {name} is str or bytes, not {given!r}")
+    return parts
+
+
 class Driver:
     """A pipeline in a `tailrace` process of its own, with no broker and a clock that steps move.
 
+    Its Python handlers run in this process, on the calling thread, so mocks and breakpoints work.
     Rows that it returns are as a JSON sink writes them, so times are text.
     """
 
     def __init__(self, pipeline: str | os.PathLike[str]) -> None:
-        self._process = subprocess.Popen(
-            [BINARY, "drive", pipeline], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        self._handlers = ServedHandlers()
+        with self._handlers.drivers_socket as theirs:
+            self._process = subprocess.Popen(
+                [BINARY, "drive", pipeline, f"--handlers-socket={theirs.fileno()}"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+            )
         try:
             self._read_reply()
         except Failure:
@@ -59,7 +79,14 @@ class Driver:
         self.close()
 
     def close(self) -> None:
-        self._process.communicate()
+        assert self._process.stdin is not None
+        if self._process.stdin.closed:
+            return
+        with self._process, contextlib.closing(self._handlers):
+            self._process.stdin.close()
+            # The handlers are closed meanwhile.
+            for _ in self._lines():
+                pass
 
     def step(self, **step: object) -> Rows:
         """Any step of a cases file. Returns the rows that it shows."""
@@ -72,6 +99,10 @@ class Driver:
 
     def send(self, source: str, rows: Iterable[object]) -> None:
         self.step(send={source: list(rows)})
+
+    def send_raw(self, source: str, records: Iterable[object]) -> None:
+        """Each is a value or a line, or a dict of `value`, `key`, `headers` and `timestamp`."""
+        self.step(send_raw={source: [_as_record(record) for record in records]})
 
     def delete(self, source: str, keys: Iterable[object]) -> None:
         self.step(delete={source: list(keys)})
@@ -104,10 +135,17 @@ class Driver:
     def timers(self, operator: str) -> Rows:
         return self.step(show={"timers": operator})
 
+    def _lines(self) -> Iterator[bytes]:
+        for line in self._process.stdout or ():
+            if line == b"call\n":
+                self._handlers.serve_call()
+            else:
+                yield line
+
     def _read_reply(self) -> Rows:
         __tracebackhide__ = True
         rows, errors = [], []
-        for line in self._process.stdout or ():
+        for line in self._lines():
             kind, _, rest = line.decode(errors="replace").rstrip("\n").partition(" ")
             if kind == "row":
                 rows.append(json.loads(rest))
