@@ -2,7 +2,9 @@
 
 #include <random>
 
+#include <netinet/in.h>
 #include <tailrace/tailrace.h>
+#include <unistd.h>
 
 namespace {
 
@@ -161,8 +163,50 @@ class Queues : public tailrace::Handler {
   tailrace::Output<int64_t> out_;
 };
 
+struct Risk {
+  double merchant_risk = 0;
+};
+TAILRACE_FIELDS(Risk, merchant_risk);
+
+/// Asks the fraud example's service about each row's merchant, on one connection that it keeps.
+class LookUp : public tailrace::Handler {
+ public:
+  explicit LookUp(Setup& setup)
+      : merchant_(setup.Column<std::string>("merchant")),
+        port_(setup.Param<uint16_t>("port")),
+        out_(setup.Output<Risk>()) {}
+
+  void OnRow(const Row& row, Context& /*ctx*/) override {
+    if (socket_ < 0) Connect();
+    const std::string request =
+        "GET /merchants/" + row[merchant_].value_or("") + " HTTP/1.1\r\n\r\n";
+    std::string reply(256, '\0');
+    // On loopback, so short a reply comes in one piece.
+    if (write(socket_, request.data(), request.size()) < 0 ||
+        read(socket_, reply.data(), reply.size()) <= 0)
+      throw std::runtime_error("the service has hung up");
+    out_.Emit({std::stod(reply.substr(reply.rfind(':') + 1))});
+  }
+  void Close() override { close(socket_); }
+
+ private:
+  void Connect() {
+    const sockaddr_in address{AF_INET, htons(port_), {htonl(INADDR_LOOPBACK)}};
+    socket_ = socket(AF_INET, SOCK_STREAM, 0);
+    if (socket_ < 0 ||
+        connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0)
+      throw std::runtime_error("the service does not answer");
+  }
+
+  tailrace::Column<std::string> merchant_;
+  uint16_t port_;
+  tailrace::Output<Risk> out_;
+  int socket_ = -1;
+};
+
 }  // namespace
 
+TAILRACE_HANDLER("look_up", LookUp);
 TAILRACE_HANDLER("queues", Queues);
 TAILRACE_HANDLER("lateness", Lateness);
 TAILRACE_HANDLER("hoard", Hoard);
