@@ -10,6 +10,7 @@ digest() { cat "$@" | sha256sum | cut -c1-12; }
 tools=$home/tools-$(digest environment.yml)
 python=$home/python-$(digest environment.yml tests/requirements.txt)
 broker=$home/broker-$(digest tests/broker/environment.yml tests/broker/pom.xml)
+biome=$home/biome-$(digest tools/biome/environment.yml)
 
 spark=$home/spark-$(digest environment.yml tests/spark/{requirements.txt,duckdb-requirements.txt,pom.xml})
 operations=$home/operations-$(digest environment.yml tests/operations/{environment.yml,requirements.txt})
@@ -69,6 +70,11 @@ install_python() {
   say "Installing the table readers and test tools"
   uv venv --quiet --python "$tools/bin/python" "$python"
   uv pip install --quiet --compile-bytecode --python "$python/bin/python" -r tests/requirements.txt
+}
+
+install_biome() {
+  say "Installing Biome"
+  create_environment "$biome" tools/biome/environment.yml
 }
 
 fetch_jars() {
