@@ -7,7 +7,8 @@ tailrace_library(daemon
     runtime/input_learning.cc runtime/learned_store.cc runtime/sampling.cc
     runtime/assembly.cc runtime/named_tables.cc runtime/reloader.cc runtime/service_manager.cc
     runtime/shard_keeper.cc runtime/shard_run.cc runtime/stop_signals.cc
-    status/access.cc status/findings.cc status/http_server.cc status/monitor.cc status/page_files.cc
+    status/access.cc status/dead_letter_shares.cc status/findings.cc status/freshness.cc
+    status/http_server.cc status/monitor.cc status/operator_load.cc status/page_files.cc
     status/readings.cc status/routes.cc status/shard_poller.cc status/status_report.cc
     testing/case_runner.cc testing/raw_records.cc testing/remote_handlers.cc testing/written_rows.cc
   PUBLIC tailrace_config)

@@ -6,8 +6,8 @@ tailrace_library(engine
     checkpoint/schema_evolution.cc checkpoint/snapshotter.cc checkpoint/state_folders.cc
     checkpoint/topology.cc
     flow/batch_control.cc flow/call_pool.cc flow/dataflow.cc flow/keyed_operator.cc flow/micro_batch.cc
-    flow/operator_metrics.cc flow/operator_stage.cc flow/outlet.cc flow/source_gates.cc
-    flow/source_stage.cc flow/source_times.cc flow/watermarks.cc flow/worker.cc
+    flow/operator_activity.cc flow/operator_metrics.cc flow/operator_stage.cc flow/outlet.cc
+    flow/source_gates.cc flow/source_stage.cc flow/source_times.cc flow/watermarks.cc flow/worker.cc
     graph/graph.cc graph/rejected_rows.cc graph/sharding.cc
     handler/handler_calls.cc handler/handler_host.cc handler/handler_library.cc
     handler/handler_setup.cc handler/handler_table.cc
@@ -17,7 +17,8 @@ tailrace_library(engine
     publish/publisher.cc publish/rejected_files.cc publish/resumption.cc publish/retrying_task.cc
     publish/shard_feed.cc publish/sync_runner.cc
     run/backpressure_sampler.cc run/batch_loop.cc run/batch_metrics.cc run/committer.cc
-    run/execution.cc run/hang_watchdog.cc run/pipeline.cc run/recovery.cc run/seed.cc
+    run/execution.cc run/hang_watchdog.cc run/lag_metrics.cc run/pipeline.cc run/recovery.cc
+    run/seed.cc
     testing/memory_connectors.cc testing/test_driver.cc
   PUBLIC tailrace_abi tailrace_state
   PRIVATE ${CMAKE_DL_LIBS})

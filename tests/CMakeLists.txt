@@ -30,7 +30,8 @@ target_include_directories(simulation PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(simulation PUBLIC tailrace_daemon Catch2::Catch2WithMain)
 
 set(unit_sources
-  common/row_converter_test.cc common/sealed_file_test.cc common/text_test.cc
+  common/recent_problems_test.cc common/row_converter_test.cc common/sealed_file_test.cc
+  common/text_test.cc
   config/machine_test.cc
   connectors/decoder_test.cc connectors/local_storage_test.cc
   contract/evolution_test.cc contract/inputs_test.cc contract/model_test.cc contract/recovery_test.cc

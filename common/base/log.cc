@@ -53,6 +53,16 @@ std::string InFormat(Format format, Level level, std::string message) {
 
 void Draw(std::string_view footer) { fmt::print(stderr, "{}{}", kClearLine, footer); }
 
+void Print(Level level, std::string_view message) {
+  if (!TheLogger().should_log(ToSpdlog(level))) return;
+  Output& output = TheOutput();
+  const std::string line = InFormat(output.format, level, Redact(message));
+  const std::scoped_lock lock(output.mutex);
+  if (!output.footer.empty()) Draw("");
+  TheLogger().log(ToSpdlog(level), line);
+  if (!output.footer.empty()) Draw(output.footer);
+}
+
 }  // namespace
 
 void SetLevel(Level level) { TheLogger().set_level(ToSpdlog(level)); }
@@ -70,13 +80,12 @@ Format GetFormat() { return TheOutput().format; }
 
 void Write(Level level, std::string_view message) {
   if (level >= Level::kWarning) RecordProblem(level, message);
-  if (!TheLogger().should_log(ToSpdlog(level))) return;
-  Output& output = TheOutput();
-  const std::string line = InFormat(output.format, level, Redact(message));
-  const std::scoped_lock lock(output.mutex);
-  if (!output.footer.empty()) Draw("");
-  TheLogger().log(ToSpdlog(level), line);
-  if (!output.footer.empty()) Draw(output.footer);
+  Print(level, message);
+}
+
+void WarnOfRetry(std::string_view subject, std::string_view message) {
+  RecordRetry(subject, message);
+  Print(Level::kWarning, message);
 }
 
 void SetFooter(std::string line) {

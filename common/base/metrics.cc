@@ -114,7 +114,8 @@ Metrics::Snapshot Metrics::TakeSnapshot() const {
     for (const prometheus::ClientMetric& metric : family.metric) {
       Series& series = all.emplace_back();
       for (const auto& label : metric.label) series.labels[label.name] = label.value;
-      series.value = metric.counter.value + metric.gauge.value;
+      // Two of the three are 0. A histogram's value is the sum of what it has counted.
+      series.value = metric.counter.value + metric.gauge.value + metric.histogram.sample_sum;
       for (const auto& bucket : metric.histogram.bucket)
         series.buckets.push_back(bucket.cumulative_count);
     }

@@ -31,7 +31,10 @@ class AvroRows : public OpenFile {
   }
 
   bool IsSlowToReopen() const override { return true; }
-  int64_t BytesRead() const override { return static_cast<int64_t>(blocks_.Offset()); }
+  // A block counts once all its records have been read.
+  int64_t BytesRead() const override {
+    return static_cast<int64_t>(left_in_block_ > 0 ? block_start_ : blocks_.Offset());
+  }
 
  private:
   // Returns false while the file's header is not whole.
@@ -54,6 +57,7 @@ class AvroRows : public OpenFile {
   // Returns false if no whole block is left.
   Result<bool> NextRecord(std::string_view& record) {
     while (left_in_block_ == 0) {
+      block_start_ = blocks_.Offset();
       const std::optional<int64_t> count = TRY(blocks_.NextBlock());
       if (!count) return false;
       if (passed_ + *count <= parts_.file.offset) {
@@ -81,6 +85,7 @@ class AvroRows : public OpenFile {
   std::function<std::string(std::string_view)> show_;
   std::string block_;
   std::string_view unread_;
+  uint64_t block_start_ = 0;
   int64_t left_in_block_ = 0;
   /// The records before `unread_`.
   int64_t passed_ = 0;

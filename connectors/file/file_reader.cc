@@ -125,6 +125,8 @@ Status FileReader::Open(SourceFile& file) const {
 
 Status FileReader::Close(SourceFile& file, OpenFile::Outcome outcome) const {
   file.open.reset();
+  // A last line that is not whole yet is no lag.
+  file.bytes_read = file.size;
   // A survey takes what is there. The run that follows waits for the rest.
   const bool is_done = outcome == OpenFile::Outcome::kEnd || parts_.decode.is_survey;
   if (is_done) file.finished_at = file.modified_at;

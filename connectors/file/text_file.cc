@@ -55,7 +55,13 @@ class TextFile : public OpenFile {
   }
 
   bool IsSlowToReopen() const override { return stream_ && !stream_->CanSeek(); }
-  int64_t BytesRead() const override { return content_.Reached(); }
+  // What is still in the buffer is left out, in proportion, since the file may be compressed.
+  int64_t BytesRead() const override {
+    if (unread_.empty()) return content_.Reached();
+    const double consumed =
+        static_cast<double>(offset_) / static_cast<double>(offset_ + std::ssize(unread_));
+    return static_cast<int64_t>(consumed * static_cast<double>(content_.Reached()));
+  }
 
  private:
   bool IsComplete() const { return is_at_end_ && parts_.is_settled && !stream_->IsCutShort(); }

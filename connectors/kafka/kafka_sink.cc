@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "common/base/log.h"
+#include "common/base/outage.h"
 #include "common/base/units.h"
 #include "connectors/kafka/frame_sender.h"
 #include "connectors/kafka/rights.h"
@@ -144,9 +145,10 @@ class KafkaSink : public DirectSink {
 
   Status Await(AckCounter ack_counter) {
     std::unique_lock lock(mutex_);
+    Outage outage("topic " + options_.ShownTopic());
     while (!acknowledged_.wait_for(lock, kAckWarningInterval, [&] { return *ack_counter == 0; })) {
-      log::Warn("no batch commits until Kafka acknowledges the rows for '{}': {}",
-                options_.ShownTopic(), client_->LastError());
+      outage.Warn(fmt::format("no batch commits until Kafka acknowledges the rows for '{}': {}",
+                              options_.ShownTopic(), client_->LastError()));
     }
     ack_counters_.erase(ack_counter);
     return refusal_.Outcome();

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "common/base/log.h"
+#include "common/base/outage.h"
 #include "common/base/units.h"
 #include "common/base/waker.h"
 #include "connectors/formats/avro_decoder.h"
@@ -98,12 +99,14 @@ class RegistrySchemas : public WriterSchemas {
     // One server of a registry may not have heard of a new schema yet, so "not found" counts only
     // the second time. That try names the subject, by which the registry finds its context.
     bool was_missing = false;
+    Outage outage(parts_.owner + ", registry");
     for (Micros pause = kFirstRegistryPause;; pause = std::min(2 * pause, kLongestRegistryPause)) {
       Answer answer = Load(client, name, was_missing);
       if (stop.stop_requested()) return std::nullopt;
       if (FailedWith(answer, ErrorKind::kFailed)) {
-        log::Warn("{}: records wait for the schema {}: {}. Trying again in {}", parts_.owner,
-                  Describe(name), answer.error().message, FormatDuration(pause));
+        outage.Warn(fmt::format("{}: records wait for the schema {}: {}. Trying again in {}",
+                                parts_.owner, Describe(name), answer.error().message,
+                                FormatDuration(pause)));
       } else if (!FailedWith(answer, ErrorKind::kNotFound) || std::exchange(was_missing, true)) {
         return At(fmt::format("the record names the schema {}", Describe(name)), std::move(answer));
       }

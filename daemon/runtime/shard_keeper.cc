@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 #include "common/base/thread.h"
 #include "common/base/units.h"
 
@@ -150,8 +151,9 @@ class ShardKeeper {
                              : kFirstParkingTime;
     parked_[shard] = {error, pause};
     not_before_[shard] = SteadyNow() + pause;
-    log::Warn("{}. The shard is parked, and goes on from its last batch in {}", error.message,
-              FormatDuration(pause));
+    log::WarnOfRetry(fmt::format("shard {}", shard),
+                     fmt::format("{}. The shard is parked, and goes on from its last batch in {}",
+                                 error.message, FormatDuration(pause)));
   }
 
   // After `shard` has ended with kInvalid: whether no shard can run this pipeline. That needs a

@@ -30,6 +30,10 @@ std::optional<Refusal> CheckAccess(const HttpRequest& request, const std::string
     if (strncasecmp(given.c_str(), "Bearer ", kSchemeSize) == 0 &&
         IsSameSecret(given.substr(kSchemeSize), token))
       return std::nullopt;
+    if (!given.empty()) {
+      return Refusal{401,
+                     "that is not the pipeline's `http_token`. Send `Authorization: Bearer TOKEN`"};
+    }
     return Refusal{401,
                    "this needs the pipeline's `http_token`. Send `Authorization: Bearer TOKEN`"};
   }

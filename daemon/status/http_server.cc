@@ -27,6 +27,7 @@ using ErrorCode = boost::system::error_code;
 
 constexpr auto kRequestTimeout = std::chrono::seconds(10);
 constexpr auto kRetryPause = std::chrono::milliseconds(100);
+constexpr auto kReplyPollInterval = std::chrono::milliseconds(10);
 constexpr long kMaxConnections = 256;
 
 constexpr size_t kWaitingThreads = 2;
@@ -96,12 +97,21 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
       return Send({431, "The request's head is over 8 KiB. Send less.\n"});
     if (error) return Send({400, "Send a request without a body.\n"});
     HttpReply reply = service_->handler(RequestOf(request_, service_->is_on_loopback));
+    if (reply.poll) return Poll(std::move(reply.poll));
     if (!reply.later) return Send(std::move(reply));
     timer_.cancel();
     asio::post(service_->waiting_threads, [self = shared_from_this(),
                                            work = std::move(reply.later)] mutable {
       const auto executor = self->socket_.get_executor();
       asio::post(executor, [exchange = std::move(self), done = work()] { exchange->Send(done); });
+    });
+  }
+
+  void Poll(std::function<std::optional<HttpReply>()> poll) {
+    if (std::optional<HttpReply> reply = poll()) return Send(*std::move(reply));
+    timer_.expires_after(kReplyPollInterval);
+    timer_.async_wait([self = shared_from_this(), poll = std::move(poll)](ErrorCode) mutable {
+      self->Poll(std::move(poll));
     });
   }
 

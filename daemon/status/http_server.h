@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,9 @@ struct HttpReply {
   std::map<std::string, std::string> headers;
   /// If set, the reply is what this returns. It may wait, as it runs on another thread.
   std::function<HttpReply()> later;
+  /// If set, the reply is the first that this gives. It is called every few milliseconds and must
+  /// not wait, so any number of such requests hold up no other.
+  std::function<std::optional<HttpReply>()> poll;
 };
 
 /// Answers requests that have no body, on a thread of its own, until destroyed.

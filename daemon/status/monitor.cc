@@ -32,6 +32,11 @@ Window Monitor::Latest() const {
   return {readings_.front(), std::move(now)};
 }
 
+DeadLetterShares Monitor::DeadLetters() const {
+  const std::scoped_lock lock(mutex_);
+  return dead_letters_;
+}
+
 std::vector<Monitor::Point> Monitor::HistoryAfter(Micros time) const {
   const std::scoped_lock lock(mutex_);
   std::vector<Point> points;
@@ -49,9 +54,13 @@ void Monitor::Read() {
   const std::scoped_lock lock(mutex_);
   if (!readings_.empty()) {
     const Window second{readings_.back(), now};
+    UpdateDeadLetterShares(second, {readings_.front(), now}, dead_letters_);
+    // While Kafka does not answer, the gauges keep a lag that may no longer be true.
+    const std::optional<double> lag_offsets =
+        now->Min("source_reachable") == 0 ? std::nullopt : now->Total("source_lag_offsets");
     history_.push_back({SystemNow() / kMillisecond * kMillisecond,
                         second.Rate("source_records_total"), second.Rate("sink_rows_total"),
-                        now->Total("source_lag_offsets"), now->Total("source_lag_bytes"),
+                        lag_offsets, now->Total("source_lag_bytes"),
                         second.Quantile(0.5, "sink_latency_seconds"),
                         second.Quantile(0.99, "sink_latency_seconds")});
   }

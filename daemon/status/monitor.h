@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "common/base/periodic.h"
+#include "daemon/status/dead_letter_shares.h"
 #include "daemon/status/readings.h"
 
 namespace tailrace {
@@ -26,6 +27,7 @@ class Monitor {
 
   /// The last few seconds, up to now.
   Window Latest() const;
+  DeadLetterShares DeadLetters() const;
   /// Oldest first.
   std::vector<Point> HistoryAfter(Micros time) const;
 
@@ -39,6 +41,7 @@ class Monitor {
   mutable std::mutex mutex_;
   std::deque<std::shared_ptr<const Reading>> readings_;
   std::deque<Point> history_;
+  DeadLetterShares dead_letters_;
   std::optional<Periodic> reads_;
 };
 

@@ -40,10 +40,33 @@ std::optional<double> Reading::Max(const std::string& name, const Filter& filter
   return Fold(Find(name, filter), [](double a, double b) { return std::max(a, b); });
 }
 
+double Window::Growth(const std::string& counter, const Reading::Filter& filter) const {
+  return std::max(now->Sum(counter, filter) - before->Sum(counter, filter), 0.0);
+}
+
 double Window::Rate(const std::string& name, const Reading::Filter& filter) const {
   const double seconds = Seconds(now->taken_at_ - before->taken_at_);
-  const double growth = now->Sum(name, filter) - before->Sum(name, filter);
-  return seconds > 0 && growth > 0 ? growth / seconds : 0;
+  return seconds > 0 ? Growth(name, filter) / seconds : 0;
+}
+
+std::map<Metrics::Labels, double> Window::Rates(const std::string& name) const {
+  std::map<Metrics::Labels, double> rates;
+  for (const Metrics::Series* series : now->Find(name, {})) rates[series->labels] = series->value;
+  for (const Metrics::Series* series : before->Find(name, {})) {
+    if (rates.contains(series->labels)) rates[series->labels] -= series->value;
+  }
+  const double seconds = Seconds(now->taken_at_ - before->taken_at_);
+  for (auto& [labels, rate] : rates) rate = seconds > 0 && rate > 0 ? rate / seconds : 0;
+  return rates;
+}
+
+double Window::Count(const std::string& histogram, const Reading::Filter& filter) const {
+  double count = 0;
+  for (const Metrics::Series* series : now->Find(histogram, filter))
+    count += static_cast<double>(series->buckets.back());
+  for (const Metrics::Series* series : before->Find(histogram, filter))
+    count -= static_cast<double>(series->buckets.back());
+  return std::max(count, 0.0);
 }
 
 std::optional<double> Window::Quantile(double quantile, const std::string& histogram,

@@ -30,8 +30,13 @@ class Reading {
 
 /// What happened between two readings.
 struct Window {
+  double Growth(const std::string& counter, const Reading::Filter& filter = {}) const;
   /// A counter's growth in a second.
   double Rate(const std::string& name, const Reading::Filter& filter = {}) const;
+  /// The same for each of its series, by their labels.
+  std::map<Metrics::Labels, double> Rates(const std::string& name) const;
+  /// How many lengths of time a histogram has counted.
+  double Count(const std::string& histogram, const Reading::Filter& filter) const;
   /// In seconds, as Prometheus estimates it. Empty if nothing was counted.
   std::optional<double> Quantile(double quantile, const std::string& histogram,
                                  const Reading::Filter& filter = {}) const;

@@ -1,7 +1,6 @@
 #include "daemon/status/routes.h"
 
 #include <ranges>
-#include <thread>
 
 #include "common/base/log.h"
 #include "common/base/recent_problems.h"
@@ -42,12 +41,16 @@ HttpReply ErrorReply(unsigned status, std::string_view message) {
 }
 
 HttpReply RecentErrors() {
+  constexpr std::array kKinds = {"log", "retry", "sample"};
   Json errors = Json::array();
   for (const Problem& trouble : RecentProblems() | std::views::reverse) {
     errors.push_back({{"time", FormatTimestamp(trouble.time)},
                       {"level", trouble.level == log::Level::kError ? "error" : "warning"},
                       {"message", trouble.message},
-                      {"count", trouble.count}});
+                      {"count", trouble.count},
+                      {"kind", kKinds.at(static_cast<size_t>(trouble.kind))},
+                      {"first_time", FormatTimestamp(trouble.first_time)},
+                      {"resolved", trouble.is_resolved}});
   }
   return JsonReply({{"errors", errors}});
 }
@@ -92,9 +95,7 @@ HttpReply Routes::Answer(const HttpRequest& request) const {
 HttpReply Routes::AnswerApi(std::string_view route, const HttpRequest& request) const {
   if (route == "status") {
     const std::shared_ptr<const PipelineConfig> learned = registry_.Config();
-    Json status = ReportStatus(learned ? *learned : config_, registry_, monitor_.Latest());
-    status["shards"] = survey_.Report();
-    return JsonReply(std::move(status));
+    return JsonReply(ReportStatus(learned ? *learned : config_, registry_, monitor_, survey_));
   }
   if (route == "history") return History(request);
   if (route == "batches") return Batches();
@@ -173,25 +174,32 @@ HttpReply Routes::CommitNow() const {
     if (entry.control.Phase() == RunPhase::kRunning)
       requests[shard] = entry.control.RequestCommit();
   });
-  return {.later = [this, requests, give_up = SteadyNow() + kLongestCommitWait] {
-    while (SteadyNow() < give_up) {
-      Json committed = Json::array();
-      bool waits = false;
-      registry_.Visit([&](int shard, const ShardRegistry::Entry& entry) {
-        if (!requests.contains(shard)) return;
-        if (entry.control.batches.IsServed(requests.at(shard))) {
-          committed.push_back({{"shard", shard}, {"batch", entry.control.batches.LastBatch()}});
-        } else {
-          waits |= entry.control.Phase() == RunPhase::kRunning;
-        }
-      });
-      if (!waits)
-        return committed.empty() ? ErrorReply(503, kNotRunning)
-                                 : JsonReply({{"batches", committed}});
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-    return ErrorReply(504, "the batch has not committed yet. The status says what it waits for");
+  return {.poll = [this, requests, give_up = SteadyNow() + kLongestCommitWait] {
+    std::optional<HttpReply> reply = CommitReply(requests);
+    if (!reply && SteadyNow() > give_up)
+      reply = ErrorReply(504, "the batch has not committed yet. The status says what it waits for");
+    return reply;
   }};
+}
+
+// Empty while a shard has yet to commit.
+std::optional<HttpReply> Routes::CommitReply(const std::map<int, uint64_t>& requests) const {
+  Json committed = Json::array();
+  bool waits = false;
+  registry_.Visit([&](int shard, const ShardRegistry::Entry& entry) {
+    if (!requests.contains(shard)) return;
+    if (entry.control.batches.IsServed(requests.at(shard))) {
+      committed.push_back({{"shard", shard}, {"batch", entry.control.batches.LastBatch()}});
+    } else {
+      waits |= entry.control.Phase() == RunPhase::kRunning;
+    }
+  });
+  if (waits) return std::nullopt;
+  // Shard 0 publishes to tables for all, and may have done so before the others had committed.
+  registry_.Visit([&](int shard, const ShardRegistry::Entry& entry) {
+    if (shard == 0 && requests.size() > 1) entry.control.RequestCommit();
+  });
+  return committed.empty() ? ErrorReply(503, kNotRunning) : JsonReply({{"batches", committed}});
 }
 
 }  // namespace tailrace

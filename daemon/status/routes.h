@@ -24,6 +24,7 @@ class Routes {
   HttpReply Batches() const;
   HttpReply LookUp(const HttpRequest& request) const;
   HttpReply CommitNow() const;
+  std::optional<HttpReply> CommitReply(const std::map<int, uint64_t>& requests) const;
 
   const PipelineConfig& config_;
   const Metrics& metrics_;

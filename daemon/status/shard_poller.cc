@@ -3,13 +3,15 @@
 #include "common/base/log.h"
 #include "common/ports/read_ahead.h"
 #include "common/row/text_values.h"
-#include "engine/checkpoint/checkpoint_log.h"
+#include "engine/publish/output_queue.h"
+#include "engine/publish/plan_files.h"
 
 namespace tailrace {
 namespace {
 
 constexpr Micros kPollInterval = 2 * kSecond;
 constexpr Micros kPollAfterRequestFor = 10 * kSecond;
+constexpr Micros kOutdatedAfter = 10 * kSecond;
 
 Json TimeIfKnown(Micros time) { return time == kNoTime ? Json() : Json(FormatTimestamp(time)); }
 
@@ -28,19 +30,59 @@ void ShardPoller::Refresh() {
 
   const auto first = CheckpointLog::OpenExisting(daemon_.storage, daemon_.config.spec.checkpoint);
   if (!first) return;
-  ReadAhead<Stored> read(first->Traits(), before.size(), [&](size_t shard) -> Result<Stored> {
-    const CheckpointLog log = first->Sibling(static_cast<int>(shard));
-    const std::optional<Commit> head = TRY(log.ReadHead(before[shard].batch));
-    if (!head) return before[shard];
-    const std::string owner =
-        head->epoch == before[shard].epoch ? before[shard].owner : TRY(log.ReadOwner(head->epoch));
-    return Stored{head->batch, head->epoch, head->time, owner, SystemNow()};
+  ReadAhead<Stored> read(first->Traits(), before.size(), [&](size_t shard) {
+    return Read(first->Sibling(static_cast<int>(shard)), before[shard]);
   });
   for (size_t shard = 0; shard < before.size(); ++shard) {
     const Stored now = read.Next().value_or(before[shard]);
     const std::scoped_lock writing(mutex_);
     stored_[shard] = now;
   }
+}
+
+Result<ShardPoller::Stored> ShardPoller::Read(const CheckpointLog& log, Stored stored) const {
+  const std::optional<Commit> head = TRY(log.ReadHead(stored.batch));
+  stored.read_at = SystemNow();
+  if (!head) return stored;
+  if (head->epoch != stored.epoch) stored.owner = TRY(log.ReadOwner(head->epoch));
+  stored.batch = head->batch;
+  stored.epoch = head->epoch;
+  stored.time = head->time;
+
+  // What a shard has learned may add sinks.
+  const std::shared_ptr<const PipelineConfig> learned = daemon_.registry.Config();
+  const PipelineConfig& config = learned ? *learned : daemon_.config;
+  for (size_t i = 0; i < config.sinks.size(); ++i) {
+    if (!std::holds_alternative<lake::TableOptions>(config.sinks[i].connector)) continue;
+    const std::string& sink = config.spec.sinks[i].name;
+    Unpublished& oldest = stored.unpublished[sink];
+    const BatchId through =
+        head->unpublished_from.contains(sink) ? TRY(PublishedThrough(log, sink)) : head->batch;
+    if (oldest.batch > through) continue;
+    const std::vector<Commit> commits = TRY(UnpublishedCommits(log, head, sink, through));
+    oldest = commits.empty() ? Unpublished() : Unpublished{commits[0].batch, commits[0].time};
+  }
+  return stored;
+}
+
+std::optional<Micros> ShardPoller::OldestUnpublished(const std::string& sink) const {
+  std::unique_lock lock(mutex_);
+  const std::vector<Stored> shards = stored_;
+  lock.unlock();
+  Micros oldest = kNever;
+  for (const Stored& stored : shards) {
+    if (stored.read_at < SystemNow() - kOutdatedAfter) return std::nullopt;
+    if (stored.unpublished.contains(sink))
+      oldest = std::min(oldest, stored.unpublished.at(sink).time);
+  }
+  // This daemon's shards may have committed more since.
+  daemon_.registry.Visit([&](int shard, const ShardRegistry::Entry& entry) {
+    for (const BatchSummary& batch : entry.control.batches.Recent()) {
+      if (batch.batch > shards[shard].batch && batch.output_bytes > 0)
+        oldest = std::min(oldest, batch.time);
+    }
+  });
+  return oldest;
 }
 
 Json ShardPoller::Report() const {

@@ -6,6 +6,8 @@
 #include "connectors/lake/model/table_model.h"
 #include "daemon/runtime/version.h"
 #include "daemon/status/findings.h"
+#include "daemon/status/freshness.h"
+#include "daemon/status/operator_load.h"
 
 namespace tailrace {
 namespace {
@@ -66,13 +68,14 @@ Json ReportSource(const std::string& name, const SourceConfig& config, const Win
       {"late", Count(now.Sum("source_late_rows_total", source))},
       {"lag_offsets", Count(now.Total("source_lag_offsets", source))},
       {"lag_bytes", Count(now.Total("source_lag_bytes", source))},
+      {"reachable", now.Min("source_reachable", source) != 0},
       {"partition_lags", lags},
       {"delay_p99_seconds", window.Quantile(0.99, "source_delay_seconds", source)},
       {"watermark", TimeAt(now.Min("source_watermark_seconds", source))},
       {"watermark_holder", holders.empty() ? Json() : Json(holders[0]->labels.at("partition"))}};
 }
 
-Json ReportOperator(const OperatorSpec& spec, const Window& window) {
+Json ReportOperator(const OperatorSpec& spec, const OperatorLoad& load, const Window& window) {
   const Reading& now = *window.now;
   const Reading::Filter op = {{"operator", spec.name}};
   std::vector<std::string> inputs;
@@ -85,7 +88,9 @@ Json ReportOperator(const OperatorSpec& spec, const Window& window) {
           {"rows", Count(now.Sum("operator_rows_total", op))},
           {"rows_per_second", window.Rate("operator_rows_total", op)},
           {"failed", Count(now.Sum("operator_failed_calls_total", op))},
-          {"busy", BusyShare(window, spec.name)},
+          {"calls_per_second", window.Rate("operator_calls_total", op)},
+          {"busy", load.of_all_workers},
+          {"busiest_worker", load.of_busiest_worker},
           {"backpressure", std::min(window.Rate("operator_backpressure_seconds_total", op), 1.0)},
           {"state_rows", Count(now.Sum("operator_state_rows", op))},
           {"cache_bytes", Count(now.Sum("operator_cache_bytes", op))},
@@ -93,14 +98,20 @@ Json ReportOperator(const OperatorSpec& spec, const Window& window) {
           {"watermark", TimeAt(now.Min("operator_watermark_seconds", op))}};
 }
 
-Json ReportSink(const SinkSpec& spec, const SinkConfig& config, const Window& window) {
+Json ReportSink(const SinkSpec& spec, const SinkConfig& config, const Freshness& freshness,
+                const Window& window) {
   const Reading& now = *window.now;
   const Reading::Filter sink = {{"sink", spec.name}};
   const auto [kind, location] = std::visit(KindAndLocationOf(), config.connector);
+  const auto* table = std::get_if<lake::TableOptions>(&config.connector);
   return {{"name", spec.name},
           {"kind", kind},
+          {"format", table == nullptr ? Json() : Json(lake::NameOf(table->format))},
           {"location", location},
           {"inputs", spec.inputs},
+          {"rejected", Count(now.Sum("sink_rejected_rows_total", sink))},
+          {"pending_seconds", freshness.pending_seconds},
+          {"input_waits", freshness.has_waiting_input},
           {"rows", Count(now.Sum("sink_rows_total", sink))},
           {"rows_per_second", window.Rate("sink_rows_total", sink)},
           {"latency_p99_seconds", window.Quantile(0.99, "sink_latency_seconds", sink)},
@@ -111,12 +122,32 @@ Json ReportSink(const SinkSpec& spec, const SinkConfig& config, const Window& wi
           {"failing", now.Max("sink_failing", sink) == 1}};
 }
 
-Json ReportTable(const SyncConfig& sync, const Reading& now) {
+// Only the daemon that runs shard 0 syncs, and knows them.
+std::vector<size_t> SinksThatWrite(const SyncConfig& sync, const PipelineSpec& spec,
+                                   const ShardRegistry& registry) {
+  std::vector<size_t> sinks;
+  registry.Visit([&](int, const ShardRegistry::Entry& entry) {
+    const auto table = std::ranges::find(entry.parts.synced_tables, sync.name, &SyncedTable::name);
+    if (table == entry.parts.synced_tables.end()) return;
+    for (const size_t index : table->sinks) {
+      const auto sink =
+          std::ranges::find(spec.sinks, entry.parts.graph.sinks[index].spec->name, &SinkSpec::name);
+      if (sink != spec.sinks.end()) sinks.push_back(sink - spec.sinks.begin());
+    }
+  });
+  return sinks;
+}
+
+Json ReportTable(const SyncConfig& sync, const std::vector<size_t>& sinks,
+                 const FreshnessSurvey& survey, const Reading& now) {
   Json targets = Json::array();
   for (const lake::TableFormat format : sync.table.targets) {
     const Reading::Filter target = {{"table", sync.name},
                                     {"target", std::string(lake::NameOf(format))}};
+    const Freshness freshness = survey.OfTarget(target, sinks);
     targets.push_back({{"format", lake::NameOf(format)},
+                       {"pending_seconds", freshness.pending_seconds},
+                       {"input_waits", freshness.has_waiting_input},
                        {"lag_commits", Count(now.Total("sync_lag_commits", target))},
                        {"age_seconds", AgeOf(now.Max("sync_timestamp_seconds", target))},
                        {"failing", now.Max("sync_failing", target) == 1}});
@@ -124,21 +155,34 @@ Json ReportTable(const SyncConfig& sync, const Reading& now) {
   return {{"name", sync.name},
           {"location", sync.table.path},
           {"format", lake::NameOf(sync.table.format)},
+          {"written_here", !sinks.empty()},
           {"targets", targets}};
+}
+
+void AddFindings(const std::vector<Finding>& findings, Json& status) {
+  status["condition"] = NameOf(findings.empty() ? Condition::kOk : findings[0].condition);
+  status["findings"] = Json::array();
+  for (const Finding& finding : findings) status["findings"].push_back(finding.text);
+  for (const std::string kind : {"source", "operator", "sink"}) {
+    for (Json& part : status[kind + "s"])
+      part["condition"] =
+          NameOf(ConditionOf(kind + " " + part["name"].get<std::string>(), findings));
+  }
 }
 
 }  // namespace
 
 Json ReportStatus(const PipelineConfig& config, const ShardRegistry& registry,
-                  const Window& window) {
+                  const Monitor& monitor, const ShardPoller& shards) {
   const PipelineSpec& spec = config.spec;
+  const Window window = monitor.Latest();
   const Reading& now = *window.now;
   Json status = {
       {"pipeline", spec.name},
       {"version", kVersion},
       {"phase", NameOf(registry.Phase())},
       {"healthy", registry.HealthProblems().empty()},
-      {"findings", Diagnose(spec, registry, window)},
+      {"time", FormatTimestamp(SystemNow())},
       {"uptime_seconds", AgeOf(now.Max("start_timestamp_seconds"))},
       {"workers", spec.workers},
       {"cpu_cores", window.Rate("cpu_seconds_total")},
@@ -153,11 +197,18 @@ Json ReportStatus(const PipelineConfig& config, const ShardRegistry& registry,
   for (const char* list : {"sources", "operators", "sinks", "tables"}) status[list] = Json::array();
   for (size_t i = 0; i < spec.sources.size(); ++i)
     status["sources"].push_back(ReportSource(spec.sources[i].name, config.sources[i], window));
+  std::map<std::string, OperatorLoad> loads = OperatorLoads(spec, window);
   for (const OperatorSpec& op : spec.operators)
-    status["operators"].push_back(ReportOperator(op, window));
+    status["operators"].push_back(ReportOperator(op, loads[op.name], window));
+  const FreshnessSurvey survey(config, now, shards);
   for (size_t i = 0; i < spec.sinks.size(); ++i)
-    status["sinks"].push_back(ReportSink(spec.sinks[i], config.sinks[i], window));
-  for (const SyncConfig& sync : config.syncs) status["tables"].push_back(ReportTable(sync, now));
+    status["sinks"].push_back(ReportSink(spec.sinks[i], config.sinks[i], survey.OfSink(i), window));
+  for (const SyncConfig& sync : config.syncs)
+    status["tables"].push_back(
+        ReportTable(sync, SinksThatWrite(sync, spec, registry), survey, now));
+  status["shards"] = shards.Report();
+  for (const Micros bound : Durations::kBounds) status["bucket_seconds"].push_back(Seconds(bound));
+  AddFindings(Diagnose(spec, registry, window, monitor.DeadLetters()), status);
   return status;
 }
 

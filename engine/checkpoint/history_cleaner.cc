@@ -1,6 +1,7 @@
 #include "engine/checkpoint/history_cleaner.h"
 
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 
 namespace tailrace {
 namespace {
@@ -42,8 +43,9 @@ void HistoryCleaner::Collect() {
   if (start) {
     start_ = *std::move(start);
   } else if (start.error().kind != ErrorKind::kFenced) {
-    log::Warn("a clean-up of the checkpoint failed, and will be tried again: {}",
-              start.error().message);
+    log::WarnOfRetry("clean-up",
+                     fmt::format("a clean-up of the checkpoint failed, and will be tried again: {}",
+                                 start.error().message));
   }
 }
 

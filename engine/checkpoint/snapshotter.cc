@@ -5,6 +5,7 @@
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 
 namespace tailrace {
 namespace {
@@ -19,7 +20,9 @@ constexpr uint64_t kLeastBytesForWriteBack = 512 * kMiB;
 
 void ReportFailure(const Error& error) {
   if (error.kind == ErrorKind::kFenced) return;
-  log::Warn("a snapshot of the checkpoint failed, and will be tried again: {}", error.message);
+  log::WarnOfRetry("snapshot",
+                   fmt::format("a snapshot of the checkpoint failed, and will be tried again: {}",
+                               error.message));
 }
 
 }  // namespace

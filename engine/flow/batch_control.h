@@ -11,6 +11,7 @@
 #include "common/base/waker.h"
 #include "common/ports/direct_sink.h"
 #include "engine/flow/staged_output.h"
+#include "engine/flow/uncommitted_rows.h"
 #include "engine/spec/progress.h"
 #include "state/keyed_state.h"
 
@@ -52,6 +53,8 @@ struct Boundary {
   std::vector<WatermarkHold> holds;
   /// How many records this run has read so far.
   uint64_t records = 0;
+  /// By source: how many bytes of files that was.
+  std::vector<int64_t> bytes_read;
   /// By source: whether it must still wait for a `load_first` source.
   std::vector<bool> held;
   /// A source is held or a partition is paused, and only a later barrier can let it continue.
@@ -82,6 +85,7 @@ struct StageReport {
   std::optional<OperatorReport> op;
   /// The rows for exactly-once sinks, by sink index.
   std::multimap<size_t, StagedOutput> staged;
+  std::vector<UncommittedRows::Arrival> arrivals;
   std::vector<SinkWriter::Acknowledgement> acknowledgements;
 };
 

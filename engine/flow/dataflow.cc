@@ -69,6 +69,7 @@ Dataflow::Dataflow(const Parts& parts, const DataflowStart& start)
                parts.checkpoint_id, parts.epoch,   parts.is_stopping, source_holds_},
       queue_bytes_(QueueBytes(parts.graph)),
       staging_bytes_(StagingBytes(parts.graph, parts.sinks)),
+      uncommitted_rows_(parts.sinks.size()),
       inputs_(parts.graph.operators.size(),
               std::vector<std::vector<Channel*>>(parts.graph.spec->workers)) {
   for (size_t worker = 0; worker < parts.graph.spec->workers; ++worker)
@@ -138,6 +139,10 @@ bool Dataflow::HasFullQueue(size_t op) const {
   return std::ranges::any_of(inputs_[op] | std::views::join, &Channel::IsFull);
 }
 
+void Dataflow::ReportActivity() {
+  for (OperatorActivity& activity : activities_) activity.Report();
+}
+
 uint64_t Dataflow::RecordsRead() const {
   uint64_t records = 0;
   for (const SourceCounters& counters : source_counters_) records += counters.records.Value();
@@ -148,7 +153,10 @@ void Dataflow::Resolve(Boundary& boundary) {
   boundary.records = RecordsRead();
   std::vector<std::vector<Partition*>> partitions;
   partitions.reserve(parts_.sources.size());
-  for (const auto& source : parts_.sources) partitions.push_back(source->Partitions());
+  for (const auto& source : parts_.sources) {
+    partitions.push_back(source->Partitions());
+    boundary.bytes_read.push_back(source->CountsBytes() ? source->ReadSoFar().done : 0);
+  }
   boundary.time = parts_.clock.Now();
   source_times_.Resolve(partitions, boundary);
   source_gates_.Resolve(partitions, boundary);
@@ -194,7 +202,8 @@ void Dataflow::AddOperatorStages(size_t op, const DataflowStart& start) {
                                            .broadcast = broadcast,
                                            .pool = pool};
     workers_[worker].Add(std::make_unique<OperatorStage>(context_, op, parts_.store, stage_start,
-                                                         MakeOutlets(streams, worker)));
+                                                         MakeOutlets(streams, worker)),
+                         activities_.emplace_back(parts_.metrics, node, worker));
   }
 }
 
@@ -231,7 +240,7 @@ Outlet::SinkEdge Dataflow::MakeSinkEdge(size_t sink, size_t worker) {
   const int version = is_for_shard_zero ? 1 : kStagedRowsVersion;
   edge.staged = std::make_unique<Outlet::Staged>(
       staging_bytes_, StagedOutput(version, staging_bytes_ + slack, parts_.spill_folder),
-      MemoryPressure(*control_));
+      MemoryPressure(*control_), uncommitted_rows_[sink]);
   return edge;
 }
 

@@ -67,6 +67,9 @@ class Dataflow {
   bool HasFullQueue(size_t op) const;
   /// By all sources, in this run. Thread-safe.
   uint64_t RecordsRead() const;
+  const UncommittedRows& UncommittedRowsOf(size_t sink) const { return uncommitted_rows_[sink]; }
+  /// Brings the operators' busy time and calls up to date. One other thread may call it.
+  void ReportActivity();
   const SourceCounters& CountersOf(size_t source) const { return source_counters_[source]; }
 
  private:
@@ -93,6 +96,8 @@ class Dataflow {
   size_t queue_bytes_;
   size_t staging_bytes_;
   std::deque<SourceCounters> source_counters_;
+  std::vector<UncommittedRows> uncommitted_rows_;
+  std::deque<OperatorActivity> activities_;
   std::deque<Channel> channels_;
   /// The input channels, by operator and then by receiving worker.
   std::vector<std::vector<std::vector<Channel*>>> inputs_;

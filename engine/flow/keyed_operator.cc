@@ -99,8 +99,10 @@ Status KeyedOperator::HandleBlock(std::span<const KeyedRow> rows) {
   state_.Rollback();
   if (failure && rows.size() > 1) {
     if (retry_examples_.TryAcquire()) {
-      log::Warn("operator {} failed on a block of {} rows, and gets each half of it: {}",
-                node_.spec->name, rows.size(), FirstLineOf(*failure));
+      log::WarnOfRetry(
+          "operator " + node_.spec->name + ", blocks",
+          fmt::format("operator {} failed on a block of {} rows, and gets each half of it: {}",
+                      node_.spec->name, rows.size(), FirstLineOf(*failure)));
     }
     TRY(HandleBlock(rows.first(rows.size() / 2)));
     return HandleBlock(rows.subspan(rows.size() / 2));
@@ -349,8 +351,7 @@ std::string KeyedOperator::DescribeCall(const RowInfo& info, const std::string& 
   }
 
   if (examples_.TryAcquire()) {
-    RecordProblem(log::Level::kWarning,
-                  fmt::format("{}: {}", DescribeCall(info, key_json, row != nullptr), reason));
+    RecordSample(fmt::format("{}: {}", DescribeCall(info, key_json, row != nullptr), reason));
   }
   metrics_.failed_calls.Add();
   record.Reset(dead_letter::kFailedFields);

@@ -83,7 +83,7 @@ Status Outlet::SendToSink(SinkEdge& edge, TupleView row, const RowInfo& info) {
     return DescribeRejectedRow(sink, origin, row, rejection);
   };
   if (!edge.rejected) return Failed("{}. {}", describe(), AdviceOnRejectedRows(graph, sink));
-  if (examples_.TryAcquire()) RecordProblem(log::Level::kWarning, describe());
+  if (examples_.TryAcquire()) RecordSample(describe());
   edge.rejected_rows.Add();
   TupleWriter record;
   WriteRejectedRow(sink, row, rejection, record);
@@ -135,6 +135,8 @@ Status Outlet::Flush(Micros read_at) {
   }
   for (SinkEdge& edge : sinks_) {
     if (edge.writer) TRY(edge.writer->Flush());
+    if (edge.staged && !edge.staged->arrival && edge.staged->rows.Size() > 0)
+      edge.staged->arrival = edge.staged->uncommitted.NoteArrival();
     if (edge.rejected) TRY(edge.rejected->Flush(read_at));
     if (edge.to_index) TRY(edge.to_index->Flush(read_at));
     if (read_at != kNoTime) edge.latency.Add(SystemNow() - read_at, edge.unflushed_rows);
@@ -171,6 +173,7 @@ Status Outlet::PassBarrier(const BarrierOrder& order, TimeBounds bounds, StageRe
     }
     if (edge.staged->rows.Size() > 0)
       report.staged.emplace(edge.sink, TRY(edge.staged->rows.Take()));
+    report.arrivals.push_back(std::exchange(edge.staged->arrival, nullptr));
     edge.staged->pressure.Set(false);
   }
   return {};

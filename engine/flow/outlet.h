@@ -28,6 +28,9 @@ class Outlet {
     size_t capacity_bytes;
     StagedOutput rows;
     MemoryPressure pressure;
+    UncommittedRows& uncommitted;
+    /// Null while there are no rows.
+    UncommittedRows::Arrival arrival;
   };
 
   /// It has a `writer`, or `staged` rows, or an outlet `to_index`.

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "common/base/log.h"
+#include "common/base/recent_problems.h"
 #include "common/base/result.h"
 #include "engine/spec/pipeline_spec.h"
 
@@ -13,8 +13,9 @@ inline std::string_view FirstLineOf(std::string_view text) {
 }
 
 inline void WarnOfRetry(const OperatorSpec& op, int64_t attempt, std::string_view failure) {
-  log::Warn("operator {}: attempt {} of {} at a call failed: {}", op.name, attempt,
-            op.retry.attempts, FirstLineOf(failure));
+  log::WarnOfRetry("operator " + op.name,
+                   fmt::format("operator {}: attempt {} of {} at a call failed: {}", op.name,
+                               attempt, op.retry.attempts, FirstLineOf(failure)));
 }
 
 /// Bounds how long retries may go on once a run has been asked to stop.

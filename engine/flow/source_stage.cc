@@ -191,7 +191,7 @@ Status SourceStage::SendTimed(const Record& record, TupleView row, const EventTi
                   source));
   }
   if (examples_.TryAcquire())
-    RecordProblem(log::Level::kWarning, fmt::format("source {} rejected {}", source, describe()));
+    RecordSample(fmt::format("source {} rejected {}", source, describe()));
   counters_.rejected.Add();
   reject_.Reset(dead_letter::kRejectedFields);
   reject_.SetText(dead_letter::kRaw, AsUtf8(record.Shown()));

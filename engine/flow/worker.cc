@@ -6,9 +6,20 @@ namespace tailrace {
 
 Result<bool> Worker::Step() {
   const bool is_at_barrier = control_.Requested() > passed_;
-  bool progress = TRY(is_at_barrier ? PassBarrier() : StepSources());
-  const bool after_input = progress && !is_at_barrier;
-  for (const auto& stage : operators_) progress |= TRY(stage->Step(after_input));
+  const bool progress = TRY(is_at_barrier ? PassBarrier() : StepSources());
+  return TRY(StepOperators(progress && !is_at_barrier)) || progress;
+}
+
+Result<bool> Worker::StepOperators(bool after_input) {
+  bool progress = false;
+  Micros now = SteadyNow();
+  for (size_t op = 0; op < operators_.size(); ++op) {
+    activities_[op]->BeginStep(now);
+    const Result<bool> stepped = operators_[op]->Step(after_input);
+    now = SteadyNow();
+    activities_[op]->EndStep(now);
+    progress |= TRY(stepped);
+  }
   return progress;
 }
 

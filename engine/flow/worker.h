@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/flow/operator_activity.h"
 #include "engine/flow/operator_stage.h"
 #include "engine/flow/source_stage.h"
 
@@ -15,7 +16,10 @@ class Worker {
   Worker(size_t index, BatchControl& control) : index_(index), control_(control) {}
 
   void Add(std::unique_ptr<SourceStage> stage) { sources_.push_back(std::move(stage)); }
-  void Add(std::unique_ptr<OperatorStage> stage) { operators_.push_back(std::move(stage)); }
+  void Add(std::unique_ptr<OperatorStage> stage, OperatorActivity& activity) {
+    operators_.push_back(std::move(stage));
+    activities_.push_back(&activity);
+  }
 
   /// Gives each stage one turn. Returns whether any did anything.
   Result<bool> Step();
@@ -24,12 +28,15 @@ class Worker {
 
  private:
   Result<bool> StepSources();
+  Result<bool> StepOperators(bool after_input);
   Result<bool> PassBarrier();
 
   size_t index_;
   BatchControl& control_;
   std::vector<std::unique_ptr<SourceStage>> sources_;
   std::vector<std::unique_ptr<OperatorStage>> operators_;
+  /// One for each operator.
+  std::vector<OperatorActivity*> activities_;
   uint64_t arrived_at_ = 0;
   uint64_t passed_ = 0;
   size_t first_source_ = 0;

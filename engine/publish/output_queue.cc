@@ -7,7 +7,7 @@
 
 namespace tailrace {
 
-void OutputQueue::Enqueue(const Commit& commit) {
+void OutputQueue::Enqueue(const Commit& commit, Micros oldest_row) {
   const auto rows = commit.output.find(sink_);
   if (rows == commit.output.end()) return;
   const std::scoped_lock lock(mutex_);
@@ -18,14 +18,15 @@ void OutputQueue::Enqueue(const Commit& commit) {
   const uint64_t bytes =
       commit.output_bytes.contains(sink_) ? commit.output_bytes.at(sink_) : rows->second.size;
   pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time,
-                      bytes, commit.operators});
+                      bytes, commit.operators, std::min(oldest_row, commit.time)});
   pending_bytes_ += bytes;
 }
 
 Backlog OutputQueue::GetBacklog() const {
   const std::scoped_lock lock(mutex_);
   if (pending_.empty()) return {};
-  return {pending_.front().batch, pending_bytes_, pending_.front().time};
+  return {pending_.front().batch, pending_bytes_, pending_.front().time,
+          pending_.front().oldest_row};
 }
 
 std::optional<BatchOutput> OutputQueue::OutputAt(size_t index) const {

@@ -21,6 +21,8 @@ struct BatchOutput {
   uint64_t bytes;
   /// It has the rows' columns.
   std::optional<FileRef> operators;
+  /// When the first row reached the sink, if that is known, and otherwise `time`.
+  Micros oldest_row;
 };
 
 struct Backlog {
@@ -28,6 +30,7 @@ struct Backlog {
   uint64_t bytes = 0;
   /// When the oldest was committed.
   Micros since = kNever;
+  Micros oldest_row = kNever;
 };
 
 /// One shard's committed rows of one sink that the destination does not have yet. Thread-safe.
@@ -39,7 +42,7 @@ class OutputQueue {
   const CheckpointLog& Log() const { return log_; }
 
   /// Queues the sink's rows of a commit, if it has any. Commits come in order.
-  void Enqueue(const Commit& commit);
+  void Enqueue(const Commit& commit, Micros oldest_row = kNever);
   Backlog GetBacklog() const;
   /// Counted from the oldest.
   std::optional<BatchOutput> OutputAt(size_t index) const;

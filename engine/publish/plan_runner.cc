@@ -6,6 +6,7 @@
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 #include "common/ports/read_ahead.h"
 #include "engine/checkpoint/topology.h"
 #include "engine/publish/plan_files.h"
@@ -71,6 +72,7 @@ Backlog PlanRunner::WholeBacklog() const {
     if (part.oldest_batch) whole.oldest_batch = part.oldest_batch;
     whole.bytes += part.bytes;
     whole.since = std::min(whole.since, part.since);
+    whole.oldest_row = std::min(whole.oldest_row, part.oldest_row);
   }
   return whole;
 }
@@ -100,8 +102,9 @@ Status PlanRunner::Step() {
     Result<std::optional<Plan>> maintenance = DraftMaintenance();
     if (!maintenance) {
       TRY(log_.CheckOwner());
-      log::Warn("sink {}: its upkeep failed, and will be tried again: {}", sink_,
-                maintenance.error().message);
+      log::WarnOfRetry("sink " + sink_ + ", upkeep",
+                       fmt::format("sink {}: its upkeep failed, and will be tried again: {}", sink_,
+                                   maintenance.error().message));
     }
     plan_ = std::move(maintenance).value_or(std::nullopt);
     if (!plan_) return {};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 #include "engine/publish/plan_files.h"
 
 namespace tailrace {
@@ -14,6 +15,8 @@ constexpr uint64_t kPlentyBytes = kGiB;
 constexpr Micros kMaintenanceInterval = kMinute;
 // Between two looks at other shards' files, or at a running compaction.
 constexpr Micros kShortestPollInterval = 100 * kMillisecond;
+// The time that shard 0 gets to publish on request, before another shard looks whether it has.
+constexpr Micros kPollAfterRequest = 2 * kSecond;
 
 }  // namespace
 
@@ -38,6 +41,7 @@ Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
       busy_seconds_(parts.metrics.GetCounter(
           "sink_busy_seconds", "Time spent on commits and upkeep.", {{"sink", sink_}})),
       on_commit_(parts.on_commit),
+      uncommitted_(parts.uncommitted),
       gate_(parts.gate),
       has_begun_(!parts.is_new) {
   for (const Commit& commit : unpublished) runner_.Queue().Enqueue(commit);
@@ -62,21 +66,28 @@ void Publisher::Begin() {
 }
 
 void Publisher::Enqueue(const Commit& commit) {
-  runner_.Queue().Enqueue(commit);
+  runner_.Queue().Enqueue(commit, uncommitted_.OldestArrival());
   ReportBacklog();
   task_->Wake();
 }
 
 void Publisher::ReportBacklog() const {
+  const std::scoped_lock lock(report_mutex_);
   const Backlog backlog = runner_.Queue().GetBacklog();
   backlog_bytes_.Set(static_cast<double>(backlog.bytes));
   const Micros now = SystemNow();
   lag_.Set(Seconds(now - std::min(backlog.since, now)));
 }
 
+Micros Publisher::OldestPendingRow() const {
+  const Micros queued = runner_.WholeBacklog().oldest_row;
+  return std::min(queued, publishing_since_.load());
+}
+
 void Publisher::PublishNow() {
+  publish_requested_at_ = SystemNow();
   is_publish_requested_ = true;
-  task_->Wake();
+  task_->RetryNow();
 }
 
 // What is left at the end stays in the checkpoint, where shard 0's owner finds it.
@@ -84,6 +95,8 @@ Result<Micros> Publisher::AwaitShardZero(bool finishing) {
   OutputQueue& queue = runner_.Queue();
   const Micros now = SteadyNow();
   if (finishing || (!queue.GetBacklog().oldest_batch && next_poll_ != kNoTime)) return kNever;
+  if (is_publish_requested_.exchange(false))
+    next_poll_ = std::min(next_poll_, now + kPollAfterRequest);
   if (now < next_poll_) return next_poll_ - now;
   queue.NotePublished(TRY(PublishedThrough(queue.Log(), sink_)));
   ReportBacklog();
@@ -117,10 +130,9 @@ Result<Micros> Publisher::TimeToNextPlan(bool finishing, Micros now) {
 
 Result<Micros> Publisher::Step(bool finishing) {
   if (!has_begun_) return kNever;
-  if (is_publish_requested_.exchange(false)) {
-    next_poll_ = kNoTime;
-    if (runner_.WholeBacklog().oldest_batch) next_due_ = kNoTime;
-  }
+  if (is_publish_requested_.exchange(false)) next_poll_ = kNoTime;
+  // A request may take several plans, as when a failed one must be finished first.
+  if (runner_.WholeBacklog().since <= publish_requested_at_) next_due_ = kNoTime;
   const Micros now = SteadyNow();
   if (now >= next_maintenance_) {
     runner_.RequestMaintenance();
@@ -134,7 +146,8 @@ Result<Micros> Publisher::Step(bool finishing) {
       return std::min(wait, longest);
   }
 
-  const Micros oldest = runner_.WholeBacklog().since;
+  const Backlog backlog = runner_.WholeBacklog();
+  publishing_since_ = backlog.oldest_row;
   const uint64_t deliveries = runner_.Deliveries();
   const uint64_t compactions = runner_.Compactions();
   Status stepped;
@@ -146,14 +159,17 @@ Result<Micros> Publisher::Step(bool finishing) {
   ReportBacklog();
   if (runner_.Deliveries() != deliveries) {
     next_due_ = now + interval_;
-    delay_.Add(SystemNow() - oldest);
-    if (!last_poll_) log::Warn("sink {}: {}", sink_, last_poll_.error().message);
+    delay_.Add(SystemNow() - backlog.since);
+    if (!last_poll_)
+      log::WarnOfRetry("sink " + sink_ + ", other shards",
+                       fmt::format("sink {}: {}", sink_, last_poll_.error().message));
+    on_commit_(std::min(backlog.oldest_row, SystemNow()));
     deliveries_.Add();
-    on_commit_();
   } else if (runner_.Compactions() != compactions) {
     compactions_.Add();
-    on_commit_();
+    on_commit_(kNever);
   }
+  publishing_since_ = kNever;
   TRY(stepped);
   return 0;
 }

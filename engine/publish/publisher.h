@@ -2,7 +2,9 @@
 
 #include <functional>
 #include <memory>
+#include <mutex>
 
+#include "engine/flow/uncommitted_rows.h"
 #include "engine/graph/graph.h"
 #include "engine/publish/plan_gate.h"
 #include "engine/publish/plan_runner.h"
@@ -18,8 +20,10 @@ class Publisher {
   struct Parts : PlanRunner::Parts {
     Metrics& metrics;
     std::function<void(Error)> on_fenced;
-    /// After each change of the destination.
-    std::function<void()> on_commit;
+    /// After each change of the destination, with when the oldest of its new rows reached the sink.
+    /// That is kNever for a compaction.
+    std::function<void(Micros oldest_row)> on_commit;
+    const UncommittedRows& uncommitted;
     /// The checkpoint does not list this sink yet, so it waits for Begin. A plan from before that
     /// would look like a dropped sink's, and be given up.
     bool is_new;
@@ -37,9 +41,13 @@ class Publisher {
   }
   bool IsBacklogged() const { return runner_.Queue().GetBacklog().bytes > max_backlog_bytes_; }
 
+  /// These two are thread-safe. The second says when the oldest committed row reached the sink, of
+  /// those that `on_commit` has not yet announced. It is kNever if there is none.
   void ReportBacklog() const;
+  Micros OldestPendingRow() const;
+
   bool TakeHasRejectedFiles() { return runner_.TakeHasRejectedFiles(); }
-  /// What is queued does not wait for the interval.
+  /// What is queued waits neither for the interval nor for the pause after a failure.
   void PublishNow();
   /// Publishes all that is queued.
   Status Finish() { return task_->Finish(); }
@@ -59,7 +67,13 @@ class Publisher {
   Counter deliveries_;
   Counter compactions_;
   Counter busy_seconds_;
-  std::function<void()> on_commit_;
+  std::function<void(Micros)> on_commit_;
+  const UncommittedRows& uncommitted_;
+  mutable std::mutex report_mutex_;
+  /// The oldest row of the step that is under way, which takes it from the queue.
+  std::atomic<Micros> publishing_since_ = kNever;
+  /// What was committed up to then is due at once.
+  std::atomic<Micros> publish_requested_at_ = kNoTime;
   std::shared_ptr<PlanGate> gate_;
   std::atomic<bool> has_begun_;
   std::atomic<bool> is_publish_requested_ = false;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/log.h"
+#include "common/base/recent_problems.h"
 #include "common/base/units.h"
 
 namespace tailrace {
@@ -11,6 +12,11 @@ namespace {
 constexpr Micros kFirstPause = 250 * kMillisecond;
 constexpr Micros kLongestPause = 30 * kSecond;
 constexpr int kAttemptsWhenFinishing = 3;
+
+void NoteRecovery(const std::string& name) {
+  log::Info("{}: working again", name);
+  ResolveRetry(name);
+}
 
 }  // namespace
 
@@ -27,6 +33,11 @@ RetryingTask::~RetryingTask() {
   waker_.Wake();
 }
 
+void RetryingTask::RetryNow() {
+  is_retry_requested_ = true;
+  waker_.Wake();
+}
+
 Status RetryingTask::Finish() {
   finishing_ = true;
   waker_.Wake();
@@ -39,11 +50,11 @@ Status RetryingTask::Run() {
   int attempts_left = kAttemptsWhenFinishing;
   while (!abandoned_) {
     const bool finishing = finishing_;
+    is_retry_requested_ = false;
     const Result<Micros> delay = step_(finishing);
     failures_.is_failing.Set(delay ? 0 : 1);
     if (delay) {
-      if (pause > kFirstPause) log::Info("{}: working again", name_);
-      pause = kFirstPause;
+      if (std::exchange(pause, kFirstPause) > kFirstPause) NoteRecovery(name_);
       if (finishing && *delay == kNever) break;
       if (*delay > 0 && finishing == finishing_) waker_.Wait(*delay);
       continue;
@@ -57,7 +68,8 @@ Status RetryingTask::Run() {
       return Failed("{}. Nothing is lost: the next run goes on from here", delay.error().message);
     }
     if (!finishing) {
-      log::Warn("{}: {}. Trying again in {}", name_, delay.error().message, FormatDuration(pause));
+      log::WarnOfRetry(name_, fmt::format("{}: {}. Trying again in {}", name_,
+                                          delay.error().message, FormatDuration(pause)));
     }
     BackOff(finishing ? kFirstPause : pause, finishing);
     pause = std::min(2 * pause, kLongestPause);
@@ -65,10 +77,11 @@ Status RetryingTask::Run() {
   return {};
 }
 
-// New work does not cut the pause short; the end of the run does.
+// New work does not cut the pause short; RetryNow and the end of the run do.
 void RetryingTask::BackOff(Micros pause, bool was_finishing) {
   const Micros until = SteadyNow() + pause;
-  while (!abandoned_ && was_finishing == finishing_ && SteadyNow() < until) {
+  while (!abandoned_ && !is_retry_requested_ && was_finishing == finishing_ &&
+         SteadyNow() < until) {
     waker_.Wait(until - SteadyNow());
   }
 }

@@ -32,6 +32,8 @@ class RetryingTask {
   ~RetryingTask();
 
   void Wake() { waker_.Wake(); }
+  /// Also ends the pause after a failure.
+  void RetryNow();
   /// Runs it until nothing is left, or it has failed a few times more.
   Status Finish();
 
@@ -46,6 +48,7 @@ class RetryingTask {
   Waker waker_;
   std::atomic<bool> finishing_ = false;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> is_retry_requested_ = false;
   Status outcome_;
   Thread thread_;
 };

@@ -33,10 +33,16 @@ SyncRunner::SyncRunner(SyncTarget& target, const Parts& parts)
                                   LabelsOf(target, parts))},
           parts.on_fenced) {}
 
-void SyncRunner::NoteCommit() {
-  const uint64_t synced = synced_commits_;
-  lag_.Set(static_cast<double>(++commits_ - synced));
+void SyncRunner::NoteCommit(Micros oldest_row) {
+  const std::scoped_lock lock(mutex_);
+  noted_since_ = std::min(noted_since_, oldest_row);
+  lag_.Set(static_cast<double>(++commits_ - synced_commits_));
   task_.Wake();
+}
+
+Micros SyncRunner::OldestPendingRow() const {
+  const std::scoped_lock lock(mutex_);
+  return std::min(attempted_since_, noted_since_);
 }
 
 Result<Micros> SyncRunner::Step(bool finishing) {
@@ -61,14 +67,23 @@ Result<Micros> SyncRunner::StepAtPace(Micros pace, bool finishing) {
 }
 
 Status SyncRunner::CatchUp() {
+  std::unique_lock lock(mutex_);
   const uint64_t commits = commits_;
+  attempted_since_ = std::min(attempted_since_, std::exchange(noted_since_, kNever));
+  lock.unlock();
   const Micros started = SystemNow();
   const Micros steady_start = SteadyNow();
   Status caught_up = target_.CatchUp(check_owner_);
   busy_seconds_.AddTime(SteadyNow() - steady_start);
+  lock.lock();
   if (caught_up) {
     synced_commits_ = commits;
     synced_at_.Set(Seconds(started));
+    last_synced_at_ = started;
+    attempted_since_ = kNever;
+  } else if (attempted_since_ == kNever) {
+    // Another engine may have added rows at any time since the last success.
+    attempted_since_ = std::min(last_synced_at_, started);
   }
   lag_.Set(static_cast<double>(std::max(commits_ - synced_commits_, target_.Lag())));
   return caught_up;

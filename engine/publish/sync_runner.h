@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <mutex>
 
 #include "common/ports/sync_target.h"
 #include "engine/publish/plan_gate.h"
@@ -27,8 +28,15 @@ class SyncRunner {
   /// The target must outlive it.
   SyncRunner(SyncTarget& target, const Parts& parts);
 
-  /// Thread-safe.
-  void NoteCommit();
+  // These three are thread-safe.
+
+  /// `oldest_row` is when the commit's oldest row reached its sink, or kNever if it adds none.
+  void NoteCommit(Micros oldest_row);
+  /// The same time, of all that the target is known to lack.
+  Micros OldestPendingRow() const;
+  /// Ends the wait for the interval, or the pause after a failure.
+  void SyncNow() { task_.RetryNow(); }
+
   /// Syncs one last time.
   Status Finish() { return task_.Finish(); }
 
@@ -47,6 +55,11 @@ class SyncRunner {
   Counter busy_seconds_;
   std::atomic<uint64_t> commits_ = 0;
   std::atomic<uint64_t> synced_commits_ = 0;
+  Micros last_synced_at_ = kNever;
+  mutable std::mutex mutex_;
+  /// The oldest row of the commits that came before the last attempt began, and of those since.
+  Micros attempted_since_ = kNever;
+  Micros noted_since_ = kNever;
   RetryingTask task_;
 };
 

@@ -1,16 +1,10 @@
 #include "engine/run/backpressure_sampler.h"
 
 namespace tailrace {
-namespace {
-
-// Out of step with round batch intervals.
-constexpr Micros kSamplingInterval = 170 * kMillisecond;
-
-}  // namespace
 
 BackpressureSampler::BackpressureSampler(const PipelineParts& parts, Dataflow& flow,
                                          const Publishers& publishers)
-    : causes_(CausesOf(parts, flow, publishers)), timer_(kSamplingInterval, [this] { Sample(); }) {}
+    : causes_(CausesOf(parts, flow, publishers)) {}
 
 std::vector<BackpressureSampler::Cause> BackpressureSampler::CausesOf(
     const PipelineParts& parts, Dataflow& flow, const Publishers& publishers) {

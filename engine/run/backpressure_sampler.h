@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "common/base/periodic.h"
 #include "engine/flow/dataflow.h"
 #include "engine/run/committer.h"
 #include "engine/run/pipeline_parts.h"
@@ -16,6 +15,9 @@ class BackpressureSampler {
  public:
   BackpressureSampler(const PipelineParts& parts, Dataflow& flow, const Publishers& publishers);
 
+  /// Counts the time since the last call for each cause that holds now.
+  void Sample();
+
  private:
   struct Cause {
     Counter seconds;
@@ -24,11 +26,9 @@ class BackpressureSampler {
 
   static std::vector<Cause> CausesOf(const PipelineParts& parts, Dataflow& flow,
                                      const Publishers& publishers);
-  void Sample();
 
   std::vector<Cause> causes_;
   Micros sampled_at_ = SteadyNow();
-  Periodic timer_;
 };
 
 }  // namespace tailrace

@@ -230,18 +230,12 @@ Status BatchLoop::CommitRejectedFile(const SinkNode& sink, const std::string& na
 }
 
 void BatchLoop::AfterCommit(const Boundary& boundary, bool was_asked_for) {
-  for (size_t source = 0; source < parts_.sources.size(); ++source) {
+  for (size_t source = 0; source < parts_.sources.size(); ++source)
     parts_.sources[source]->OnCommitted(boundary.sources[source].partitions);
-    if (!parts_.sources[source]->CountsBytes()) continue;
-    const WorkProgress read = parts_.sources[source]->ReadSoFar();
-    parts_.metrics
-        .GetGauge("source_lag_bytes", "Of files that wait to be read.",
-                  {{"source", parts_.graph.sources[source].spec->name}})
-        .Set(static_cast<double>(read.total - read.done));
-  }
-  for (const auto& entry : parts_.publishers) {
-    entry.second->ReportBacklog();
-    if (was_asked_for) entry.second->PublishNow();
+  parts_.lag_metrics.NoteCommit(boundary);
+  if (was_asked_for) {
+    for (const auto& entry : parts_.publishers) entry.second->PublishNow();
+    for (const std::unique_ptr<SyncRunner>& sync : parts_.syncs) sync->SyncNow();
   }
   metrics_.ReportTime(boundary);
   metrics_.ReportState(progress_);

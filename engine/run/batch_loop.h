@@ -7,6 +7,7 @@
 #include "engine/run/backfill_pace.h"
 #include "engine/run/batch_metrics.h"
 #include "engine/run/committer.h"
+#include "engine/run/lag_metrics.h"
 #include "engine/run/run_control.h"
 #include "engine/spec/run_options.h"
 
@@ -22,6 +23,8 @@ class BatchLoop {
     Dataflow& dataflow;
     Committer& committer;
     const Publishers& publishers;
+    std::span<const std::unique_ptr<SyncRunner>> syncs;
+    LagMetrics& lag_metrics;
     const Store& store;
     const std::vector<StateLayout>& layouts;
     RunControl& run;

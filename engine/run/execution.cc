@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "common/base/log.h"
+#include "common/base/periodic.h"
 #include "common/ports/sync_target.h"
 #include "engine/checkpoint/state_folders.h"
 #include "engine/checkpoint/topology.h"
@@ -16,6 +17,8 @@ namespace tailrace {
 namespace {
 
 constexpr int kMostSeeds = 2;
+// Out of step with round batch intervals.
+constexpr Micros kSamplingInterval = 170 * kMillisecond;
 
 size_t SinkMemory(const PipelineParts& parts) {
   return MemoryPlan(parts.graph.spec->memory_bytes).sinks / std::max<size_t>(parts.sinks.size(), 1);
@@ -145,9 +148,11 @@ Status Execution::Wire(const CheckpointLog& log, const Commit& head, const Recov
       Committer::Parts{graph, log, local_, publishers_, parts_.metrics, parts_.clock,
                        control_.keys},
       Committer::Start{head, recovery.stored, recovery.wanted, std::move(offsets)});
+  lag_metrics_ = std::make_unique<LagMetrics>(parts_, *flow_, publishers_, sync_runners_);
   loop_ = std::make_unique<BatchLoop>(
-      BatchLoop::Parts{graph, log, parts_.sources, *flow_, *committer_, publishers_,
-                       local_.GetStore(), layouts_, control_, parts_.metrics, parts_.clock},
+      BatchLoop::Parts{graph, log, parts_.sources, *flow_, *committer_, publishers_, sync_runners_,
+                       *lag_metrics_, local_.GetStore(), layouts_, control_, parts_.metrics,
+                       parts_.clock},
       recovery.wanted.progress);
   control_.keys.Open({local_.GetStore(), log, recovery.wanted.topology}, head.batch);
   return {};
@@ -175,8 +180,8 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& reco
     }
   }
   for (const auto& [sink, unpublished] : recovery.unpublished) {
-    const auto on_commit = [woken = woken_by[sink]] {
-      for (SyncRunner* runner : woken) runner->NoteCommit();
+    const auto on_commit = [woken = woken_by[sink]](Micros oldest_row) {
+      for (SyncRunner* runner : woken) runner->NoteCommit(oldest_row);
     };
     const SinkNode& node = parts_.graph.sinks[sink];
     const PlanRunner::Parts plans{log,
@@ -187,10 +192,10 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& reco
                                   local_.Folder(),
                                   recovery.ResumePointOf(node.spec->name)};
     const bool is_new = !recovery.stored.topology.destinations.contains(node.spec->name);
-    publishers_[sink] =
-        std::make_unique<Publisher>(Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit,
-                                                     is_new, gates.at(node.spec->name)},
-                                    unpublished);
+    publishers_[sink] = std::make_unique<Publisher>(
+        Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit,
+                         flow_->UncommittedRowsOf(sink), is_new, gates.at(node.spec->name)},
+        unpublished);
   }
   return {};
 }
@@ -200,7 +205,12 @@ Status Execution::RunToEnd() {
   log::Info("{}running {} from batch {} on {} workers", spec.shard.Prefix(), spec.name,
             committer_->Head().batch, spec.workers);
   const Micros started = SteadyNow();
-  const BackpressureSampler backpressure(parts_, *flow_, publishers_);
+  BackpressureSampler backpressure(parts_, *flow_, publishers_);
+  const Periodic sampler(kSamplingInterval, [&] {
+    backpressure.Sample();
+    flow_->ReportActivity();
+    lag_metrics_->Report();
+  });
   const Status ran = loop_->Run(options_);
   const bool is_restarting = ran && loop_->IsRestarting();
   if (!is_restarting) control_.SetPhase(RunPhase::kPublishing);

@@ -43,6 +43,7 @@ class Execution {
   std::vector<std::unique_ptr<SyncRunner>> sync_runners_;
   Publishers publishers_;
   std::unique_ptr<Committer> committer_;
+  std::unique_ptr<LagMetrics> lag_metrics_;
   std::unique_ptr<BatchLoop> loop_;
 };
 

@@ -181,6 +181,8 @@ def test_batches_commit_and_signals_work_while_records_wait(project, registry, t
     daemon = project.start()
     daemon.await_log("answered 401.*Check the credentials")
     daemon.await_commit()
+    status = daemon.api("status")
+    assert (status["condition"], status["sources"][0]["condition"]) == ("failing", "failing")
     assert daemon.stop().rows == []
     project.source["avro"] |= {"username": "pipeline", "password": "open-sesame"}
     assert len(project.run().rows) == 1

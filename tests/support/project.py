@@ -10,7 +10,7 @@ from jsonschema import Draft7Validator
 from examples.demo.readers import READERS
 from tests.support.paths import ROOT, TAILRACE
 from tests.support.pipelines import FORMATS, helper
-from tests.support.processes import Daemon, tailrace
+from tests.support.processes import Daemon, await_shares, tailrace
 from tests.support.totals import as_totals, running_totals
 
 VALIDATOR = Draft7Validator(json.loads((ROOT / "config/pipeline.schema.json").read_text()))
@@ -107,6 +107,15 @@ class Project:
         env = (self.bucket.env if self.bucket else {}) | env
         self.daemons.append(Daemon(arguments, os.environ | env, files))
         return self.daemons[-1]
+
+    def start_sharing(self, count):
+        """That many daemons, once they have even shares of the shards."""
+        daemons = []
+        for index in range(count):
+            self.config["state_dir"] = f"state-{index}"
+            daemons.append(self.start().await_ready())
+        await_shares(daemons, self.config["shards"])
+        return daemons
 
     def run(self, *flags, code=0, **options):
         outcome = self.start(*(flags or ["--available-now"]), **options).wait(code)

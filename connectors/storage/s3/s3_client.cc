@@ -17,6 +17,7 @@
 
 #include "common/base/certificates.h"
 #include "common/base/log.h"
+#include "common/base/outage.h"
 #include "common/base/random.h"
 #include "common/base/redaction.h"
 #include "common/base/waker.h"
@@ -161,6 +162,7 @@ auto Retry(std::string_view verb, const std::string& path, Send send,
     -> Result<std::remove_cvref_t<decltype(send().GetResult())>> {
   const Micros deadline = SteadyNow() + kLongestRetrying;
   bool may_have_been_applied = false;
+  Outage outage("object store");
   for (Micros backoff = kFirstBackoff;; backoff = std::min(2 * backoff, kLongestBackoff)) {
     auto outcome = send();
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
@@ -171,7 +173,8 @@ auto Retry(std::string_view verb, const std::string& path, Send send,
         error.kind = ErrorKind::kOutcomeUnknown;
       return std::unexpected(std::move(error));
     }
-    if (backoff > kSecond && backoff < 2 * kSecond) log::Warn("{}. Still trying", error.message);
+    if (backoff > kSecond && backoff < 2 * kSecond)
+      outage.Warn(fmt::format("{}. Still trying", error.message));
     // The pause has jitter, so that throttled writers do not all retry together.
     Sleep((backoff + static_cast<Micros>(RandomBits() % backoff)) / 2);
   }
