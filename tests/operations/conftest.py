@@ -1,5 +1,6 @@
 import pytest
 
+from tests.operations.browser import opened_page
 from tests.operations.machine import Machine, run
 
 
@@ -13,3 +14,19 @@ def debian(tmp_path_factory):
 @pytest.fixture
 def machine(debian, tmp_path_factory):
     return Machine(debian, tmp_path_factory.mktemp("machine"))
+
+
+@pytest.fixture
+def page():
+    with opened_page() as opened:
+        yield opened
+
+
+@pytest.fixture(params=["files", "kafka"])
+def send(request, project):
+    """Gives records to the project's source, which is of each kind in turn."""
+    if request.param == "files":
+        return project.add_file
+    topic = request.getfixturevalue("broker").new_topic()
+    project.read_from(topic)
+    return topic.send

@@ -3,40 +3,15 @@
 import itertools
 import math
 import random
-import shutil
 import threading
 import time
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.harness import BUILD, await_shares, builtin, scripts, sessions, table, totals
+from tests.operations.browser import PHONE, await_refresh, look_up, photograph
+from tests.support.harness import builtin, scripts, sessions, table, totals
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def page():
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
-        made = browser.new_page(viewport={"width": 1400, "height": 900})
-        made.asked, crashes = [], []
-        made.on("request", lambda request: made.asked.append(request.url))
-        made.on("pageerror", crashes.append)
-        yield made
-        browser.close()
-    assert crashes == []
-
-
-def photograph(page, name):
-    page.screenshot(path=BUILD / f"screenshots/{name}.png", full_page=True)
-
-
-def look_up(page, key):
-    page.locator("#key input").fill(key)
-    page.get_by_role("button", name="Look up").click()
 
 
 def test_markup_in_a_key_an_error_and_a_files_name_stays_text(project, page):
@@ -58,7 +33,7 @@ def test_markup_in_a_key_an_error_and_a_files_name_stays_text(project, page):
     for text in (MARKUP, "9007199254740993", "<i>x</i>", "<u>t</u>"):
         expect(page.locator("#state")).to_contain_text(text)
     assert page.locator("main :is(img, b, i, u)").count() == 0
-    assert page.title() == "test · Tailrace"
+    assert page.title().endswith("test · Tailrace")
     assert all(url.startswith(daemon.address) for url in page.asked)
     photograph(page, "markup")
 
@@ -123,7 +98,7 @@ def test_live_pipeline(project, broker, page):
         for chart in ("throughput", "lag", "latency"):
             assert page.locator(f"#{chart} path").first.get_attribute("d").count("L") > 20
         expect(page.locator("#partitions tbody tr")).to_have_count(4)
-        expect(page.locator("#tables td:nth-child(2)")).to_have_text(["hudi", "delta", "iceberg"])
+        expect(page.locator("#tables td:first-child")).to_have_text(["hudi", "delta", "iceberg"])
         look_up(page, "card-7")
         expect(page.locator("#state")).to_contain_text('"count"')
         photograph(page, "light")
@@ -135,9 +110,9 @@ def test_live_pipeline(project, broker, page):
             page.locator("#batches td:first-child").get_by_text(batch, exact=True)
         ).to_have_count(1)
         page.emulate_media(color_scheme="dark")
-        page.set_viewport_size({"width": 400, "height": 800})
-        page.wait_for_timeout(1500)
-        assert page.evaluate("document.documentElement.scrollWidth") == 400
+        page.set_viewport_size(PHONE)
+        await_refresh(page)
+        assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
         photograph(page, "dark-phone")
     finally:
         stop.set()
@@ -151,13 +126,9 @@ def test_shards(project, broker, page):
     project.through(totals(), table=table())
     project.config |= {"name": topic.name, "shards": 4}
     topic.send({"key": f"k{i % 50}", "amount": 1} for i in range(500))
-    daemons = []
-    for name in "ab":
-        project.config["state_dir"] = name
-        daemons.append(project.start().await_ready())
-    await_shares(daemons, 4)
+    daemons = project.start_sharing(2)
     page.goto(next(daemon for daemon in daemons if 0 not in daemon.shards()).address)
-    expect(page.locator("#tables")).to_have_text("Shard 0's owner writes them.")
+    expect(page.locator("#tables")).to_contain_text("Shard 0's owner writes them.")
     expect(page.locator("#shards tbody tr")).to_have_count(4)
     expect(page.locator("#shards").get_by_text("here: running")).to_have_count(2)
     expect(page.locator("#shards").get_by_text("not here")).to_have_count(2)

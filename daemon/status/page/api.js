@@ -1,3 +1,5 @@
+import { storedToken } from "./token.js";
+
 export class Refusal extends Error {
   constructor(status, message) {
     super(message);
@@ -5,16 +7,16 @@ export class Refusal extends Error {
   }
 }
 
-export const setToken = (token) => sessionStorage.setItem("token", token);
-
-/** `revive` is as JSON.parse takes it. Errors other than a Refusal mean that nobody answered. */
+/** `revive` is as JSON.parse takes it. Errors other than a Refusal mean that the daemon did not answer. */
 export async function ask(route, { method = "GET", revive, seconds = 5 } = {}) {
-  const token = sessionStorage.getItem("token");
+  const token = storedToken();
   const reply = await fetch(`api/v1/${route}`, {
     method,
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     signal: AbortSignal.timeout(seconds * 1000),
   });
+  if (reply.headers.get("Content-Type") !== "application/json")
+    throw new Error(`the reply was HTTP ${reply.status}, and no JSON`);
   const answer = JSON.parse(await reply.text(), revive);
   if (!reply.ok) throw new Refusal(reply.status, answer.error);
   return answer;

@@ -3,19 +3,40 @@ import { clock } from "./format.js";
 
 const HEIGHT = 130, LEFT = 58, TOP = 8, BOTTOM = HEIGHT - 20;
 const LEAST_SPAN_MS = 30_000;
+// The daemon takes a point each second, unless it is down or frozen.
+const LONGEST_STEP_MS = 2500;
+const COLOURS = ["first", "second"];
 
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value));
   return power * [1, 2, 4, 6, 8, 10].find((step) => step * power >= value);
 }
 
-/** `lines` maps each label to the field of `points` that it follows. A null leaves a gap. */
-export function drawChart(card, points, lines, format, leastTop) {
+/** The runs of known values without an outage between them, each as [time, value] pairs. */
+function runsOf(points, field, plot) {
+  const runs = [];
+  let last = -Infinity;
+  for (const point of points) {
+    const time = Date.parse(point.time);
+    if (point[field] !== null) {
+      if (time - last > LONGEST_STEP_MS) runs.push([]);
+      runs.at(-1).push([time, plot(point[field])]);
+    }
+    last = point[field] === null ? -Infinity : time;
+  }
+  return runs;
+}
+
+/**
+ * `lines` maps each label to the field of `points` that it follows. `format` writes the axis and
+ * `describe` the legend. `plot` gives the height of a value, and the axis reaches at least `leastTop`.
+ */
+export function drawChart(card, points, { lines, format, leastTop, describe = format, plot = Number }) {
   const width = card.firstElementChild.clientWidth;
-  const fields = Object.values(lines);
+  const runs = Object.values(lines).map((field) => runsOf(points, field, plot));
   const end = Date.parse(points.at(-1)?.time) || Date.now();
   const start = Math.min(Date.parse(points[0]?.time) || end, end - LEAST_SPAN_MS);
-  const top = roundUp(Math.max(leastTop, ...points.flatMap((p) => fields.map((f) => p[f] ?? 0))));
+  const top = roundUp(Math.max(leastTop, ...runs.flat(2).map(([, value]) => value)));
   const x = (time) => LEFT + (width - LEFT - 2) * (time - start) / (end - start);
   const y = (value) => BOTTOM - (BOTTOM - TOP) * value / top;
   const label = (text, attributes) => svg("text", { class: "quiet", ...attributes }, text);
@@ -27,15 +48,11 @@ export function drawChart(card, points, lines, format, leastTop) {
   axes.push(label(clock(start), { x: LEFT, y: HEIGHT - 3 }),
     label(`${clock(end)} UTC`, { x: width, y: HEIGHT - 3, "text-anchor": "end" }));
 
-  const colours = ["first", "second"];
-  const paths = fields.map((field, line) => {
-    const steps = points.map((point, i) => point[field] === null ? "" :
-      `${(points[i - 1]?.[field] ?? null) === null ? "M" : "L"}` +
-      `${x(Date.parse(point.time)).toFixed(1)} ${y(point[field]).toFixed(1)}h0`);
-    return svg("path", { class: colours[line], d: steps.join("") });
-  });
+  // "h0" makes a lone point visible.
+  const trace = (run) => `M${run.map(([time, value]) => `${x(time).toFixed(1)} ${y(value).toFixed(1)}`).join("L")}h0`;
+  const paths = runs.map((ofLine, line) => svg("path", { class: COLOURS[line], d: ofLine.map(trace).join("") }));
   const legend = Object.entries(lines).map(([name, field], line) =>
-    html("span", { class: colours[line] }, `● ${name}: ${format(points.at(-1)?.[field] ?? null)}`));
+    html("span", { class: COLOURS[line] }, `● ${name}: ${describe(points.at(-1)?.[field] ?? null)}`));
 
   show(card, card.firstElementChild, html("div", { class: "legend" }, ...legend),
     svg("svg", { class: "chart", width, height: HEIGHT, role: "img",

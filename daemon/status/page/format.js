@@ -21,3 +21,25 @@ export function duration(seconds) {
   const [size, name] = units.find(([size]) => seconds >= size) ?? units.at(-1);
   return `${rounded(seconds / size)} ${name}`;
 }
+
+/** Whole seconds up to a minute, rounded up so that nothing looks newer than it is. */
+export const age = (seconds) => duration(seconds < 60 ? Math.ceil(seconds) : seconds);
+
+/** The histogram's bucket that a percentile falls into. Nothing more exact is known of it. */
+export function bucketOf(seconds, bounds) {
+  const index = bounds.findIndex((bound) => seconds <= bound);
+  return seconds >= bounds.at(-1) ? [bounds.at(-1), Infinity] : [bounds[index - 1] ?? 0, bounds[index]];
+}
+
+export function percentile(seconds, bounds) {
+  if (seconds === null) return "–";
+  const [low, high] = bucketOf(seconds, bounds);
+  if (low === 0) return `< ${duration(high)}`;
+  if (high === Infinity) return `> ${duration(low)}`;
+  const [number, unit] = duration(low).split(" ");
+  return `${duration(high).endsWith(` ${unit}`) ? number : duration(low)}–${duration(high)}`;
+}
+
+export const nameBatch = ({ shard, batch }, isSharded) => isSharded ? `${shard}/${batch}` : `${batch}`;
+export const join = (...parts) => parts.filter(Boolean).join(" · ");
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;

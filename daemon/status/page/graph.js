@@ -1,92 +1,92 @@
-import { show, svg } from "./dom.js";
-import { bytes, count, duration, percent, rate } from "./format.js";
+import { byId, html, show, svg } from "./dom.js";
+import { layOutInColumns, layOutInList } from "./layout.js";
+import { graphOf } from "./parts.js";
 
-const WIDTH = 250, HEIGHT = 78, GAP_X = 96, GAP_Y = 14;
+const LEAST_BOX_WIDTH = 190, COLUMN_GAP = 64, WIDEST_LANE = 14, ARROW_ROOM = 14;
 
-const cut = (text, most) => text.length > most ? `${text.slice(0, most - 1)}…` : text;
-const some = (value, noun) => value > 0 ? `${count(value)} ${noun}` : "";
-const join = (...parts) => parts.filter(Boolean).join(" · ");
-const kindAndName = (part) => join(part.kind, part.location.split("/").at(-1));
+// They last from one refresh to the next, so that a tooltip stays open.
+let boxes = new Map();
 
-function sourceNode(source) {
-  const lag = source.lag_bytes === null ? count(source.lag_offsets) : bytes(source.lag_bytes);
-  return {
-    name: source.name, kind: kindAndName(source), inputs: [], rate: source.records_per_second,
-    figures: join(`lag ${lag}`, some(source.rejected, "rejected"), some(source.late, "late")),
-    tip: join(source.location, source.watermark && `watermark ${source.watermark}`),
-  };
+function boxFor(node, isList) {
+  const box = boxes.get(node.id) ?? html("div", { "data-part": node.id });
+  box.className = `node ${node.condition}`;
+  box.title = node.tip;
+  show(box, html("div", { class: "head" }, html("span", { class: "name" }, node.name), html("span", { class: "rate" }, node.rate)),
+    html("div", { class: "quiet" }, node.kind + (isList && node.inputs.length ? ` · from ${node.inputs.join(", ")}` : "")),
+    html("div", { class: "figures" }, node.figures,
+      node.meter === undefined ? "" : html("progress", { value: node.meter.toFixed(2), "aria-label": "busy" })));
+  return box;
 }
 
-function operatorNode(op) {
-  return {
-    name: op.name, inputs: op.inputs, rate: op.rows_per_second, meter: op.busy,
-    kind: op.handler + (op.key.length ? ` by ${op.key.join(", ")}` : ""),
-    figures: join(`${percent(op.busy)} busy`, some(op.state_rows, "in state"), some(op.failed, "failed")),
-    tip: join(`cache ${bytes(op.cache_bytes)}`, op.watermark && `watermark ${op.watermark}`),
-    isTroubled: op.backpressure > 0.5,
-  };
+function sidesOf({ element: { offsetLeft: left, offsetTop: top, offsetWidth: width, offsetHeight: height } }) {
+  return { left, top, right: left + width, bottom: top + height, middle: top + height / 2 };
 }
 
-function sinkNode(sink) {
-  const latency = sink.latency_p99_seconds;
-  return {
-    name: sink.name, kind: kindAndName(sink), inputs: sink.inputs, rate: sink.rows_per_second,
-    figures: join(sink.failing ? "failing" : latency !== null && `p99 ${duration(latency)}`,
-      sink.backlog_bytes > 0 ? `${bytes(sink.backlog_bytes)} waiting` : `${count(sink.rows)} rows`),
-    tip: sink.location, isTroubled: sink.failing || sink.backpressure > 0.5,
-  };
+const arrowRight = (x, y) => `M${x - 7} ${y - 4}l6 4l-6 4`;
+
+function routeInColumns({ from, via, to }) {
+  let { right: x, middle: y } = sidesOf(from);
+  let line = `M${x} ${y}`;
+  for (const cell of [...via, to]) {
+    const { left, right, middle } = sidesOf(cell);
+    const bend = (x + left) / 2;
+    line += `C${bend} ${y} ${bend} ${middle} ${left - 8} ${middle}H${cell === to ? left : right}`;
+    [x, y] = [right, middle];
+  }
+  return [line, arrowRight(sidesOf(to).left, y)];
 }
 
-// Each node stands one column after its last input, and in the order of its inputs' rows.
-function layOut(nodes, producerOf) {
-  const columnOf = (node) =>
-    node.column ??= Math.max(0, ...node.inputs.map((input) => columnOf(producerOf(input)) + 1));
-  const columns = [];
-  for (const node of nodes) (columns[columnOf(node)] ??= []).push(node);
-  const wish = (node) => node.inputs.length ? producerOf(node.inputs[0]).y : 0;
-  columns.forEach((column, x) => {
-    let free = 1;
-    for (const node of column.sort((a, b) => wish(a) - wish(b))) {
-      Object.assign(node, { x: 1 + x * (WIDTH + GAP_X), y: Math.max(free, wish(node)) });
-      free = node.y + HEIGHT + GAP_Y;
-    }
-  });
+function routeInList(edge, laneWidth) {
+  const from = sidesOf(edge.from), to = sidesOf(edge.to);
+  if (edge.lane === undefined) {
+    const x = from.left + 24;
+    return [`M${x} ${from.bottom}V${to.top}`, `M${x - 4} ${to.top - 7}l4 6l4 -6`];
+  }
+  const x = from.left - ARROW_ROOM - edge.lane * laneWidth, y = to.top + 12;
+  return [`M${from.left} ${from.bottom - 10}H${x + 5}q-5 0 -5 5V${y - 5}q0 5 5 5H${to.left}`, arrowRight(to.left, y)];
 }
 
-function drawEdge(from, to, stream) {
-  const x1 = from.x + WIDTH, y1 = from.y + HEIGHT / 2, x2 = to.x, y2 = to.y + HEIGHT / 2;
-  const bend = x2 - GAP_X / 2, output = stream.split(".")[1];
-  const isAside = ["rejected", "late", "failed"].includes(output);
-  return svg("g", {},
-    svg("path", { class: isAside ? "edge aside" : "edge",
-      d: `M${x1} ${y1}H${x2 - GAP_X}C${bend} ${y1} ${bend} ${y2} ${x2 - 8} ${y2}H${x2}` }),
-    svg("path", { class: "edge", d: `M${x2 - 7} ${y2 - 4}l6 4l-6 4` }),
-    svg("text", { class: "quiet", x: x2 - 8, y: y2 + 17, "text-anchor": "end" }, cut(output ?? "", 13)));
+function drawEdge(edge, [line, arrow], isLabelled) {
+  const output = edge.stream.split(".")[1];
+  const to = sidesOf(edge.to);
+  const label = output && isLabelled
+    ? [svg("text", { class: "quiet", x: to.left - 4, y: to.middle + 17, "text-anchor": "end" }, output)] : [];
+  return svg("g", { class: ["rejected", "late", "failed"].includes(output) ? "edge aside" : "edge" },
+    svg("title", {}, `${edge.stream} to ${edge.to.name}`), svg("path", { class: "line", d: line }),
+    svg("path", { d: arrow }), ...label);
 }
 
-function drawNode(node) {
-  const text = (kind, y, content) => svg("text", { class: kind, x: 12, y }, content);
-  const bar = (kind, share) =>
-    svg("rect", { class: kind, x: 12, y: HEIGHT - 10, height: 3, width: (WIDTH - 24) * share });
-  return svg("g", { class: node.isTroubled ? "node troubled" : "node", transform: `translate(${node.x} ${node.y})` },
-    svg("title", {}, join(node.name, node.kind, node.tip)),
-    svg("rect", { width: WIDTH, height: HEIGHT, rx: 8 }),
-    ...node.meter === undefined ? [] : [bar("track", 1), bar("meter", node.meter)],
-    text("name", 23, cut(node.name, 17)),
-    svg("text", { class: "rate", x: WIDTH - 12, y: 23, "text-anchor": "end" }, rate(node.rate)),
-    text("quiet", 42, cut(node.kind, 38)),
-    text(node.isTroubled ? "bad" : "quiet", 61, cut(node.figures, 40)));
+// The name of an output stands in the gap before its reader.
+function columnGapFor(edges) {
+  const pen = html("canvas", {}).getContext("2d");
+  pen.font = `11px ${getComputedStyle(byId("graph")).fontFamily}`;
+  return Math.max(COLUMN_GAP, ...edges.map(({ stream }) => pen.measureText(stream.split(".")[1] ?? "").width + 12));
 }
 
-export function drawGraph(graph, status) {
-  const producers = [...status.sources.map(sourceNode), ...status.operators.map(operatorNode)];
-  const nodes = [...producers, ...status.sinks.map(sinkNode)];
-  const producerOf = (stream) => producers.find((node) => node.name === stream.split(".")[0]);
-  layOut(nodes, producerOf);
-  graph.closest("section").hidden = nodes.length === 0;
-  graph.setAttribute("width", Math.max(0, ...nodes.map((node) => node.x)) + WIDTH + 1);
-  graph.setAttribute("height", Math.max(0, ...nodes.map((node) => node.y)) + HEIGHT + 1);
-  show(graph,
-    ...nodes.flatMap((node) => node.inputs.map((input) => drawEdge(producerOf(input), node, input))),
-    ...nodes.map(drawNode));
+/** In columns if they fit the window, and otherwise as a list. */
+export function drawGraph(status) {
+  const grid = byId("graph"), graph = graphOf(status);
+  grid.closest("section").hidden = graph.nodes.length === 0;
+  const width = grid.parentElement.clientWidth, gap = columnGapFor(graph.edges);
+  const passages = layOutInColumns(graph);
+  const columns = 1 + Math.max(0, ...graph.nodes.map((node) => node.column));
+  const isList = columns * (LEAST_BOX_WIDTH + gap) - gap > width;
+  const lanes = isList ? layOutInList(graph) : 0;
+  const laneWidth = Math.min(WIDEST_LANE, width / 4 / lanes);
+  grid.className = isList ? "in-list" : "in-columns";
+  grid.style.columnGap = `${gap}px`;
+  grid.style.paddingLeft = `${lanes && ARROW_ROOM + (lanes - 1) * laneWidth + 2}px`;
+
+  boxes = new Map(graph.nodes.map((node) => [node.id, boxFor(node, isList)]));
+  const cells = isList ? graph.nodes : [...graph.nodes, ...passages];
+  for (const cell of cells) {
+    cell.element = boxes.get(cell.id) ?? html("div", { class: "passage" });
+    cell.element.style.gridArea = `${cell.row + 1} / ${cell.column + 1}`;
+  }
+  for (const stale of [...grid.children].slice(1)) {
+    if (boxes.get(stale.dataset.part) !== stale) stale.remove();
+  }
+  grid.append(...cells.map((cell) => cell.element).filter((element) => !element.isConnected));
+  show(byId("edges"), ...graph.edges.map((edge) =>
+    drawEdge(edge, isList ? routeInList(edge, laneWidth) : routeInColumns(edge), !isList)));
 }

@@ -1,5 +1,5 @@
 import { byId, html, show, table } from "./dom.js";
-import { bytes, clock, count, duration, rate } from "./format.js";
+import { bytes, clock, count, duration, nameBatch, percentile, rate } from "./format.js";
 
 const MOST_PARTITIONS = 200;
 
@@ -8,15 +8,21 @@ const sum = (values) => values.length ? values.reduce((a, b) => a + b) : null;
 const most = (values) => values.length ? Math.max(...values) : null;
 const marked = (kind, text) => html("span", { class: kind }, text);
 
-export function showTiles({ sources, sinks, operators, checkpoint, ...status }) {
-  const offsets = sum(known(sources, "lag_offsets"));
+function lagOf(sources, bounds) {
+  if (sources.some((source) => !source.reachable)) return ["–", "Kafka does not answer"];
+  const offsets = sum(known(sources, "lag_offsets")), size = sum(known(sources, "lag_bytes"));
+  if (offsets === null) return [bytes(size), "of files, after the checkpoint"];
+  if (size !== null) return [count(offsets), `offsets, and ${bytes(size)} of files`];
   const delay = most(known(sources, "delay_p99_seconds"));
+  return [count(offsets), delay === null ? "offsets" : `read ${percentile(delay, bounds)} late at p99`];
+}
+
+export function showTiles({ sources, sinks, operators, checkpoint, bucket_seconds: bounds, ...status }) {
   const tiles = [
     ["Input", rate(sum(known(sources, "records_per_second")) ?? 0),
       `${count(sum(known(sources, "records")))} in all`],
-    ["Lag", offsets === null ? bytes(sum(known(sources, "lag_bytes"))) : count(offsets),
-      delay === null ? (offsets === null ? "of files" : "offsets") : `read ${duration(delay)} late at p99`],
-    ["Latency, p99", duration(most(known(sinks, "latency_p99_seconds"))), "from read to sink"],
+    ["Lag", ...lagOf(sources, bounds)],
+    ["Latency, p99", percentile(most(known(sinks, "latency_p99_seconds")), bounds), "from read to sink"],
     ["Checkpoint age", duration(checkpoint.age_seconds), `batch ${checkpoint.batch ?? "–"}`],
     ["State", count(sum(known(operators, "state_rows"))), `entries; ${bytes(status.state_bytes)} on disk`],
     ["Memory", bytes(status.memory_bytes),
@@ -26,8 +32,6 @@ export function showTiles({ sources, sinks, operators, checkpoint, ...status }) 
     html("div", {}, html("dt", {}, name), html("dd", {}, value), html("dd", {}, note))));
 }
 
-export const nameBatch = ({ shard, batch }, isSharded) => isSharded ? `${shard}/${batch}` : `${batch}`;
-
 function shardPhase({ phase, problem }) {
   if (problem) return marked("bad", `${phase}: ${problem}`);
   return phase ? marked("good", `here: ${phase}`) : "not here";
@@ -35,7 +39,7 @@ function shardPhase({ phase, problem }) {
 
 export function showShards(shards) {
   byId("shards").closest("section").hidden = shards.length === 1;
-  const columns = { Shard: "", Runs: "", "Last owner": "text", Batch: "number", "Committed, UTC": "" };
+  const columns = { Shard: "", Runs: "text", "Last owner": "text", Batch: "number", "Committed, UTC": "" };
   show(byId("shards"), table(columns, shards.map((shard) => [
     shard.shard, shardPhase(shard), shard.owner ?? "–",
     shard.batch ?? "–", shard.committed ? clock(shard.committed) : "–"])));
@@ -55,33 +59,9 @@ export function showPartitions(sources) {
     if (holder !== null && !lags.has(holder)) lags.set(holder, null);
     return [...lags].map(([name, lag]) => ({ source, name, lag, holds: name === holder }));
   }).sort((a, b) => b.holds - a.holds || b.lag - a.lag).slice(0, MOST_PARTITIONS);
+  byId("partitions").closest("section").hidden = partitions.length === 0;
   const columns = { Source: "", Partition: "text", Lag: "number", "Holds the watermark at": "text" };
   show(byId("partitions"), table(columns, partitions.map(({ source, name, lag, holds }) => [
     source.name, name, count(lag),
-    holds ? source.watermark?.slice(0, 19).replace("T", " ") ?? "no time yet" : ""]), "None has anything waiting."));
-}
-
-export function showTables({ sinks, tables, shards }) {
-  if (shards.length > 1 && !shards[0].phase)
-    return show(byId("tables"), html("p", { class: "quiet" }, "Shard 0's owner writes them."));
-  const written = sinks.filter((sink) => sink.kind === "table");
-  const state = (isFailing, isBehind, lag) =>
-    isFailing ? marked("bad", "failing") : isBehind ? lag : marked("good", "caught up");
-  const rows = [...new Set([...written, ...tables].map((part) => part.name))].flatMap((name) => {
-    const sink = written.find((part) => part.name === name);
-    const sync = tables.find((part) => part.name === name);
-    const own = sink ? [[name, sync?.format ?? "table",
-      state(sink.failing, sink.backlog_bytes > 0, `${duration(sink.lag_seconds)} behind`),
-      `${count(sink.commits)} commits`]] : [];
-    return [...own, ...(sync?.targets ?? []).map((target) => [name, target.format,
-      state(target.failing, target.lag_commits > 0, `${target.lag_commits} commits behind`),
-      target.age_seconds === null ? "" : `synced ${duration(Math.ceil(target.age_seconds))} ago`])];
-  });
-  show(byId("tables"), table({ Table: "", Format: "", State: "", "": "quiet text" }, rows, "There are none."));
-}
-
-export function showErrors(errors) {
-  show(byId("errors"), table({ UTC: "", Message: "text", Times: "number" }, errors.map((error) => [
-    clock(error.time), marked(error.level === "error" ? "bad" : "", error.message), error.count]),
-    "None."));
+    holds ? source.watermark?.slice(0, 19).replace("T", " ") ?? "no time yet" : ""])));
 }

@@ -1,86 +1,81 @@
-import { ask, Refusal, setToken } from "./api.js";
-import { drawChart } from "./chart.js";
+import { ask, Refusal } from "./api.js";
+import { loadHistory, showCharts } from "./charts.js";
+import { offerCommit } from "./commit.js";
 import { byId, html, show } from "./dom.js";
-import { bytes, count, duration, rate } from "./format.js";
+import { showErrors } from "./errors.js";
+import { duration } from "./format.js";
 import { drawGraph } from "./graph.js";
-import { nameBatch, showBatches, showErrors, showPartitions, showShards, showTables, showTiles } from "./lists.js";
-import { offerOperators } from "./lookup.js";
+import { showBatches, showPartitions, showShards, showTiles } from "./lists.js";
+import { offerLogin } from "./login.js";
+import { clearLookup, offerOperators } from "./lookup.js";
+import { showTables } from "./tables.js";
 
-const MOST_POINTS = 900;
-let points = [];
-let isSharded = false;
+let pipeline = "";
+let endPause = () => {};
 
 function showPhase(text, kind) {
   byId("phase").textContent = text;
   byId("phase").className = `pill ${kind}`;
+  // Trouble shows in the title too, which is all that a tab in the background shows.
+  document.title = [kind === "good" ? "" : text, pipeline, "Tailrace"].filter(Boolean).join(" · ");
 }
 
-function showHeader(status) {
-  document.title = `${status.pipeline} · Tailrace`;
-  byId("name").textContent = status.pipeline;
+function showHeader({ phase, condition, findings, ...status }) {
+  byId("name").textContent = pipeline = status.pipeline;
   byId("about").textContent =
     `Tailrace ${status.version} · up ${duration(Math.round(status.uptime_seconds))} · workers: ${status.workers}`;
-  if (!status.healthy) showPhase("hanging", "bad");
-  else showPhase(status.phase, status.phase === "running" ? "good" : "quiet");
-  byId("findings").hidden = status.findings.length === 0;
-  show(byId("findings"), ...status.findings.map((finding) => html("li", {}, finding)));
-}
-
-function showCharts(status) {
-  drawChart(byId("throughput"), points,
-    { "records in": "records_per_second", "rows out": "rows_per_second" }, rate, 10);
-  if (status.sources.some((source) => source.kind === "kafka")) {
-    drawChart(byId("lag"), points, { "offsets after the checkpoint": "lag_offsets" }, count, 10);
-  } else {
-    drawChart(byId("lag"), points, { unread: "lag_bytes" }, bytes, 1000);
-  }
-  drawChart(byId("latency"), points,
-    { median: "latency_p50_seconds", p99: "latency_p99_seconds" }, duration, 0.001);
+  if (condition === "ok") showPhase(phase, phase === "running" ? "good" : "quiet");
+  else showPhase(condition, condition === "behind" ? "warned" : "bad");
+  byId("findings").hidden = findings.length === 0;
+  show(byId("findings"), ...findings.map((finding) => html("li", {}, finding)));
 }
 
 async function refresh() {
-  const after = points.length ? `?after=${encodeURIComponent(points.at(-1).time)}` : "";
   const status = await ask("status");
-  const [history, { batches }, { errors }] =
-    await Promise.all([ask(`history${after}`), ask("batches"), ask("errors")]);
-  points = [...points, ...history.points].slice(-MOST_POINTS);
+  const [{ batches }, { errors }] = await Promise.all([ask("batches"), ask("errors"), loadHistory(status)]);
   byId("content").hidden = false;
+  byId("content").className = "";
   byId("notice").hidden = byId("login").hidden = true;
   showHeader(status);
   showTiles(status);
-  drawGraph(byId("graph"), status);
+  drawGraph(status);
   showCharts(status);
-  isSharded = status.shards.length > 1;
   showShards(status.shards);
-  showBatches(batches, isSharded);
+  showBatches(batches, status.shards.length > 1);
   showPartitions(status.sources);
   showTables(status);
-  showErrors(errors);
+  showErrors(errors, status);
   offerOperators(status.operators);
+  offerCommit(status);
+}
+
+function noticeOf(error) {
+  if (error.status === 401) return "This page needs the pipeline's http_token.";
+  if (error instanceof Refusal) return error.message;
+  return `The daemon does not answer, so this page is out of date: ${error.message}`;
 }
 
 function showFailure(error) {
   const isRefusal = error instanceof Refusal;
   showPhase(isRefusal ? "locked" : "no answer", "bad");
-  byId("notice").textContent =
-    isRefusal ? error.message : `The daemon does not answer, so this page is out of date: ${error.message}`;
+  byId("about").textContent = "";
+  byId("notice").textContent = noticeOf(error);
   byId("notice").hidden = false;
   byId("login").hidden = error.status !== 401;
+  byId("content").hidden ||= isRefusal;
+  byId("content").className = "outdated";
+  clearLookup();
+  offerCommit(null);
 }
 
-byId("login").addEventListener("submit", (event) => {
-  event.preventDefault();
-  setToken(byId("token").value.trim());
-});
-
-byId("commit").addEventListener("click", async () => {
-  byId("committed").textContent = "committing…";
-  byId("committed").textContent = await ask("commit", { method: "POST", seconds: 35 })
-    .then(({ batches }) => `batch ${batches.map((batch) => nameBatch(batch, isSharded)).join(", ")} is committed`)
-    .catch((error) => error.message);
-});
+offerLogin(() => endPause());
+addEventListener("resize", () => endPause());
+document.addEventListener("visibilitychange", () => endPause());
 
 for (;;) {
-  if (!document.hidden) await refresh().catch(showFailure);
-  await new Promise((resume) => setTimeout(resume, 1000));
+  await refresh().catch(showFailure);
+  await new Promise((resume) => {
+    endPause = resume;
+    setTimeout(resume, document.hidden ? 15_000 : 1000);
+  });
 }
