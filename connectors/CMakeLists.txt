@@ -37,7 +37,7 @@ tailrace_library(connectors
     lake/iceberg/rest_catalog.cc lake/iceberg/snapshot_retention.cc lake/iceberg/table_names.cc
     lake/keyed/keyed_compaction.cc lake/keyed/keyed_rules.cc lake/keyed/keyed_sink.cc
     lake/keyed/live_rows.cc lake/keyed/row_sorter.cc lake/keyed/sorted_writer.cc
-    lake/keyed/table_keys.cc
+    lake/keyed/keyed_rollback.cc lake/keyed/table_keys.cc
     lake/model/deleted_rows.cc lake/model/keyed_properties.cc lake/model/row_ids.cc
     lake/model/avro_name.cc lake/model/columns.cc lake/model/data_files.cc
     lake/model/hadoop_files.cc lake/model/instants.cc lake/model/partition_paths.cc
@@ -51,7 +51,7 @@ tailrace_library(connectors
     lake/sink/compaction.cc lake/sink/delivery_committer.cc lake/sink/field_ids.cc
     lake/sink/partitioned_writer.cc lake/sink/replaced_file_cleaner.cc lake/sink/retired_record.cc
     lake/sink/schema_evolution.cc lake/sink/sink_columns.cc lake/sink/sink_table.cc
-    lake/sink/table_markers.cc lake/sink/table_sink.cc
+    lake/sink/append_rollback.cc lake/sink/savepoints.cc lake/sink/table_markers.cc lake/sink/table_sink.cc
     lake/sync/file_fit.cc lake/sync/hudi_mirror.cc lake/sync/missing_files.cc
     lake/sync/overwrite_guard.cc
     lake/sync/partition_values.cc lake/sync/schema_fingerprint.cc lake/sync/sync_metadata.cc

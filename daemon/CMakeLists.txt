@@ -1,6 +1,7 @@
 tailrace_library(daemon
   SOURCES
     commands/check_command.cc commands/checkpoint_command.cc commands/connect_check.cc
+    commands/erase_command.cc commands/rollback_command.cc
     commands/infer_command.cc commands/init_command.cc commands/progress_line.cc
     commands/row_output.cc commands/run_command.cc commands/run_progress.cc
     commands/state_command.cc commands/sync_command.cc commands/test_command.cc

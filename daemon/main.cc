@@ -57,6 +57,14 @@ void SetOrigin(const std::string& from, RunOptions& options) {
   if (has_batch) options.from_batch = from.substr(at + 1);
 }
 
+// One value at a time, since the parser would split a list's brackets into several.
+CLI::Option* AddKeyOption(CLI::App& command, std::vector<std::string>& key, const char* help) {
+  return command
+      .add_option_function<std::string>(
+          "--key", [&key](const std::string& value) { key.push_back(value); }, help)
+      ->trigger_on_parse();
+}
+
 CLI::App* AddStateCommand(CLI::App& app, StateOptions& options) {
   CLI::App* command = app.add_subcommand("state", "Print an operator's state from a checkpoint");
   StateQuery& query = options.query;
@@ -72,12 +80,7 @@ CLI::App* AddStateCommand(CLI::App& app, StateOptions& options) {
   command->add_option("--changes", options.changes, "What the batches FROM[:TO] changed")
       ->excludes(batch);
   command->add_option("--shard", query.shard, "Only this shard");
-  // One value at a time, since the parser would split a list's brackets into several.
-  command
-      ->add_option_function<std::string>(
-          "--key", [&query](const std::string& value) { query.key.push_back(value); },
-          "Only this key: give it once for each of its columns")
-      ->trigger_on_parse();
+  AddKeyOption(*command, query.key, "Only this key: give it once for each of its columns");
   const std::map<std::string, OutputFormat> formats = {{"json", OutputFormat::kJsonLines},
                                                        {"table", OutputFormat::kTable},
                                                        {"parquet", OutputFormat::kParquet}};
@@ -130,6 +133,28 @@ void AddLogFlags(CLI::App& command) {
           },
           "Text by default")
       ->check(CLI::IsMember({"text", "json"}));
+}
+
+CLI::App* AddRollbackCommand(CLI::App& app, RollbackOptions& options) {
+  CLI::App* command = app.add_subcommand("rollback", "Put state, offsets and tables back to a pin");
+  command->add_option("PIPELINE", options.pipeline_file, "The YAML file")->required();
+  command->add_option("--to", options.pin, "The pin's name")->required();
+  command->add_flag("--take-over", options.take_over,
+                    "Replace the daemon that owns the checkpoint");
+  AddLogFlags(*command);
+  return command;
+}
+
+CLI::App* AddEraseCommand(CLI::App& app, EraseOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("erase", "Remove a key's state and timers from every retained batch");
+  command->add_option("PIPELINE", options.pipeline_file, "The YAML file")->required();
+  command->add_option("--operator", options.op, "Its name")->required();
+  AddKeyOption(*command, options.key, "Give it once for each of the key's columns")->required();
+  command->add_flag("--take-over", options.take_over,
+                    "Replace the daemon that owns the checkpoint");
+  AddLogFlags(*command);
+  return command;
 }
 
 // The short flags and their long names are Apache XTable's.
@@ -280,6 +305,8 @@ int Main(int argc, char** argv) {
   Add(app, AddInferCommand, InferCommand, commands);
   Add(app, AddStateCommand, StateCommand, commands);
   Add(app, AddCheckpointCommand, CheckpointCommand, commands);
+  Add(app, AddRollbackCommand, RollbackCommand, commands);
+  Add(app, AddEraseCommand, EraseCommand, commands);
   Add(app, AddSyncCommand, SyncCommand, commands);
   Add(app, AddCompletionCommand, CompletionCommand, commands);
   commands[app.add_subcommand("crash-points", "List what TAILRACE_CRASH_AT can name")->group("")] =

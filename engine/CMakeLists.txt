@@ -4,7 +4,9 @@ tailrace_library(engine
     checkpoint/local_state.cc checkpoint/offsets_files.cc checkpoint/partitioning.cc
     checkpoint/reconcile.cc checkpoint/records.cc checkpoint/retention.cc
     checkpoint/schema_evolution.cc checkpoint/snapshotter.cc checkpoint/state_folders.cc
-    checkpoint/topology.cc
+    checkpoint/pinned_points.cc checkpoint/rollback_requests.cc checkpoint/snapshot_manifests.cc
+    checkpoint/store_commit.cc checkpoint/topology.cc
+    erase/erasure.cc erase/erasure_requests.cc erase/history_rewrite.cc erase/staged_files.cc
     flow/batch_control.cc flow/call_pool.cc flow/dataflow.cc flow/keyed_operator.cc flow/micro_batch.cc
     flow/operator_activity.cc flow/operator_metrics.cc flow/operator_stage.cc flow/outlet.cc
     flow/source_gates.cc flow/source_stage.cc flow/source_times.cc flow/watermarks.cc flow/worker.cc
@@ -18,7 +20,7 @@ tailrace_library(engine
     publish/shard_feed.cc publish/sync_runner.cc
     run/backpressure_sampler.cc run/batch_loop.cc run/batch_metrics.cc run/committer.cc
     run/execution.cc run/hang_watchdog.cc run/lag_metrics.cc run/pipeline.cc run/recovery.cc
-    run/seed.cc
+    run/rollback.cc run/seed.cc
     testing/memory_connectors.cc testing/test_driver.cc
   PUBLIC tailrace_abi tailrace_state
   PRIVATE ${CMAKE_DL_LIBS})

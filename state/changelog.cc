@@ -92,6 +92,41 @@ const LoggedChange* ChangelogReader::Found(ChangeKind kind, const StoredPrefix& 
   return &change_;
 }
 
+// Returns whether the open frame has such a key.
+bool ChangelogReader::CopyFrameWithout(const KeyTest& is_erased, ByteBuffer& copy) {
+  copy.Append({frame_.View().begin(), unread_.begin()});
+  bool has_key = false;
+  for (bool is_left_out = false; !unread_.empty();) {
+    const char* start = unread_.begin();
+    const uint64_t record = TakeNumber();
+    if (record % 4 == ChangelogWriter::kKey) {
+      is_left_out = is_erased(change_.base, TakeBytes(record / 4));
+      has_key |= is_left_out;
+    } else {
+      TakeBytes(TakeNumber());
+      if (record % 4 != ChangelogWriter::kDelete) TakeBytes(TakeNumber());
+    }
+    if (!is_left_out) copy.Append({start, unread_.begin()});
+  }
+  return has_key;
+}
+
+Result<std::optional<std::string>> ChangelogReader::BodyWithout(const KeyTest& is_erased) {
+  std::string body;
+  bool has_changed = false;
+  while (read_bytes_ < changelog_.body.size()) {
+    const size_t start = read_bytes_;
+    TRY(OpenFrame());
+    if (ByteBuffer copy; CopyFrameWithout(is_erased, copy)) {
+      body += TRY(CompressFrame(copy.View())).View();
+      has_changed = true;
+    } else {
+      body.append(changelog_.body, start, read_bytes_ - start);
+    }
+  }
+  return has_changed ? std::optional(std::move(body)) : std::nullopt;
+}
+
 Result<const LoggedChange*> ChangelogReader::Next() {
   while (unread_.empty() && dropped_.empty()) {
     if (read_bytes_ == changelog_.body.size()) return nullptr;

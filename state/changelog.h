@@ -13,6 +13,8 @@
 //            space * 4 + 2 | size | subkey | size | value    puts one that may have been there
 //            space * 4 + 3 | size | subkey                   deletes one
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -95,9 +97,14 @@ class ChangelogReader {
 
   /// Null at the end. The change lasts until the next call. Errors: kCorrupt.
   Result<const LoggedChange*> Next();
+  /// In place of Next, for version 2: the body without the changes of the keys that `is_erased`
+  /// names. That gets an operator's first space too. The result is empty if it names none.
+  using KeyTest = std::function<bool(SpaceId base, std::string_view key)>;
+  Result<std::optional<std::string>> BodyWithout(const KeyTest& is_erased);
 
  private:
   Status OpenFrame();
+  bool CopyFrameWithout(const KeyTest& is_erased, ByteBuffer& copy);
   uint64_t TakeNumber();
   std::string_view TakeBytes(size_t size);
   std::vector<SpaceId> TakeSpaces();

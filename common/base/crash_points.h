@@ -62,6 +62,17 @@ constexpr auto kCrashPoints = std::to_array<std::string_view>({
     "mirror-file-placed",
     "target-created",
     "target-synced",
+    "savepoint-written",
+    "rollback-requested",
+    "rollback-committed",
+    "rollback-published",
+    "rollback-done",
+    "erasure-requested",
+    "erasure-begun",
+    "changelog-rewritten",
+    "snapshot-rewritten",
+    "erasure-committed",
+    "erased-file-deleted",
 });
 
 /// The name of a crash point. One that kCrashPoints lacks does not compile.

@@ -9,6 +9,7 @@
 #include "common/base/clock.h"
 #include "common/ports/marker.h"
 #include "common/ports/owner_check.h"
+#include "common/ports/pins.h"
 #include "common/ports/rejection.h"
 #include "common/ports/sealed_file.h"
 #include "common/ports/storage.h"
@@ -38,9 +39,11 @@ struct Delivery {
   std::optional<FileRef> deletes;
   /// For a keyed table: the name of this change. Its files may be named for an earlier one.
   std::string instant;
+  /// It takes the destination back to a pin. The rows of `replaces` go, unless `files` has them.
+  bool is_rollback = false;
 
-  bool IsCompaction() const { return !replaces.empty() && !deletes; }
-  bool IsEmpty() const { return files.empty() && replaces.empty() && !deletes; }
+  bool IsCompaction() const { return !replaces.empty() && !deletes && !is_rollback; }
+  bool IsEmpty() const { return files.empty() && replaces.empty() && !deletes && !is_rollback; }
 };
 
 enum class CompactionPhase : uint8_t { kNone, kRunning, kReady };
@@ -54,6 +57,8 @@ struct Staging {
   size_t memory_bytes;
   /// A local folder for what does not fit in that memory.
   std::string spill_folder;
+  /// For a destination that can roll back.
+  Pins pins;
 };
 
 /// An exactly-once sink: it takes rows only after their batch has committed. Any thread may call
@@ -106,6 +111,19 @@ class Destination : public SinkLimits {
   virtual CompactionPhase Compaction() const { return CompactionPhase::kNone; }
   /// Between deliveries: deletes what has expired. Safe to repeat, and to leave undone.
   virtual Status CleanUp(const OwnerCheck& /*check_owner*/) { return {}; }
+
+  /// Whether it can give up the rows that came after a pin. Only then are the next two called.
+  virtual bool CanRollBack() const { return false; }
+  /// After Inspect. Returns what a rollback of that writer's rows would leave, a sentence for each.
+  /// Changes nothing. Errors: kInvalid if rows from after the pin would stay.
+  virtual Result<std::vector<std::string>> CheckRollback(const std::string& /*writer*/,
+                                                         const PinnedPoint& /*pin*/) {
+    return {};
+  }
+  /// Like Prepare, for going back to a pin. The caller sets the markers.
+  virtual Result<Delivery> PrepareRollback(const PinnedPoint& /*pin*/, const Staging& /*staging*/) {
+    return {};
+  }
 };
 
 }  // namespace tailrace

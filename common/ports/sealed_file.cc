@@ -58,8 +58,11 @@ Result<SealedFile> ScanAs(Storage& storage, const std::string& path, FileFormat 
   const std::string start = fmt::format("tailrace {} ", format.kind);
   if (!header.title.starts_with(start))
     return Damaged(path, fmt::format("it is no {} file", format.kind));
-  const std::string version =
-      header.title.substr(start.size(), header.title.size() - start.size() - 1);
+  std::string version = header.title.substr(start.size(), header.title.size() - start.size() - 1);
+  if (const size_t space = version.find(' '); space != std::string::npos) {
+    header.checksum = version.substr(space + 1);
+    version.resize(space);
+  }
   const int64_t number = ParseInteger(version).value_or(INT64_MAX);
   if (number > format.version) {
     return Invalid(
@@ -138,6 +141,17 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
 Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const std::string& path,
                              FileFormat format, std::string_view body) {
   return CreateSealed(storage, root, path, format, std::span(&body, 1));
+}
+
+Status ReplaceSealed(Storage& storage, const std::string& root, const FileRef& ref,
+                     FileFormat format, std::string_view body) {
+  const std::string title = fmt::format("tailrace {} {} {}{}", format.kind, format.version,
+                                        ref.checksum, ref.checksum.empty() ? "" : " ");
+  Checksum checksum;
+  checksum.Add(title);
+  checksum.Add(body);
+  return storage.Replace(root + "/" + ref.path,
+                         fmt::format("{}{}\n{}", title, checksum.Hex(), body));
 }
 
 Result<SealedFile> ReadSealed(Storage& storage, const std::string& path, FileFormat format) {

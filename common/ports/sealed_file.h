@@ -1,7 +1,10 @@
 #pragma once
 
 // Every file of a checkpoint starts with the line `tailrace KIND VERSION CHECKSUM`. The checksum
-// covers the first three words and all that follows the line.
+// covers the words before it and all that follows the line.
+//
+// A file that was rewritten has the line `tailrace KIND VERSION ORIGINAL CHECKSUM`. It stands in
+// for the file whose checksum was ORIGINAL, so the records that name that one need not change.
 
 #include <cstdint>
 #include <functional>
@@ -31,6 +34,7 @@ struct FileRef {
 
 struct SealedFile {
   std::string body;
+  /// For a file that stands in for another, it is the original's.
   std::string checksum;
   int version = 0;
 };
@@ -46,6 +50,11 @@ Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const st
 using BodyScan = std::function<Status(const Storage::ChunkVisitor&)>;
 Result<FileRef> CreateSealed(Storage& storage, const std::string& root, const std::string& path,
                              FileFormat format, const BodyScan& body);
+
+/// Writes `root/ref.path` in one step, whatever is there. The file stands in for the one that `ref`
+/// names, if `ref` has a checksum.
+Status ReplaceSealed(Storage& storage, const std::string& root, const FileRef& ref,
+                     FileFormat format, std::string_view body);
 
 /// Errors: kNotFound; kCorrupt; kInvalid for a file from a newer release.
 Result<SealedFile> ReadSealed(Storage& storage, const std::string& path, FileFormat format);

@@ -2,6 +2,8 @@
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
 #include "engine/checkpoint/history.h"
+#include "engine/checkpoint/pinned_points.h"
+#include "engine/checkpoint/rollback_requests.h"
 #include "engine/inspect/checkpoint_report.h"
 #include "engine/inspect/verify.h"
 
@@ -9,11 +11,15 @@ namespace tailrace {
 
 namespace {
 
-Status HandleShard(const CheckpointLog& log, const CheckpointOptions& options) {
+Status PrepareShard(const CheckpointLog& log, const CheckpointOptions& options) {
   if (!options.unpin.empty()) TRY(RemovePin(log, options.unpin));
   if (options.verify)
     log::Info("{}all {} files of {} are whole", log.GetShard().Prefix(), TRY(VerifyCheckpoint(log)),
               options.path);
+  return {};
+}
+
+Status HandleShard(const CheckpointLog& log, const CheckpointOptions& options) {
   fmt::print("{}", TRY(DespiteExpiry(log, [&]() -> Result<std::string> {
                const Commit commit = TRY(FindBatch(log, options.batch));
                if (!options.pin.empty()) TRY(CreatePin(log, options.pin, commit.batch));
@@ -26,10 +32,22 @@ Status HandleShard(const CheckpointLog& log, const CheckpointOptions& options) {
 
 Status CheckpointCommand(const CheckpointOptions& options) {
   AnyStorage storage;
-  for (const CheckpointLog& log :
-       TRY(OpenShards(storage, options.path, options.shard, options.batch)))
-    TRY(HandleShard(log, options));
-  return {};
+  const std::vector<CheckpointLog> logs =
+      TRY(OpenShards(storage, options.path, options.shard, options.batch));
+  const std::optional<RollbackRequest> rollback = TRY(UnfinishedRollback(logs[0]));
+  if (rollback && (!options.pin.empty() || !options.unpin.empty())) {
+    return Invalid(
+        "the checkpoint {} is in the middle of a rollback to '{}', so its pins cannot change. "
+        "Finish "
+        "that first, with `tailrace rollback`",
+        options.path, rollback->pin);
+  }
+  for (const CheckpointLog& log : logs) TRY(PrepareShard(log, options));
+  const auto report = [&]() -> Status {
+    for (const CheckpointLog& log : logs) TRY(HandleShard(log, options));
+    return {};
+  };
+  return options.pin.empty() ? report() : WhilePinning(logs[0], report);
 }
 
 }  // namespace tailrace

@@ -74,4 +74,24 @@ struct CheckpointOptions {
 };
 Status CheckpointCommand(const CheckpointOptions& options);
 
+struct RollbackOptions {
+  std::string pipeline_file;
+  std::string pin;
+  bool take_over = false;
+};
+
+/// Prints what it has rolled back, and what it cannot.
+Status RollbackCommand(const RollbackOptions& options);
+
+struct EraseOptions {
+  std::string pipeline_file;
+  std::string op;
+  /// A text for each of the key's columns.
+  std::vector<std::string> key;
+  bool take_over = false;
+};
+
+/// Prints what it has erased, and what it cannot.
+Status EraseCommand(const EraseOptions& options);
+
 }  // namespace tailrace

@@ -17,15 +17,6 @@ namespace {
 
 constexpr size_t kTrialMemoryBytes = 32 * kMiB;
 
-// A run would let the broker create a missing topic, and register a sink's schema.
-void ForbidChanges(PipelineConfig& config) {
-  for (SinkConfig& sink : config.sinks) {
-    sink.registry.is_trial = sink.key_registry.is_trial = true;
-    if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector))
-      kafka->properties["allow.auto.create.topics"] = "false";
-  }
-}
-
 class ConnectCheck {
  public:
   ConnectCheck(const PipelineConfig& config, const PipelineParts& parts)
@@ -146,6 +137,14 @@ class ConnectCheck {
 };
 
 }  // namespace
+
+void ForbidChanges(PipelineConfig& config) {
+  for (SinkConfig& sink : config.sinks) {
+    sink.registry.is_trial = sink.key_registry.is_trial = true;
+    if (auto* kafka = std::get_if<KafkaSinkOptions>(&sink.connector))
+      kafka->properties["allow.auto.create.topics"] = "false";
+  }
+}
 
 Status CheckConnections(PipelineConfig config) {
   ForbidChanges(config);

@@ -52,6 +52,12 @@ Result<std::vector<ColumnOptions>> DecodeColumns(const Json& all) {
 
 }  // namespace
 
+Result<PipelineConfig> LoadLearnedPipeline(const std::string& file, Storage& storage) {
+  PipelineConfig config = TRY(LoadPipeline(file));
+  if (!config.Learns()) return config;
+  return config.With(TRY(LearnedStore(storage, config.spec.checkpoint).ReadLatest()).inputs);
+}
+
 std::string EncodeLearned(const LearnedInputs& inputs) {
   Json json = {{"columns", Json::object()}, {"topics", inputs.topics}};
   for (const auto& [source, columns] : inputs.columns)

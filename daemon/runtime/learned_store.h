@@ -30,6 +30,9 @@ class LearnedStore {
   std::string checkpoint_;
 };
 
+/// The pipeline of that file, with all that its checkpoint has learned. Errors: kInvalid.
+Result<PipelineConfig> LoadLearnedPipeline(const std::string& file, Storage& storage);
+
 /// Equal for equal knowledge.
 std::string EncodeLearned(const LearnedInputs& inputs);
 

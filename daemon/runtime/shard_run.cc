@@ -4,6 +4,7 @@
 
 #include "common/base/log.h"
 #include "common/base/periodic.h"
+#include "engine/erase/erasure_requests.h"
 
 namespace tailrace {
 namespace {
@@ -58,8 +59,18 @@ Status ShardRun::Wire(const PipelineConfig& whole) {
 Status ShardRun::Run(const RunOptions& options) {
   const PipelineSpec& spec = daemon_.config.spec;
   CheckpointLog log = TRY(CheckpointLog::Open(daemon_.storage, spec.checkpoint, spec.name, shard_));
-  return daemon_.config.Learns() ? RunWhileLearning(options, log)
-                                 : RunPipeline(Parts(), options, control_, log);
+  // Keys are erased at the start of a run, so one that is still starting needs no restart yet.
+  const ErasureWatch erasures(log, [this] {
+    const bool is_running = control_.Phase() == RunPhase::kRunning;
+    if (is_running) control_.RequestRestart();
+    return is_running;
+  });
+  if (daemon_.config.Learns()) return RunWhileLearning(options, log);
+  while (true) {
+    TRY(RunPipeline(Parts(), options, control_, log));
+    if (!control_.restart_requested.exchange(false) || control_.stop_requested) return {};
+    TRY(Wire(daemon_.config));
+  }
 }
 
 // Returns false if a stop came first.

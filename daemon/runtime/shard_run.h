@@ -26,6 +26,7 @@ class ShardRun {
 
   RunControl& Control() { return control_; }
   /// A pipeline that learns its input is put together anew, and goes on, whenever that grows.
+  /// So is any pipeline when a key is to be erased.
   Status Run(const RunOptions& options);
 
  private:

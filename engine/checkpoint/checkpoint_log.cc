@@ -268,7 +268,8 @@ CommitRecord CheckpointLog::Successor(const Commit& parent, Micros now) const {
           .operators = parent.operators,
           .snapshot = parent.snapshot,
           .unpublished_from = parent.unpublished_from,
-          .written_bytes = parent.written_bytes};
+          .written_bytes = parent.written_bytes,
+          .undone = parent.undone};
 }
 
 std::string CheckpointLog::AttemptPath(std::string_view folder, BatchId batch) const {
@@ -278,7 +279,10 @@ std::string CheckpointLog::AttemptPath(std::string_view folder, BatchId batch) c
 Result<Commit> CheckpointLog::Create(const CommitRecord& record) const {
   Invariant(record.epoch == epoch_, "a commit record has the epoch of its writer");
   Invariant(IsConsistent(record), "a commit record has an owner, and names no later batch");
-  const FileRef created = TRY(CreateRecord(*storage_, root_, CommitPath(record.batch), record));
+  const FileFormat format =
+      record.undone.empty() ? CommitRecord::kFormatWithoutRollbacks : CommitRecord::kFormat;
+  const FileRef created =
+      TRY(CreateSealed(*storage_, root_, CommitPath(record.batch), format, Encode(record)));
   return Commit{record, created.checksum};
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/crash_points.h"
 #include "common/base/log.h"
+#include "engine/checkpoint/snapshot_manifests.h"
 #include "state/changelog_replay.h"
 
 namespace tailrace {
@@ -116,8 +117,7 @@ Status LocalState::Rebuild(const CheckpointLog& log, const Commit& head, size_t 
   std::filesystem::create_directories(scratch, error);
   TRY(CheckLocal(error, scratch));
   if (head.snapshot) {
-    const auto manifest =
-        TRY(ReadRecord<SnapshotManifest>(log.GetStorage(), log.Root(), head.snapshot->manifest));
+    const SnapshotManifest manifest = TRY(ReadManifest(log, *head.snapshot));
     TRY(DownloadSnapshot(manifest.files, log.GetStorage(), log.Root(), scratch, bytes));
   }
   std::filesystem::rename(scratch, folder_ + "/db", error);

@@ -32,6 +32,26 @@ inline constexpr auto kStoredFields<SnapshotManifest> = std::tuple{
 };
 
 template <>
+inline constexpr auto kStoredFields<UndoneBatches> = std::tuple{
+    Required("pinned", &UndoneBatches::pinned),
+    Required("restored_in", &UndoneBatches::restored_in),
+};
+
+template <>
+inline constexpr auto kStoredFields<RollbackRequest> = std::tuple{
+    Required("number", &RollbackRequest::number),
+    Required("pin", &RollbackRequest::pin),
+    Required("batches", &RollbackRequest::batches),
+};
+
+template <>
+inline constexpr auto kStoredFields<ErasureRequest> = std::tuple{
+    Required("operator", &ErasureRequest::op),
+    Required("key", &ErasureRequest::key),
+    Required("is_index", &ErasureRequest::is_index),
+};
+
+template <>
 inline constexpr auto kStoredFields<CommitRecord> = std::tuple{
     Required("batch", &CommitRecord::batch),
     Required("epoch", &CommitRecord::epoch),
@@ -46,6 +66,7 @@ inline constexpr auto kStoredFields<CommitRecord> = std::tuple{
     Optional("written_bytes", &CommitRecord::written_bytes),
     Optional("change_bytes", &CommitRecord::change_bytes),
     Optional("output_bytes", &CommitRecord::output_bytes),
+    Optional("undone", &CommitRecord::undone),
 };
 
 template <>
@@ -167,9 +188,10 @@ inline constexpr auto kStoredFields<DeliveryFile> = std::tuple{
 
 template <>
 inline constexpr auto kStoredFields<Delivery> = std::tuple{
-    Required("marker", &Delivery::marker),     Required("files", &Delivery::files),
-    Required("replaces", &Delivery::replaces), Required("others", &Delivery::others),
-    Optional("deletes", &Delivery::deletes),   Optional("instant", &Delivery::instant),
+    Required("marker", &Delivery::marker),        Required("files", &Delivery::files),
+    Required("replaces", &Delivery::replaces),    Required("others", &Delivery::others),
+    Optional("deletes", &Delivery::deletes),      Optional("instant", &Delivery::instant),
+    Optional("rollback", &Delivery::is_rollback),
 };
 
 template <>
@@ -203,5 +225,7 @@ TAILRACE_RECORD(OffsetsSegment);
 TAILRACE_RECORD(Topology);
 TAILRACE_RECORD(Pin);
 TAILRACE_RECORD(Plan);
+TAILRACE_RECORD(RollbackRequest);
+TAILRACE_RECORD(ErasureRequest);
 
 }  // namespace tailrace

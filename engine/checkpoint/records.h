@@ -50,10 +50,22 @@ struct SnapshotManifest {
   SnapshotFiles files;
 };
 
+/// The batches between these two were rolled back. Their rows are no longer published.
+struct UndoneBatches {
+  BatchId pinned;
+  /// The batch that brought the pin's state back.
+  BatchId restored_in;
+
+  bool Contains(BatchId batch) const { return batch > pinned && batch < restored_in; }
+  bool operator==(const UndoneBatches&) const = default;
+};
+
 /// A batch is committed exactly when its record exists. If the offsets, the operator metadata or
 /// the snapshot have not changed, the record names the same file as the record before it.
 struct CommitRecord {
-  static constexpr FileFormat kFormat{"commit", 1};
+  /// Only a record with `undone` is written as version 2, so that older readers take the others.
+  static constexpr FileFormat kFormat{"commit", 2};
+  static constexpr FileFormat kFormatWithoutRollbacks{"commit", 1};
 
   BatchId batch;
   Epoch epoch;
@@ -75,6 +87,12 @@ struct CommitRecord {
   /// About how much history has been written up to this batch. The difference between two records
   /// is the size of the history between them.
   uint64_t written_bytes = 0;
+  /// One for each rollback that the shard has had, in order.
+  std::vector<UndoneBatches> undone;
+
+  bool HasUndone(BatchId earlier) const {
+    return std::ranges::any_of(undone, [&](const auto& range) { return range.Contains(earlier); });
+  }
 
   /// A measure of the work in replaying its changelog.
   uint64_t ReplayBytes() const { return changelog ? std::max(changelog->size, change_bytes) : 0; }
@@ -87,6 +105,28 @@ struct Commit : CommitRecord {
 struct Pin {
   static constexpr FileFormat kFormat{"pin", 1};
   BatchId batch;
+};
+
+/// Once this is stored, the rollback is decided, and no shard runs until it is done.
+struct RollbackRequest {
+  static constexpr FileFormat kFormat{"rollback", 1};
+
+  /// Counts the checkpoint's rollbacks, from 1.
+  int64_t number = 0;
+  std::string pin;
+  /// By shard.
+  std::vector<BatchId> batches;
+};
+
+/// Asks a shard's owner to erase a key. It holds the key, so it is deleted last.
+struct ErasureRequest {
+  static constexpr FileFormat kFormat{"erasure", 1};
+
+  std::string op;
+  /// A text for each of the key's columns.
+  std::vector<std::string> key;
+  /// The operator is a keyed table's index, which must keep a key for as long as that has a row.
+  bool is_index = false;
 };
 
 /// The offsets of files that change no more, which many batches' offsets entries share.

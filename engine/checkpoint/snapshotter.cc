@@ -6,6 +6,7 @@
 #include "common/base/invariant.h"
 #include "common/base/log.h"
 #include "common/base/recent_problems.h"
+#include "engine/checkpoint/snapshot_manifests.h"
 
 namespace tailrace {
 namespace {
@@ -32,7 +33,7 @@ Result<TakenSnapshot> WriteSnapshot(const CheckpointLog& log, const Store& store
                                     const std::optional<SnapshotRef>& before) {
   Storage& storage = log.GetStorage();
   SnapshotManifest previous;
-  if (before) previous = TRY(ReadRecord<SnapshotManifest>(storage, log.Root(), before->manifest));
+  if (before) previous = TRY(ReadManifest(log, *before));
   const SnapshotManifest manifest{
       TRY(UploadSnapshot(store, held, storage, log.Root(),
                          log.AttemptPath("snapshot-files", batch) + "-", previous.files))};

@@ -69,6 +69,26 @@ void RemoveUnlessLocked(const fs::path& folder, Storage& storage) {
 
 }  // namespace
 
+Status RemoveLocalState(const CheckpointLog& log, const std::string& state_dir) {
+  const std::string own = fmt::format("shard-{}", log.GetShard().index);
+  for (const fs::path& folder : EntriesOf(fs::path(state_dir) / log.Id())) {
+    if (folder.extension() == ".lock") continue;
+    std::unique_ptr<StorageLock> lock;
+    if (folder.stem() != own) {
+      const std::string lock_file = folder.string() + ".lock";
+      if (!TRY(log.GetStorage().Exists(lock_file))) continue;
+      auto taken = log.GetStorage().TryLock(lock_file);
+      if (FailedWith(taken, ErrorKind::kAlreadyExists)) continue;
+      lock = TRY(std::move(taken));
+    }
+    std::error_code error;
+    fs::remove_all(folder, error);
+    if (error)
+      return Failed("cannot remove {}: {}. Remove it by hand", folder.string(), error.message());
+  }
+  return {};
+}
+
 void RemoveOrphanedState(const CheckpointLog& log, const std::string& state_dir) {
   std::ofstream(fs::path(state_dir) / log.Id() / kOriginFile) << log.Path() << '\n';
   for (const fs::path& folder : EntriesOf(state_dir)) {

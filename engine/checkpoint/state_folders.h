@@ -11,4 +11,8 @@ namespace tailrace {
 /// and one that a daemon has locked is left alone, so a wrong guess costs no more than a restore.
 void RemoveOrphanedState(const CheckpointLog& log, const std::string& state_dir);
 
+/// For a shard's owner that has no store open. Removes the shard's folders under `state_dir`, also
+/// those that earlier owners still hold, and the folders of other shards that nobody holds.
+Status RemoveLocalState(const CheckpointLog& log, const std::string& state_dir);
+
 }  // namespace tailrace

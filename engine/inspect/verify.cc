@@ -3,6 +3,7 @@
 #include <set>
 
 #include "engine/checkpoint/history.h"
+#include "engine/checkpoint/snapshot_manifests.h"
 
 namespace tailrace {
 namespace {
@@ -15,7 +16,7 @@ class ContentCheck {
 
   Result<size_t> Run() {
     for (const char* folder : {"epochs", "commits", "changelog", "offsets", "operators",
-                               "snapshots", "kept-from", "pins"}) {
+                               "snapshots", "kept-from", "pins", "rollbacks", "erasures"}) {
       TRY(CheckFolder(folder));
     }
     for (const std::string folder : {"output/", "plans/", "rejected/"}) {
@@ -66,6 +67,7 @@ class ContentCheck {
 // The files that restoring the batches from `first` to `last` reads.
 Status CollectNeeded(const CheckpointLog& log, const Commit& first, const Commit& last,
                      std::set<std::string>& paths) {
+  std::set<BatchId> snapshots;
   for (const Commit& commit :
        TRY(log.ReadChain(first.snapshot ? first.snapshot->batch : kFirstBatch, last))) {
     if (commit.changelog) paths.insert(commit.changelog->path);
@@ -76,9 +78,8 @@ Status CollectNeeded(const CheckpointLog& log, const Commit& first, const Commit
           TRY(ReadRecord<OffsetsEntry>(log.GetStorage(), log.Root(), *commit.offsets));
       for (const FileRef& segment : entry.segments) paths.insert(segment.path);
     }
-    const FileRef snapshot = commit.snapshot.value_or(SnapshotRef()).manifest;
-    if (!commit.snapshot || !paths.insert(snapshot.path).second) continue;
-    const auto manifest = TRY(ReadRecord<SnapshotManifest>(log.GetStorage(), log.Root(), snapshot));
+    if (!commit.snapshot || !snapshots.insert(commit.snapshot->batch).second) continue;
+    const SnapshotManifest manifest = TRY(ReadManifest(log, *commit.snapshot));
     for (const auto& entry : manifest.files) paths.insert(entry.second.path);
   }
   return {};

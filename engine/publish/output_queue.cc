@@ -9,8 +9,9 @@ namespace tailrace {
 
 void OutputQueue::Enqueue(const Commit& commit, Micros oldest_row) {
   const auto rows = commit.output.find(sink_);
-  if (rows == commit.output.end()) return;
   const std::scoped_lock lock(mutex_);
+  seen_through_ = std::max(seen_through_, commit.batch);
+  if (rows == commit.output.end()) return;
   // Shard 0's owner may see a commit, and publish it, before the shard's own gets here.
   if (commit.batch <= published_through_) return;
   Invariant(pending_.empty() || pending_.back().batch < commit.batch,
@@ -20,6 +21,20 @@ void OutputQueue::Enqueue(const Commit& commit, Micros oldest_row) {
   pending_.push_back({commit.batch, commit.checksum, rows->second, commit.offsets, commit.time,
                       bytes, commit.operators, std::min(oldest_row, commit.time)});
   pending_bytes_ += bytes;
+}
+
+void OutputQueue::NoteSeen(BatchId batch) {
+  const std::scoped_lock lock(mutex_);
+  seen_through_ = std::max(seen_through_, batch);
+}
+
+bool OutputQueue::HasSeen(BatchId batch) const {
+  const std::scoped_lock lock(mutex_);
+  return std::max(seen_through_, published_through_) >= batch;
+}
+
+bool OutputQueue::IsPast(BatchId batch) const {
+  return HasSeen(batch) && GetBacklog().oldest_batch.value_or(batch.Next()) > batch;
 }
 
 Backlog OutputQueue::GetBacklog() const {
@@ -72,7 +87,8 @@ Result<std::vector<Commit>> UnpublishedCommits(const CheckpointLog& log,
   std::vector<Commit> commits = TRY(
       log.ReadChain(std::max(head->unpublished_from.at(sink), published_through.Next()), *head));
   std::erase_if(commits, [&](const Commit& commit) {
-    return commit.batch <= published_through || !commit.output.contains(sink);
+    return commit.batch <= published_through || !commit.output.contains(sink) ||
+           head->HasUndone(commit.batch);
   });
   return commits;
 }

@@ -43,6 +43,11 @@ class OutputQueue {
 
   /// Queues the sink's rows of a commit, if it has any. Commits come in order.
   void Enqueue(const Commit& commit, Micros oldest_row = kNever);
+  /// All commits up to `batch` have been offered to Enqueue, or need not be.
+  void NoteSeen(BatchId batch);
+  bool HasSeen(BatchId batch) const;
+  /// Whether no row of a batch up to this one is still to be published.
+  bool IsPast(BatchId batch) const;
   Backlog GetBacklog() const;
   /// Counted from the oldest.
   std::optional<BatchOutput> OutputAt(size_t index) const;
@@ -62,10 +67,12 @@ class OutputQueue {
   mutable std::mutex mutex_;
   std::deque<BatchOutput> pending_;
   uint64_t pending_bytes_ = 0;
+  BatchId seen_through_ = kNoBatch;
   BatchId published_through_ = kNoBatch;
 };
 
 /// The commits up to `head` that have rows for a sink, after those that are known to be published.
+/// Those that were rolled back are left out.
 Result<std::vector<Commit>> UnpublishedCommits(const CheckpointLog& log,
                                                const std::optional<Commit>& head,
                                                const std::string& sink, BatchId published_through);

@@ -7,7 +7,9 @@
 #include "common/base/invariant.h"
 #include "common/base/log.h"
 #include "common/base/recent_problems.h"
+#include "common/base/waker.h"
 #include "common/ports/read_ahead.h"
+#include "engine/checkpoint/pinned_points.h"
 #include "engine/checkpoint/topology.h"
 #include "engine/publish/plan_files.h"
 #include "engine/spec/staged_rows.h"
@@ -45,7 +47,11 @@ PlanRunner::PlanRunner(const Parts& parts)
       staging_{&log_.GetStorage(), log_.Root(), "", parts.memory_bytes, parts.spill_folder},
       resumed_(parts.resumed),
       queue_(log_, sink_),
-      queues_{&queue_} {}
+      queues_{&queue_} {
+  staging_.pins = {.writer = graph_.spec->name + "." + sink_,
+                   .check_owner = [&log = log_] { return log.CheckOwner(); }};
+  queue_.NoteSeen(parts.head);
+}
 
 void PlanRunner::FollowOtherShards() {
   for (int shard = 1; shard < log_.GetShard().count; ++shard) {
@@ -78,10 +84,12 @@ Backlog PlanRunner::WholeBacklog() const {
 }
 
 // The oldest first, so that no shard waits behind another's backlog for ever.
-std::vector<PlanRunner::QueuedOutput> PlanRunner::NextOutputs() const {
+std::vector<PlanRunner::QueuedOutput> PlanRunner::NextOutputs(const PinnedPoint* limit) const {
   std::multimap<Micros, std::pair<QueuedOutput, size_t>> firsts;
   const auto offer = [&](const OutputQueue* queue, size_t index) {
-    if (const std::optional<BatchOutput> output = queue->OutputAt(index))
+    const std::optional<BatchOutput> output = queue->OutputAt(index);
+    const int shard = queue->Log().GetShard().index;
+    if (output && (limit == nullptr || output->batch <= limit->batches.at(shard)))
       firsts.emplace(output->time, std::pair(QueuedOutput{queue, *output}, index));
   };
   for (const OutputQueue* queue : queues_) offer(queue, 0);
@@ -93,6 +101,66 @@ std::vector<PlanRunner::QueuedOutput> PlanRunner::NextOutputs() const {
     offer(queued.queue, index + 1);
   }
   return outputs;
+}
+
+// A delivery ends at the first pin that the destination has not reached, so that it can go back to
+// exactly there. The batches are chosen before the pins are read: see pinned_points.h.
+Result<std::vector<PlanRunner::QueuedOutput>> PlanRunner::NextOutputsWithinPins() {
+  constexpr Micros kTimeToEnqueue = 10 * kMillisecond;
+  has_stopped_at_pin_ = false;
+  std::vector<QueuedOutput> outputs = NextOutputs();
+  if (outputs.empty() || !destination_.CanRollBack()) return outputs;
+  std::vector<PinnedPoint>& pins = staging_.pins.points = TRY(ReadPinnedPoints(log_));
+  const auto holds_for_all = [&](const PinnedPoint& pin, auto test) {
+    return std::ranges::all_of(queues_, [&](const OutputQueue* queue) {
+      return (queue->*test)(pin.batches.at(queue->Log().GetShard().index));
+    });
+  };
+  Status polled;
+  for (PinnedPoint& pin : pins) {
+    if (!holds_for_all(pin, &OutputQueue::HasSeen)) polled = PollOtherShards();
+    pin.is_reached = holds_for_all(pin, &OutputQueue::IsPast);
+  }
+  const auto next = std::ranges::find(pins, false, &PinnedPoint::is_reached);
+  if (next == pins.end()) return outputs;
+  has_stopped_at_pin_ = true;
+  outputs = NextOutputs(&*next);
+  if (!outputs.empty()) return outputs;
+  TRY(polled);
+  // The commit thread may be between a record and its queueing.
+  Sleep(kTimeToEnqueue);
+  if (holds_for_all(*next, &OutputQueue::HasSeen)) return outputs;
+  return Failed(
+      "its rows wait for those of the batches up to a pin of {}. If this goes on, remove the pin",
+      log_.Path());
+}
+
+Status PlanRunner::RollBack(const PinnedPoint& pin, std::span<const Commit> restored) {
+  // An open plan is finished and then undone. Its owner may be frozen half way through it.
+  TRY(TakeOver());
+  const auto is_undone = [&](const Marker& marker) {
+    return pin.IsBefore(marker) && marker.batch < restored[marker.shard].batch;
+  };
+  if (is_undone(reached_.marker) || std::ranges::any_of(reached_.others, is_undone)) {
+    std::vector<QueuedOutput> batches;
+    for (const auto& [queue, commit] : std::views::zip(queues_, restored))
+      batches.push_back({queue, {commit.batch, commit.checksum, {}, commit.offsets}});
+    const Delivery markers = TRY(MarkersAfter(batches));
+    TRY(BeginDraft());
+    staging_.pins.points = {pin};
+    Plan plan{last_number_.Next(), log_.OwnEpoch()};
+    plan.delivery = TRY(destination_.PrepareRollback(pin, staging_));
+    plan.delivery.marker = markers.marker;
+    plan.delivery.others = markers.others;
+    CrashPoint("delivery-prepared");
+    TRY(Execute(plan));
+  }
+  TRY(PollOtherShards());
+  while (WholeBacklog().oldest_batch) {
+    needs_maintenance_ = false;
+    TRY(Step());
+  }
+  return DeleteLeftovers();
 }
 
 Status PlanRunner::Step() {
@@ -111,7 +179,7 @@ Status PlanRunner::Step() {
     CrashPoint("compaction-prepared");
   }
   if (!plan_) {
-    const std::vector<QueuedOutput> outputs = NextOutputs();
+    const std::vector<QueuedOutput> outputs = TRY(NextOutputsWithinPins());
     if (outputs.empty()) return {};
     plan_ = TRY(Draft(outputs));
     CrashPoint("delivery-prepared");
@@ -218,6 +286,9 @@ Status PlanRunner::BeginDraft() {
 
 // Drafts a compaction, which repeats the last marker. If none is due, it deletes what has expired.
 Result<std::optional<Plan>> PlanRunner::DraftMaintenance() {
+  // Savepoints go when their pins have. Those of an earlier run are known only from the pins.
+  if (destination_.CanRollBack() && (!staging_.pins.points.empty() || drafts_ == 0))
+    staging_.pins.points = TRY(ReadPinnedPoints(log_));
   TRY(BeginDraft());
   Result<std::optional<Delivery>> compaction =
       destination_.PrepareCompaction(reached_.marker, staging_);

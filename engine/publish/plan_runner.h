@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,8 @@ class PlanRunner {
     size_t memory_bytes;
     std::string spill_folder;
     ResumePoint resumed;
+    /// The caller queues what is unpublished up to this batch, before the first step.
+    BatchId head = kNoBatch;
   };
 
   explicit PlanRunner(const Parts& parts);
@@ -42,7 +45,9 @@ class PlanRunner {
   Backlog WholeBacklog() const;
 
   /// Whether Step has work that should not wait for the destination's interval.
-  bool HasUnfinishedWork() const { return !has_fenced_ || plan_.has_value() || needs_maintenance_; }
+  bool HasUnfinishedWork() const {
+    return !has_fenced_ || plan_.has_value() || needs_maintenance_ || has_stopped_at_pin_;
+  }
   /// Whether no plan, of this owner or an earlier one, can still change the destination.
   bool IsBetweenPlans() const { return has_fenced_ && !plan_; }
   CompactionPhase Compaction() const { return destination_.Compaction(); }
@@ -56,6 +61,9 @@ class PlanRunner {
   /// earlier owner's plan instead, and shuts that owner out. Errors: kFenced, and those of storage
   /// and destination.
   Status Step();
+  /// In place of Step, for a destination that can roll back: leaves it with exactly the rows up to
+  /// `pin`. `restored` has each shard's batch that brought the pin's state back.
+  Status RollBack(const PinnedPoint& pin, std::span<const Commit> restored);
 
  private:
   struct QueuedOutput {
@@ -75,7 +83,9 @@ class PlanRunner {
   Status Execute(const Plan& plan);
   Status Finish(const Plan& plan);
   Status DeleteLeftovers();
-  std::vector<QueuedOutput> NextOutputs() const;
+  /// Up to `limit`, unless that is null.
+  std::vector<QueuedOutput> NextOutputs(const PinnedPoint* limit = nullptr) const;
+  Result<std::vector<QueuedOutput>> NextOutputsWithinPins();
 
   const CheckpointLog& log_;
   Destination& destination_;
@@ -95,6 +105,8 @@ class PlanRunner {
 
   bool has_fenced_ = false;
   bool needs_maintenance_ = false;
+  /// The last delivery has ended at a pin, and the rows after it are just as due.
+  bool has_stopped_at_pin_ = false;
   /// The last plan was refused for a row. A first refusal is no failure, since a new draft may
   /// pass.
   bool was_refused_ = false;

@@ -16,6 +16,7 @@ Status ShardFeed::CatchUp() {
     seen_ = commit.batch;
   }
   seen_ = head->batch;
+  queue_.NoteSeen(seen_);
   return {};
 }
 

@@ -5,6 +5,7 @@
 
 #include "common/base/crash_points.h"
 #include "common/base/invariant.h"
+#include "engine/checkpoint/store_commit.h"
 
 namespace tailrace {
 
@@ -161,11 +162,8 @@ Status Committer::WriteMetadata(const Progress& progress, CommitRecord& record) 
     CrashPoint("offsets-written");
   }
   if (wanted_topology_ != topology_) {
-    record.operators =
-        TRY(CreateRecord(log.GetStorage(), log.Root(), log.AttemptPath("operators", record.batch),
-                         wanted_topology_));
+    TRY(WriteTopology(log, wanted_topology_, record));
     topology_ = wanted_topology_;
-    CrashPoint("operators-written");
   }
   return {};
 }

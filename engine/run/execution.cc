@@ -5,11 +5,15 @@
 #include "common/base/log.h"
 #include "common/base/periodic.h"
 #include "common/ports/sync_target.h"
+#include "engine/checkpoint/rollback_requests.h"
 #include "engine/checkpoint/state_folders.h"
 #include "engine/checkpoint/topology.h"
+#include "engine/erase/erasure.h"
+#include "engine/erase/erasure_requests.h"
 #include "engine/graph/sharding.h"
 #include "engine/publish/plan_files.h"
 #include "engine/run/backpressure_sampler.h"
+#include "engine/run/rollback.h"
 #include "engine/run/seed.h"
 #include "engine/spec/memory_plan.h"
 
@@ -60,6 +64,24 @@ Result<Recovery> PlanTrial(const PipelineParts& parts, const RunOptions& options
   }
 }
 
+// Returns the batch to restore.
+Result<Commit> TakeCheckpoint(const PipelineParts& parts, const RunOptions& options,
+                              RunControl& control, CheckpointLog& log) {
+  // After a restart it takes over from itself, unless another daemon has meanwhile.
+  const bool is_owner = log.OwnEpoch() != kNoEpoch;
+  if (is_owner) TRY(log.CheckOwner());
+  const Commit head =
+      TRY(At("checkpoint", log.Acquire(options.take_over || is_owner, parts.clock.Now())));
+  // A rollback that is requested after this look fences us.
+  if (TRY(UnfinishedRollback(log)))
+    return Failed("a rollback of the checkpoint {} has just begun. Start again", log.Path());
+  TRY(FenceDestinations(parts, log));
+  if (TRY(ErasureRequests(log).PendingIds()).empty()) return head;
+  control.SetPhase(RunPhase::kRestoring);
+  return At("an erasure is unfinished", EraseRequested(log, head, *parts.graph.spec,
+                                                       parts.clock.Now(), control.restored_bytes));
+}
+
 void Announce(const PipelineParts& parts, const Recovery& recovery) {
   for (const std::string& warning : recovery.warnings) log::Warn("{}", warning);
   Metrics& metrics = parts.metrics;
@@ -85,6 +107,8 @@ Result<std::unique_ptr<Execution>> Execution::Open(const PipelineParts& parts,
                                                    const RunOptions& options, RunControl& control,
                                                    CheckpointLog& log) {
   TRY(Connect(parts));
+  TRY(SettleRollback(parts, log, options.take_over, control));
+  if (control.stop_requested) return nullptr;
   // Checked before the fence as well, so that a wrong pipeline neither writes to the checkpoint nor
   // ends the daemon that it was to replace. A file may vanish under that daemon's clean-up.
   const Result<Recovery> trial = PlanTrial(parts, options, log);
@@ -93,12 +117,7 @@ Result<std::unique_ptr<Execution>> Execution::Open(const PipelineParts& parts,
   }
   if (control.stop_requested) return nullptr;
 
-  // After a restart it takes over from itself, unless another daemon has meanwhile.
-  const bool is_owner = log.OwnEpoch() != kNoEpoch;
-  if (is_owner) TRY(log.CheckOwner());
-  Commit head =
-      TRY(At("checkpoint", log.Acquire(options.take_over || is_owner, parts.clock.Now())));
-  TRY(FenceDestinations(parts, log));
+  Commit head = TRY(TakeCheckpoint(parts, options, control, log));
   Recovery recovery = TRY(PlanRecovery(parts, options, log, head));
   Announce(parts, recovery);
   // An earlier run may have ended between dropping a sink and deleting its rows.
@@ -141,7 +160,7 @@ Status Execution::Wire(const CheckpointLog& log, const Commit& head, const Recov
       {graph, parts_.sources, parts_.sinks, local_.GetStore(), parts_.metrics, parts_.clock,
        control_.commit_thread, log.Id(), log.OwnEpoch(), control_.stop_requested, local_.Folder()},
       {recovery.wanted.progress, layouts_, options_.mode != RunMode::kContinuous, resumed}));
-  TRY(StartPublishers(log, recovery));
+  TRY(StartPublishers(log, head, recovery));
   OffsetsWriter offsets(log.GetStorage(), log.Root());
   if (head.offsets) TRY(offsets.ContinueFrom(*head.offsets));
   committer_ = std::make_unique<Committer>(
@@ -158,7 +177,8 @@ Status Execution::Wire(const CheckpointLog& log, const Commit& head, const Recov
   return {};
 }
 
-Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& recovery) {
+Status Execution::StartPublishers(const CheckpointLog& log, const Commit& head,
+                                  const Recovery& recovery) {
   const auto on_fenced = [&control = flow_->Control()](Error error) {
     control.Fail(std::move(error));
   };
@@ -190,7 +210,8 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Recovery& reco
                                   node,
                                   SinkMemory(parts_),
                                   local_.Folder(),
-                                  recovery.ResumePointOf(node.spec->name)};
+                                  recovery.ResumePointOf(node.spec->name),
+                                  head.batch};
     const bool is_new = !recovery.stored.topology.destinations.contains(node.spec->name);
     publishers_[sink] = std::make_unique<Publisher>(
         Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit,

@@ -30,7 +30,7 @@ class Execution {
  private:
   Execution(const PipelineParts& parts, RunOptions options, RunControl& control, LocalState local);
   Status Wire(const CheckpointLog& log, const Commit& head, const Recovery& recovery);
-  Status StartPublishers(const CheckpointLog& log, const Recovery& recovery);
+  Status StartPublishers(const CheckpointLog& log, const Commit& head, const Recovery& recovery);
   Status FinishPublishers(bool may_commit);
   void LogSummary(Micros took) const;
 

@@ -6,6 +6,7 @@
 #include "common/base/redaction.h"
 #include "engine/checkpoint/history.h"
 #include "engine/checkpoint/topology.h"
+#include "engine/erase/erasure_requests.h"
 #include "engine/publish/marker_check.h"
 #include "engine/publish/output_queue.h"
 #include "engine/publish/plan_files.h"
@@ -93,6 +94,10 @@ Result<BatchMetadata> FollowOrigin(const RunOptions& options, const CheckpointLo
                    other.Path(), other.GetShard().count);
   }
   TRY(CheckNamesAllShards(other, options.from_batch));
+  if (!TRY(ErasureRequests(other).PendingIds()).empty()) {
+    return Invalid("{} is in the middle of an erasure. Finish that first, with `tailrace erase`",
+                   other.Path());
+  }
   Commit commit = TRY(FindBatch(other, options.from_batch));
   BatchMetadata metadata = TRY(ReadMetadata(other, commit));
   for (const std::string& sink : TRY(SinksWithRowsWaiting(other, commit, metadata.topology))) {

@@ -5,8 +5,7 @@
 #include "common/base/crash_points.h"
 #include "common/base/log.h"
 #include "engine/checkpoint/local_state.h"
-#include "engine/checkpoint/offsets_files.h"
-#include "engine/checkpoint/snapshotter.h"
+#include "engine/checkpoint/store_commit.h"
 #include "engine/checkpoint/topology.h"
 #include "engine/flow/dataflow.h"
 #include "engine/spec/memory_plan.h"
@@ -81,24 +80,6 @@ Status LoadInitialState(const PipelineParts& parts, size_t op, const CheckpointL
   return {};
 }
 
-Result<Commit> CommitStore(const CheckpointLog& log, const Commit& head, CommitRecord record,
-                           const BatchMetadata& metadata, Store& store) {
-  Storage& storage = log.GetStorage();
-  record.snapshot =
-      TRY(WriteSnapshot(log, store, TRY(store.HoldFiles()), record.batch, head.snapshot)).ref;
-  record.offsets = TRY(OffsetsWriter(storage, log.Root())
-                           .Write(log.AttemptPath("offsets", record.batch), metadata.progress,
-                                  record.written_bytes));
-  CrashPoint("offsets-written");
-  record.operators = TRY(CreateRecord(
-      storage, log.Root(), log.AttemptPath("operators", record.batch), metadata.topology));
-  CrashPoint("operators-written");
-  Commit commit = TRY(log.Append(record));
-  TRY(store.Apply({}, {commit.batch, commit.checksum}));
-  CrashPoint("seed-committed");
-  return commit;
-}
-
 }  // namespace
 
 bool NeedsSeed(const Graph& graph, const Recovery& recovery) {
@@ -118,7 +99,7 @@ Result<std::optional<Commit>> Seed(const PipelineParts& parts, const CheckpointL
   Store& store = local.GetStore();
   TRY(store.Apply(std::array<std::string_view, 1>{recovery.wanted.drops}, Uncommitted()));
 
-  const CommitRecord record = log.Successor(head, parts.clock.Now());
+  CommitRecord record = log.Successor(head, parts.clock.Now());
   BatchMetadata metadata = static_cast<const BatchMetadata&>(recovery.wanted);
   for (size_t op = 0; op < parts.graph.operators.size() && !control.stop_requested; ++op) {
     const OperatorNode& node = parts.graph.operators[op];
@@ -128,7 +109,10 @@ Result<std::optional<Commit>> Seed(const PipelineParts& parts, const CheckpointL
       metadata.topology.operators.at(node.spec->name).seeded_in = record.batch;
   }
   if (control.stop_requested) return std::nullopt;
-  return TRY(CommitStore(log, head, record, metadata, store));
+  TRY(WriteTopology(log, metadata.topology, record));
+  Commit commit = TRY(CommitStore(log, std::move(record), metadata.progress, store));
+  CrashPoint("seed-committed");
+  return commit;
 }
 
 }  // namespace tailrace

@@ -53,7 +53,8 @@ void DecodeField(std::string_view property, std::string_view field, int64_t vers
 
 bool IsProgressProperty(std::string_view name) {
   return name.starts_with(kMarkerPrefix) || name.starts_with(kDeliveryProperty) ||
-         name.starts_with(kCompactionProperty) || name == kDigestProperty;
+         name.starts_with(kCompactionProperty) || name.starts_with(kRowCountPrefix) ||
+         name == kDigestProperty;
 }
 
 // Unchanged numbers are written again, so that a table that expires old actions never leaves part

@@ -5,6 +5,7 @@
 #include "common/row/portable_name.h"
 #include "common/row/row_converter.h"
 #include "connectors/lake/keyed/keyed_compaction.h"
+#include "connectors/lake/keyed/keyed_rollback.h"
 #include "connectors/lake/keyed/keyed_rules.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/keyed_properties.h"
@@ -48,8 +49,10 @@ class KeyedSink : public Destination {
       : options_(std::move(options)),
         input_(std::move(input)),
         columns_(std::move(columns)),
+        storage_(storage),
         table_(storage, options_, columns_.Layout()),
         cleaner_(storage, table_, options_.settings.retention),
+        savepoints_(storage, table_),
         rows_(storage, table_),
         rules_(options_, table_, rows_),
         committer_(storage, table_, cleaner_, &rules_) {}
@@ -97,6 +100,7 @@ class KeyedSink : public Destination {
   Result<Delivery> Prepare(const RowScan& changes, const Marker& marker,
                            const Staging& staging) override {
     TRY(Refresh());
+    TRY(savepoints_.TakeDue(staging.pins));
     const bool copies = options_.write_mode == WriteMode::kCopyOnWrite;
     SortedWriter writer(TRY(table_.LayoutToWrite()), copies, staging, options_.target_file_bytes);
     const RowIds deleted = TRY(AddChanges(changes, writer));
@@ -117,6 +121,7 @@ class KeyedSink : public Destination {
   Result<std::optional<Delivery>> PrepareCompaction(const Marker& marker,
                                                     const Staging& staging) override {
     TRY(Refresh());
+    TRY(savepoints_.DropUnpinned(staging.pins));
     const std::vector<KeyedFile> files = TRY(DescribeFiles());
     if (!compaction_) TRY(StartCompaction(files, staging));
     if (!compaction_ || (!compaction_->IsReady() && !MustAwaitCompaction(files)))
@@ -145,7 +150,32 @@ class KeyedSink : public Destination {
     return cleaner_.DeleteExpired(check_owner);
   }
 
+  bool CanRollBack() const override { return true; }
+
+  Result<std::vector<std::string>> CheckRollback(const std::string& writer,
+                                                 const PinnedPoint& pin) override {
+    TRY(PlanRollback(writer, pin));
+    return {};
+  }
+
+  Result<Delivery> PrepareRollback(const PinnedPoint& pin, const Staging& staging) override {
+    TRY(Refresh());
+    TRY(savepoints_.TakeDue(staging.pins));
+    KeyedRollback rollback = TRY(PlanRollback(staging.pins.writer, pin));
+    SortedWriter writer(TRY(table_.LayoutWith({})), true, staging, options_.target_file_bytes);
+    for (const DataFile& file : rollback.copied) TRY(writer.AddFile(file));
+    Delivery delivery{.replaces = std::move(rollback.removed), .is_rollback = true};
+    delivery.deletes = TRY(StageDeletes({}, staging));
+    delivery.files = TRY(writer.Finish(TRY(ChooseInstants(delivery))));
+    return delivery;
+  }
+
  private:
+  Result<KeyedRollback> PlanRollback(const std::string& writer, const PinnedPoint& pin) const {
+    const std::optional<Savepoint> savepoint = TRY(savepoints_.For(writer, pin));
+    return savepoint ? PlanKeyedRollback(storage_, table_, *savepoint) : KeyedRollback();
+  }
+
   // No plan is drafted for a table that another engine has written to. So the rows that wait can
   // still go to a new path. A compaction under way is given up too, or it would be offered for
   // ever.
@@ -246,8 +276,10 @@ class KeyedSink : public Destination {
   std::vector<size_t> folder_key_fields_;
   std::optional<size_t> order_field_;
   SinkColumns columns_;
+  Storage& storage_;
   SinkTable table_;
   ReplacedFileCleaner cleaner_;
+  Savepoints savepoints_;
   LiveRows rows_;
   KeyedRules rules_;
   DeliveryCommitter committer_;

@@ -37,6 +37,8 @@ constexpr std::string_view kMarkerPrefix = "tailrace.marker.";
 constexpr const char* kDeliveryProperty = "tailrace.delivery";
 /// The same for compactions. They advance no marker, so this shows whether one was committed.
 constexpr const char* kCompactionProperty = "tailrace.compaction";
+/// Followed by `PIPELINE.SINK`: how many rows that sink has appended, less those rolled back.
+constexpr std::string_view kRowCountPrefix = "tailrace.rows.";
 /// In a keyed table: a number that follows from its files and from the sink that left them so. It
 /// shows whether anyone else has changed them since.
 constexpr const char* kDigestProperty = "tailrace.digest";

@@ -31,7 +31,11 @@ std::map<std::string, Delivery> SplitByTable(const Delivery& whole) {
   const auto part_of = [&](std::string& path) -> Delivery& {
     const std::string folder = path.substr(0, path.find('/'));
     path.erase(0, folder.size() + 1);
-    return parts.try_emplace(folder, Delivery{.marker = whole.marker, .others = whole.others})
+    return parts
+        .try_emplace(folder, Delivery{.marker = whole.marker,
+                                      .others = whole.others,
+                                      .instant = whole.instant,
+                                      .is_rollback = whole.is_rollback})
         .first->second;
   };
   for (DeliveryFile file : whole.files) {
@@ -140,7 +144,36 @@ class RoutedSink : public Destination {
     return {};
   }
 
+  bool CanRollBack() const override { return true; }
+
+  Result<std::vector<std::string>> CheckRollback(const std::string& writer,
+                                                 const PinnedPoint& pin) override {
+    std::vector<std::string> notes;
+    for (const auto& entry : routes_.Commits()) {
+      const std::unique_ptr<Destination> table = TRY(OpenTable(entry.first));
+      TRY(table->Inspect());
+      std::ranges::move(TRY(table->CheckRollback(writer, pin)), std::back_inserter(notes));
+    }
+    return notes;
+  }
+
+  Result<Delivery> PrepareRollback(const PinnedPoint& pin, const Staging& staging) override {
+    Delivery delivery{.is_rollback = true};
+    for (const auto& entry : routes_.Commits()) {
+      Delivery part = TRY(TRY(TableAt(entry.first))->PrepareRollback(pin, staging));
+      delivery.instant = std::max(delivery.instant, part.instant);
+      MoveInto(entry.first, std::move(part), delivery);
+    }
+    return delivery;
+  }
+
  private:
+  Result<std::unique_ptr<Destination>> OpenTable(const std::string& folder) const {
+    TableOptions options = parts_.options;
+    options.path = routes_.Parent() + "/" + folder;
+    return MakeTableSink(options, parts_.schema, parts_.storage);
+  }
+
   bool IsOwn(const Marker& marker) const {
     return marker.pipeline == parts_.writer.pipeline && marker.sink == parts_.writer.sink;
   }
@@ -164,9 +197,7 @@ class RoutedSink : public Destination {
 
   Result<Destination*> TableAt(const std::string& folder) {
     if (const auto found = tables_.find(folder); found != tables_.end()) return found->second.get();
-    TableOptions options = parts_.options;
-    options.path = routes_.Parent() + "/" + folder;
-    std::unique_ptr<Destination> table = TRY(MakeTableSink(options, parts_.schema, parts_.storage));
+    std::unique_ptr<Destination> table = TRY(OpenTable(folder));
     const std::vector<Marker> markers = TRY(table->Inspect());
     if (!markers.empty() && !parts_.writer.appends &&
         std::ranges::none_of(markers, std::bind_front(&RoutedSink::IsOwn, this))) {

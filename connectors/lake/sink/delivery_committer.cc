@@ -87,14 +87,28 @@ Result<bool> DeliveryCommitter::TryCommit(const Delivery& delivery, const Stagin
     if (!state.files.contains(table_.PathOf(file.path)))
       commit.added.push_back(TRY(Publish(file, staging, layout, has_table_ids)));
   }
-  if (rules_ == nullptr && commit.added.empty()) return true;
-  if (rules_ != nullptr) TRY(rules_->Complete(delivery, staging, commit));
+  if (rules_ == nullptr && commit.added.empty() && !delivery.is_rollback) return true;
+  TRY(rules_ != nullptr ? rules_->Complete(delivery, staging, commit)
+                        : AddRowCount(delivery, commit));
   if (adds_columns && table_.Format() != TableFormat::kIceberg)
     commit.properties[kFieldIdsProperty] = EncodeFieldIds(layout.columns);
   // A format that a sink commits to is no longer the target of a sync.
   commit.properties[kSyncProperty] = "";
   TRY(table_.Writer().Commit(layout, commit));
   return false;
+}
+
+// By this count, a rollback can tell that all of the sink's later rows are still in its own files.
+Status DeliveryCommitter::AddRowCount(const Delivery& delivery, TableCommit& commit) const {
+  if (delivery.IsCompaction()) return {};
+  std::vector<std::string> removed = delivery.replaces;
+  std::erase_if(removed, [&](const std::string& relative) {
+    return !table_.State().files.contains(table_.PathOf(relative));
+  });
+  int64_t added = -TRY(table_.CountRows(removed));
+  for (const DeliveryFile& file : delivery.files) added += file.rows;
+  commit.properties.merge(RowCountAfter(table_.State(), delivery, added));
+  return {};
 }
 
 // A commit's columns come from its files and not from the sink, since an earlier version of the
@@ -130,8 +144,8 @@ Result<bool> DeliveryCommitter::AddRemovals(const Delivery& delivery, const std:
   const auto& files = table_.State().files;
   for (const std::string& relative : delivery.replaces) {
     const auto file = files.find(table_.PathOf(relative));
-    const bool is_there =
-        file != files.end() && (rules_ != nullptr || file->second.deleted.Empty());
+    const bool is_there = file != files.end() && (rules_ != nullptr || delivery.is_rollback ||
+                                                  file->second.deleted.Empty());
     if (!is_there && commit.is_rewrite) return false;
     if (is_there) commit.removed.push_back(file->first);
   }

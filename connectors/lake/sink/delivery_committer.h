@@ -38,6 +38,7 @@ class DeliveryCommitter {
   /// Returns true if nothing was left to do, and false after a commit that has yet to be seen.
   Result<bool> TryCommit(const Delivery& delivery, const Staging& staging);
   Status CheckOnlyHudiWriter(const Delivery& delivery);
+  Status AddRowCount(const Delivery& delivery, TableCommit& commit) const;
   Result<Columns> ColumnsOf(const Delivery& delivery, const Staging& staging) const;
   Result<bool> AddRemovals(const Delivery& delivery, const std::string& instant,
                            TableCommit& commit);

@@ -10,6 +10,7 @@
 #include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/table_folders.h"
 #include "connectors/lake/sink/retired_record.h"
+#include "connectors/lake/sink/savepoints.h"
 
 namespace tailrace::lake {
 namespace {
@@ -46,6 +47,12 @@ Status ReplacedFileCleaner::RefreshFormats() {
     TRY(other->Reader().Refresh());
     kept_.push_back(TRY(other->Reader().Kept()));
   }
+  saved_.files.clear();
+  if (!IsKeyed(table_.State())) return {};
+  for (const Savepoint& savepoint : TRY(Savepoints(storage_, table_).All())) {
+    for (const auto& entry : savepoint.files) saved_.files.insert(table_.PathOf(entry.first));
+  }
+  kept_.push_back(&saved_);
   return {};
 }
 

@@ -34,9 +34,12 @@ class ReplacedFileCleaner {
   std::string folder_;
   /// No record is older than this. Empty until the records have been listed.
   std::string oldest_;
-  /// Of each format, as of the last RefreshFormats.
+  /// What the table's savepoints keep.
+  KeptHistory saved_;
+  /// That and each format's, as of the last RefreshFormats.
   std::vector<const KeptHistory*> kept_;
-  /// The records that wait for a tag or a branch to go, each with one file that it holds.
+  /// The records that wait for a tag, a branch or a savepoint to go, each with one file that it
+  /// holds.
   std::map<std::string, std::string> pinned_;
 };
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "common/base/crash_points.h"
+#include "common/ports/read_ahead.h"
 #include "connectors/lake/model/data_files.h"
 #include "connectors/lake/model/instants.h"
 #include "connectors/lake/model/keyed_properties.h"
@@ -144,6 +145,14 @@ Result<bool> SinkTable::IsHudiFarBehind() const {
       lacked.insert(std::move(instant));
   }
   return lacked.size() > kMostInstantsHudiLacks;
+}
+
+Result<int64_t> SinkTable::CountRows(std::span<const std::string> files) const {
+  ReadAhead<Footer> footers(storage_.TraitsAt(Path()), files.size(),
+                            [&](size_t i) { return ReadFooter(storage_, PathOf(files[i])); });
+  int64_t rows = 0;
+  for (size_t i = 0; i < files.size(); ++i) rows += TRY(footers.Next()).rows;
+  return rows;
 }
 
 // If another format has rows that the table's own lacks, deciding commits here would drop them.

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "connectors/lake/table.h"
@@ -49,6 +50,8 @@ class SinkTable {
   /// Whether compaction should wait for the Hudi target. Hudi's readers list every file in the
   /// folders, so a compaction would only slow them down until that target has caught up.
   Result<bool> IsHudiFarBehind() const;
+  /// The rows in these files, which are relative to the table, deleted ones included.
+  Result<int64_t> CountRows(std::span<const std::string> files) const;
 
  private:
   Status CheckKey() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/invariant.h"
+#include "common/row/text_values.h"
 #include "connectors/lake/model/data_files.h"
 
 namespace tailrace::lake {
@@ -47,6 +48,16 @@ Properties ProgressOf(const TableState& table, const Delivery& delivery,
   Invariant(!markers.empty(), "new rows are committed with a marker");
   for (const auto& [name, marker] : markers) properties[name] = EncodeMarker(marker);
   return properties;
+}
+
+int64_t RowCountOf(const TableState& table, const std::string& writer) {
+  return ParseInteger(table.Property(std::string(kRowCountPrefix) + writer)).value_or(0);
+}
+
+Properties RowCountAfter(const TableState& table, const Delivery& delivery, int64_t added) {
+  const std::string writer = SinkOf(delivery);
+  return {{std::string(kRowCountPrefix) + writer,
+           std::to_string(std::max<int64_t>(RowCountOf(table, writer) + added, 0))}};
 }
 
 // The files cannot decide this, since another engine may have rewritten them.

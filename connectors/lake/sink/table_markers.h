@@ -15,6 +15,11 @@ namespace tailrace::lake {
 Properties ProgressOf(const TableState& table, const Delivery& delivery,
                       const std::string& instant);
 
+/// How many rows the sink `writer`, which is `PIPELINE.SINK`, has appended and not rolled back.
+int64_t RowCountOf(const TableState& table, const std::string& writer);
+/// The property that records that count, once a delivery has added so many.
+Properties RowCountAfter(const TableState& table, const Delivery& delivery, int64_t added);
+
 /// True if the table already has this delivery or compaction.
 Result<bool> HasDelivery(const TableState& table, std::string_view location,
                          const Delivery& delivery, const std::string& instant);

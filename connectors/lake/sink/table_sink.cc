@@ -1,8 +1,10 @@
 #include "connectors/lake/sink/table_sink.h"
 
+#include "common/base/log.h"
 #include "common/row/portable_name.h"
 #include "common/row/row_converter.h"
 #include "connectors/lake/model/paths.h"
+#include "connectors/lake/sink/append_rollback.h"
 #include "connectors/lake/sink/compaction.h"
 #include "connectors/lake/sink/delivery_committer.h"
 #include "connectors/lake/sink/partitioned_writer.h"
@@ -22,6 +24,7 @@ class TableSink : public Destination {
         storage_(storage),
         table_(storage, options_, columns_.Layout()),
         cleaner_(storage, table_, options_.settings.retention),
+        savepoints_(storage, table_),
         committer_(storage, table_, cleaner_) {}
 
   std::string Location() const override { return table_.Location(); }
@@ -40,6 +43,7 @@ class TableSink : public Destination {
   Result<Delivery> Prepare(const RowScan& rows, const Marker& marker,
                            const Staging& staging) override {
     TRY(table_.Refresh());
+    TRY(savepoints_.TakeDue(staging.pins));
     const TableLayout layout = TRY(table_.LayoutToWrite());
     const bool converts = RowSchemaOf(layout.columns) != columns_.Written();
     const RowConverter converter =
@@ -52,14 +56,15 @@ class TableSink : public Destination {
       return writer.Add(converts ? converter.Convert(row, converted) : row);
     }));
     std::vector<DeliveryFile> files = TRY(writer.Finish());
+    TagFiles(staging.pins.writer, files);
     return Delivery{marker, std::move(files)};
   }
 
   Result<std::optional<Delivery>> PrepareCompaction(const Marker& marker,
                                                     const Staging& staging) override {
     TRY(table_.Refresh());
-    const auto chosen =
-        ChooseCompaction(table_.State(), static_cast<int64_t>(options_.target_file_bytes));
+    TRY(savepoints_.DropUnpinned(staging.pins));
+    const auto chosen = TRY(ChooseFilesToMerge(staging.pins.writer));
     if (chosen.files.empty() || TRY(table_.IsHudiFarBehind())) return std::nullopt;
     TableLayout layout = TRY(table_.LayoutWith({}));
     std::ranges::copy(layout.lineage_columns, std::back_inserter(layout.columns));
@@ -73,6 +78,7 @@ class TableSink : public Destination {
       TRY(MoveRows(storage_, layout, file, std::bind_front(&PartitionedWriter::Add, &writer)));
     }
     delivery.files = TRY(writer.Finish());
+    TagFiles(staging.pins.writer, delivery.files);
     return delivery.files.empty() ? std::nullopt : std::optional(std::move(delivery));
   }
 
@@ -87,12 +93,49 @@ class TableSink : public Destination {
     return cleaner_.DeleteExpired(check_owner);
   }
 
+  bool CanRollBack() const override { return true; }
+
+  Result<std::vector<std::string>> CheckRollback(const std::string& writer,
+                                                 const PinnedPoint& pin) override {
+    const std::optional<Savepoint> savepoint = TRY(savepoints_.For(writer, pin));
+    if (!savepoint) return {};
+    return CheckAppendRollback(table_, writer, *savepoint);
+  }
+
+  // The rollback is decided by now. If the table has changed since it was checked, what can still
+  // be removed is, since a refusal would keep the pipeline from ever running again.
+  Result<Delivery> PrepareRollback(const PinnedPoint& pin, const Staging& staging) override {
+    TRY(table_.Refresh());
+    TRY(savepoints_.TakeDue(staging.pins));
+    const auto checked = CheckRollback(staging.pins.writer, pin);
+    if (!FailedWith(checked, ErrorKind::kInvalid)) TRY(checked);
+    if (!checked) log::Warn("rows from after the pin may stay: {}", checked.error().message);
+    Delivery delivery{.instant = table_.NextInstant(TRY(cleaner_.LastRecorded())),
+                      .is_rollback = true};
+    const Result<std::optional<Savepoint>> found = savepoints_.For(staging.pins.writer, pin);
+    if (FailedWith(found, ErrorKind::kInvalid)) return delivery;
+    if (const std::optional<Savepoint> savepoint = TRY(found))
+      delivery.replaces = FilesAfter(table_, *savepoint);
+    return delivery;
+  }
+
  private:
+  // The savepoints are read only if there is something to merge.
+  Result<lake::Compaction> ChooseFilesToMerge(const std::string& writer) const {
+    const auto target_bytes = static_cast<int64_t>(options_.target_file_bytes);
+    lake::Compaction chosen = ChooseCompaction(table_.State(), target_bytes);
+    if (chosen.files.empty()) return chosen;
+    const std::vector<Savepoint> savepoints = TRY(savepoints_.All());
+    if (savepoints.empty()) return chosen;
+    return ChooseCompaction(MergeableFiles(table_.State(), writer, savepoints), target_bytes);
+  }
+
   TableOptions options_;
   SinkColumns columns_;
   Storage& storage_;
   SinkTable table_;
   ReplacedFileCleaner cleaner_;
+  Savepoints savepoints_;
   DeliveryCommitter committer_;
 };
 
