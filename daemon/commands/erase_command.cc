@@ -2,8 +2,8 @@
 
 #include <fmt/ranges.h>
 
-#include "common/base/waker.h"
 #include "common/base/random.h"
+#include "common/base/waker.h"
 #include "connectors/storage/any_storage.h"
 #include "daemon/commands/commands.h"
 #include "daemon/runtime/learned_store.h"

@@ -82,7 +82,10 @@ Status RemoveLocalState(const CheckpointLog& log, const std::string& state_dir) 
       lock = TRY(std::move(taken));
     }
     std::error_code error;
-    fs::remove_all(folder, error);
+    // Two shards of a daemon may both be at it, and one then misses what the other has removed.
+    do {
+      fs::remove_all(folder, error);
+    } while (error == std::errc::no_such_file_or_directory && fs::exists(folder, error));
     if (error)
       return Failed("cannot remove {}: {}. Remove it by hand", folder.string(), error.message());
   }

@@ -32,6 +32,26 @@ Status CheckHasPinnedSinks(const PipelineSpec& spec, const Topology& pinned) {
   return {};
 }
 
+// Rows are removed only if their records are still there. A topic tells when it is started, but a
+// folder does not miss a file that came after the pin.
+Status CheckCanReadAgain(Source& source, const SourceProgress& pinned,
+                         const SourceProgress& reached) {
+  const auto readers =
+      TRY(source.Start({pinned.partitions, 1, true, kTrialSourceBytes, [](size_t) {}}));
+  if (!source.CountsBytes()) return {};
+  std::map<std::string, int64_t> reachable;
+  for (const Partition* file : source.Partitions())
+    reachable[file->name] = file->phase == PartitionPhase::kBehind ? INT64_MAX : file->offset;
+  for (const PartitionProgress& file : reached.partitions) {
+    if (file.offset <= reachable[file.name]) continue;
+    return Invalid(
+        "the file {} was read since then, and is gone. Put it back, or put an empty file in its "
+        "place to give up its rows",
+        file.name);
+  }
+  return {};
+}
+
 Result<std::vector<std::string>> CheckTables(const PipelineParts& parts, const PinnedPoint& pin) {
   std::vector<std::string> notes;
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
@@ -146,19 +166,21 @@ Result<std::vector<std::string>> CheckRollback(const PipelineParts& parts, const
   for (size_t i = 0; i < parts.sources.size(); ++i)
     TRY(At("source " + spec.sources[i].name, parts.sources[i]->Connect()));
   const Recovery recovery = TRY(PlanRecovery(parts, {}, log, pinned));
-  const Topology latest = TRY(log.ReadTopology(TRY(log.ReadHead()).value_or(pinned)));
+  const Commit head = TRY(log.ReadHead()).value_or(pinned);
+  const Topology latest = TRY(log.ReadTopology(head));
   if (latest.resumed != topology.resumed || recovery.wanted.topology.resumed != topology.resumed) {
     return Invalid(
         "a sink has gone on from another checkpoint's marker since the pin, so the checkpoint {} "
         "does not know its rows. Choose a later pin",
         log.Path());
   }
-  // Rows are removed only if their records can be read again.
+  const Progress reached = TRY(log.ReadProgress(head));
   for (size_t i = 0; i < parts.sources.size(); ++i) {
     const std::string& name = spec.sources[i].name;
-    TRY(At("source " + name,
-           parts.sources[i]->Start({recovery.wanted.progress.sources.at(name).partitions, 1, true,
-                                    kTrialSourceBytes, [](size_t) {}})));
+    const auto read = reached.sources.find(name);
+    TRY(At(fmt::format("source {} cannot be read again from the pin", name),
+           CheckCanReadAgain(*parts.sources[i], recovery.wanted.progress.sources.at(name),
+                             read == reached.sources.end() ? SourceProgress() : read->second)));
   }
   return CheckTables(parts, pin);
 }

@@ -14,6 +14,7 @@ from tests.compatibility.fixture import FIXED_PREFIX, opened, script_of
 from tests.compatibility.release import RELEASES, unpack
 from tests.compatibility.stand_in import misspelling
 from tests.compatibility.traces import HOST, foreign_traces, traces_in
+from tests.support.byte_search import forms_of
 from tests.support.paths import BUILD
 
 FIRST = RELEASES[0]
@@ -48,6 +49,28 @@ def unpacked(release, tmp_path):
 def test_it_goes_on_with_each_row_once(open_fixture, release, name):
     with open_fixture(release, name) as fixture:
         fixture.go_on()
+
+
+def test_a_key_is_erased_from_what_it_stored(open_fixture, release):
+    with open_fixture(release, "state") as fixture:
+        for op in ("cpp", "python"):
+            assert any(b"idle" in form for form in state_files(fixture.folder))
+            fixture.tailrace("erase", "pipeline.yaml", "--operator", op, "--key", "idle")
+        assert not any(b"idle" in form for form in state_files(fixture.folder))
+        looks = [
+            look for look in fixture.script["stored"] if look.get("command", [""])[0] == "state"
+        ]
+        for look in looks:
+            rows = [row for row in look["rows"] if row["key"] != {"key": "idle"}]
+            fixture.look(look | {"rows": rows})
+        assert looks
+        fixture.tailrace("checkpoint", "checkpoint", "--verify")
+
+
+def state_files(folder):
+    for kind in ("changelog", "snapshot-files"):
+        for file in folder.glob(f"checkpoint/*/{kind}/*"):
+            yield from forms_of(file.read_bytes())
 
 
 @pytest.mark.parametrize("name", ["state", "ready-handlers", "hudi", "synced", "shards"])

@@ -80,7 +80,9 @@ def test_running(project, broker, language, shards):
     for name in FORMATS:
         rows = project.read(name)
         assert len(rows) == 3 * (len(secrets.OTHERS) + 1) + 2
-        last = {row["key"]: (row["list"], row["map"], row["timers"]) for row in rows if 9 in row["list"]}
+        last = {
+            row["key"]: (row["list"], row["map"], row["timers"]) for row in rows if 9 in row["list"]
+        }
         assert last == {SECRET_KEY: ([9], [], []), secrets.OTHERS[0]: ([0, 1, 2, 9], [], [])}
 
 

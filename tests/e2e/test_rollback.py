@@ -138,15 +138,13 @@ def test_it_says_what_stays_and_sends_no_row_that_still_waited(project, broker):
     # At the pin and after it, committed rows wait for every sink.
     project.run()
     deployment.send()
-    kill_at(project, "state-applied:1", "run", "--available-now")
+    kill_at(project, "batch-committed", "run", "--available-now")
     pinned = deployment.pin()
     assert project.totals_in_state() and not copy.rows()
-    for sink in project.config["sinks"].values():
-        sink.get("table", {})["commit_interval"] = "1h"
     deployment.deploy(is_bad=True)
     deployment.send()
-    kill_at(project, "state-applied:1", "run", "--available-now")
-    assert len(list(project.folder.glob("checkpoint/shard-0/output/copy/*"))) >= 1
+    kill_at(project, "batch-committed", "run", "--available-now")
+    assert project.totals_in_state() != project.totals_in_state("--batch", "good")
 
     said = deployment.roll_back().stdout
     assert "not undone: sink copy: a topic keeps the records" in said
@@ -218,7 +216,7 @@ def test_refusals_change_nothing(project, broker):
     for deleted in broker.admin.delete_records(cuts).values():
         deleted.result()
     before = all_files(project)
-    assert "source rows" in deployment.roll_back(code=2).error
+    assert "source rows cannot be read again" in deployment.roll_back(code=1).error
     assert all_files(project) == before
 
 
@@ -258,6 +256,11 @@ def test_it_undoes_a_changed_pipeline_and_equals_a_run_that_never_had_it(project
     project.config = good
     assert "does not fit" in project.run(code=2).error
 
+    second = project.folder / "in/00001.jsonl"
+    away = second.rename(project.folder / "away")
+    refusal = project.run("--to", "good", command="rollback", code=2).error
+    assert "the file 00001.jsonl was read since then, and is gone" in refusal
+    away.rename(second)
     project.run("--to", "good", command="rollback")
     project.run()
     assert project.totals_in_state() == clean.totals_in_state() == {"a": (2, 3), "b": (1, 3)}

@@ -66,7 +66,9 @@ def handles(index):
 
 def table_contents(table):
     (size,) = struct.unpack_from("<I", table, len(table) - FOOTER_BYTES + 13)
-    meta = dict(entries(block_at(table, len(table) - FOOTER_BYTES - BLOCK_TRAILER_BYTES - size, size)))
+    meta = dict(
+        entries(block_at(table, len(table) - FOOTER_BYTES - BLOCK_TRAILER_BYTES - size, size))
+    )
     top = block_at(table, *list(varints(meta[b"rocksdb.index"], 0, 2))[:2])
     yield top
     for partition in (block_at(table, *handle) for handle in handles(top)):

@@ -50,7 +50,9 @@ class Deployment:
 
     def send(self, keys=("k0", "k1", "k4"), times=2):
         first = len(self.rows)
-        rows = [{"key": key, "amount": first + i + 1, "wrong": -1} for i, key in enumerate(keys * times)]
+        rows = [
+            {"key": key, "amount": first + i + 1, "wrong": -1} for i, key in enumerate(keys * times)
+        ]
         self.topic.send(rows)
         self.rows += rows
 
@@ -68,7 +70,9 @@ class Deployment:
         assert self.project.totals_in_state() == state
         emitted = [{"key": k, "count": n, "sum": s} for k, n, s in running_totals(rows)]
         self.assert_table("log", emitted)
-        self.assert_table("latest", [{"key": k, "count": n, "sum": s} for k, (n, s) in state.items()])
+        self.assert_table(
+            "latest", [{"key": k, "count": n, "sum": s} for k, (n, s) in state.items()]
+        )
         for key in {row["key"] for row in self.rows} if self.routed else ():
             self.assert_table(f"each/{key}", [row for row in emitted if row["key"] == key])
 
@@ -136,8 +140,13 @@ class Secrets:
 
 def without_secret(states):
     """What `Secrets.states` must give after the erasure."""
-    assert all(any(SECRET_KEY in str(row) for row in rows) for state in states for rows in state.values())
+    assert all(
+        any(SECRET_KEY in str(row) for row in rows) for state in states for rows in state.values()
+    )
     return [
-        {what: {row: n for row, n in rows.items() if SECRET_KEY not in str(row)} for what, rows in state.items()}
+        {
+            what: {row: n for row, n in rows.items() if SECRET_KEY not in str(row)}
+            for what, rows in state.items()
+        }
         for state in states
     ]
