@@ -5,6 +5,7 @@
 #include "common/base/random.h"
 #include "common/base/waker.h"
 #include "connectors/storage/any_storage.h"
+#include "daemon/commands/checkpoint_user.h"
 #include "daemon/commands/commands.h"
 #include "daemon/runtime/learned_store.h"
 #include "engine/checkpoint/history.h"
@@ -137,6 +138,7 @@ Status EraseCommand(const EraseOptions& options) {
                                op != spec.operators.end() && !op->indexed_sink.empty()};
   // A request keeps the pipeline from running until it is done, so all that could stop it is
   // checked.
+  TRY(CheckNotRootInOthersCheckpoint(logs[0]));
   TRY(storage.CheckWritable(spec.state_dir));
   for (const CheckpointLog& log : logs) {
     TRY(CheckErasure(log, request));

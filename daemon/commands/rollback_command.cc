@@ -5,6 +5,7 @@
 #include "common/base/redaction.h"
 #include "common/ports/sync_target.h"
 #include "connectors/storage/any_storage.h"
+#include "daemon/commands/checkpoint_user.h"
 #include "daemon/commands/commands.h"
 #include "daemon/commands/connect_check.h"
 #include "daemon/runtime/assembly.h"
@@ -100,6 +101,7 @@ Status RollbackCommand(const RollbackOptions& options) {
   const PipelineSpec& spec = whole.spec;
   TRY(CheckpointLog::OpenExisting(storage, spec.checkpoint));
   CheckpointLog log = TRY(CheckpointLog::Open(storage, spec.checkpoint, spec.name, spec.shard));
+  TRY(CheckNotRootInOthersCheckpoint(log));
   if (!options.take_over) TRY(CheckStopped(log));
   const std::optional<RollbackRequest> unfinished = TRY(UnfinishedRollback(log));
   if (unfinished && unfinished->pin != options.pin) {

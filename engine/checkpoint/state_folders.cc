@@ -67,27 +67,32 @@ void RemoveUnlessLocked(const fs::path& folder, Storage& storage) {
   fs::remove(folder, ignored);
 }
 
+// Two shards of a daemon may both be at it, and one then misses what the other has removed.
+Status RemoveStateFolder(const fs::path& folder) {
+  std::error_code error = std::make_error_code(std::errc::no_such_file_or_directory);
+  while (error == std::errc::no_such_file_or_directory && fs::exists(folder, error))
+    fs::remove_all(folder, error);
+  if (!error) return {};
+  return Failed("cannot remove {}: {}. Remove it by hand", folder.string(), error.message());
+}
+
 }  // namespace
 
 Status RemoveLocalState(const CheckpointLog& log, const std::string& state_dir) {
   const std::string own = fmt::format("shard-{}", log.GetShard().index);
-  for (const fs::path& folder : EntriesOf(fs::path(state_dir) / log.Id())) {
-    if (folder.extension() == ".lock") continue;
-    std::unique_ptr<StorageLock> lock;
-    if (folder.stem() != own) {
-      const std::string lock_file = folder.string() + ".lock";
-      if (!TRY(log.GetStorage().Exists(lock_file))) continue;
-      auto taken = log.GetStorage().TryLock(lock_file);
-      if (FailedWith(taken, ErrorKind::kAlreadyExists)) continue;
-      lock = TRY(std::move(taken));
-    }
-    std::error_code error;
-    // Two shards of a daemon may both be at it, and one then misses what the other has removed.
-    do {
-      fs::remove_all(folder, error);
-    } while (error == std::errc::no_such_file_or_directory && fs::exists(folder, error));
-    if (error)
-      return Failed("cannot remove {}: {}. Remove it by hand", folder.string(), error.message());
+  for (const fs::path& entry : EntriesOf(fs::path(state_dir) / log.Id())) {
+    if (entry.stem() == own && entry.extension() != ".lock") TRY(RemoveStateFolder(entry));
+  }
+  return {};
+}
+
+Status RemoveUnusedLocalState(const CheckpointLog& log, const std::string& state_dir) {
+  for (fs::path& entry : EntriesOf(fs::path(state_dir) / log.Id())) {
+    if (entry.extension() != ".lock") continue;
+    auto taken = log.GetStorage().TryLock(entry);
+    if (FailedWith(taken, ErrorKind::kAlreadyExists)) continue;
+    const std::unique_ptr<StorageLock> lock = TRY(std::move(taken));
+    TRY(RemoveStateFolder(entry.replace_extension()));
   }
   return {};
 }

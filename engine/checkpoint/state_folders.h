@@ -12,7 +12,9 @@ namespace tailrace {
 void RemoveOrphanedState(const CheckpointLog& log, const std::string& state_dir);
 
 /// For a shard's owner that has no store open. Removes the shard's folders under `state_dir`, also
-/// those that earlier owners still hold, and the folders of other shards that nobody holds.
+/// those that earlier owners still hold.
 Status RemoveLocalState(const CheckpointLog& log, const std::string& state_dir);
+/// Removes the folders of the checkpoint's shards that nobody holds.
+Status RemoveUnusedLocalState(const CheckpointLog& log, const std::string& state_dir);
 
 }  // namespace tailrace

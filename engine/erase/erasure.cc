@@ -130,6 +130,8 @@ Result<Commit> EraseRequested(const CheckpointLog& log, const Commit& head,
   Commit last = head;
   if (!keys.Empty()) {
     TRY(RemoveLocalState(log, spec.state_dir));
+    // The key's shard may have run here, and have moved to another machine.
+    TRY(RemoveUnusedLocalState(log, spec.state_dir));
     const ScratchFolder scratch(fmt::format("{}/{}/shard-{}.erasing-{}", spec.state_dir, log.Id(),
                                             log.GetShard().index, log.OwnEpoch()));
     last = TRY(RewriteHistory(

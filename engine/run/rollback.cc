@@ -8,6 +8,7 @@
 #include "engine/checkpoint/history.h"
 #include "engine/checkpoint/local_state.h"
 #include "engine/checkpoint/rollback_requests.h"
+#include "engine/checkpoint/state_folders.h"
 #include "engine/checkpoint/store_commit.h"
 #include "engine/publish/plan_files.h"
 #include "engine/publish/plan_runner.h"
@@ -71,6 +72,9 @@ Result<Commit> RestorePin(const PipelineParts& parts, const CheckpointLog& log, 
   if (std::ssize(head.undone) >= request.number) return log.Read(head.undone.back().restored_in);
   const PipelineSpec& spec = *parts.graph.spec;
   const Commit pinned = TRY(log.Read(request.batches.at(log.GetShard().index)));
+  // A store that has stood at the pin's batch ever since would still have the keys that were erased
+  // on another machine.
+  TRY(RemoveLocalState(log, spec.state_dir));
   const LocalState local = TRY(LocalState::Restore(log, pinned, spec.state_dir + "/" + log.Id(),
                                                    MemoryPlan(spec.memory_bytes).store, bytes));
   CommitRecord record = log.Successor(head, parts.clock.Now());
@@ -160,13 +164,15 @@ Result<PinnedPoint> FindRollbackPoint(const CheckpointLog& log, const std::strin
 Result<std::vector<std::string>> CheckRollback(const PipelineParts& parts, const CheckpointLog& log,
                                                const PinnedPoint& pin) {
   const PipelineSpec& spec = *parts.graph.spec;
-  const Commit pinned = TRY(log.Read(pin.batches.at(log.GetShard().index)));
+  Commit pinned = TRY(log.Read(pin.batches.at(log.GetShard().index)));
   const Topology topology = TRY(log.ReadTopology(pinned));
   TRY(CheckHasPinnedSinks(spec, topology));
   for (size_t i = 0; i < parts.sources.size(); ++i)
     TRY(At("source " + spec.sources[i].name, parts.sources[i]->Connect()));
-  const Recovery recovery = TRY(PlanRecovery(parts, {}, log, pinned));
   const Commit head = TRY(log.ReadHead()).value_or(pinned);
+  // What waited for a sink at the pin may have been published, and have expired, since.
+  pinned.unpublished_from = head.unpublished_from;
+  const Recovery recovery = TRY(PlanRecovery(parts, {}, log, pinned));
   const Topology latest = TRY(log.ReadTopology(head));
   if (latest.resumed != topology.resumed || recovery.wanted.topology.resumed != topology.resumed) {
     return Invalid(

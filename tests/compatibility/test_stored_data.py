@@ -53,6 +53,7 @@ def test_it_goes_on_with_each_row_once(open_fixture, release, name):
 
 def test_a_key_is_erased_from_what_it_stored(open_fixture, release):
     with open_fixture(release, "state") as fixture:
+        last = str(json.loads(fixture.tailrace("checkpoint", "checkpoint"))["batch"])
         for op in ("cpp", "python"):
             assert any(b"idle" in form for form in state_files(fixture.folder))
             fixture.tailrace("erase", "pipeline.yaml", "--operator", op, "--key", "idle")
@@ -62,7 +63,9 @@ def test_a_key_is_erased_from_what_it_stored(open_fixture, release):
         ]
         for look in looks:
             rows = [row for row in look["rows"] if row["key"] != {"key": "idle"}]
-            fixture.look(look | {"rows": rows})
+            # As of the release's last batch, since values have expired by the erasure's.
+            flags = [] if {"--batch", "--changes"} & set(look["command"]) else ["--batch", last]
+            fixture.look({"command": look["command"] + flags, "rows": rows})
         assert looks
         fixture.tailrace("checkpoint", "checkpoint", "--verify")
 

@@ -1,5 +1,6 @@
 """`tailrace erase`: no byte of the key is left, and all else is as it was."""
 
+import os
 import shutil
 import signal
 
@@ -122,7 +123,9 @@ def test_an_old_owner_and_its_local_state_do_not_bring_the_key_back(project):
     project.through(totals(), discard={})
     project.add_file([{"key": SECRET_KEY, "amount": 1}, {"key": "k", "amount": 1}])
     project.run()
-    shutil.copytree(project.folder / "state", project.folder / "elsewhere")
+    project.tool("checkpoint", "--pin", "first")
+    for machine in ("second", "third"):
+        shutil.copytree(project.folder / "state", project.folder / machine)
     old = project.start().await_ready()
     old.process.send_signal(signal.SIGSTOP)
     project.run(*Secrets.FLAGS, "--take-over", command="erase")
@@ -130,10 +133,13 @@ def test_an_old_owner_and_its_local_state_do_not_bring_the_key_back(project):
     assert "taken over the checkpoint" in old.wait(1).error
     assert not places_of(SECRET_KEY, project)
 
-    project.config["state_dir"] = "elsewhere"
+    project.config["state_dir"] = "second"
     project.add_file([{"key": SECRET_KEY, "amount": 5}])
     project.run()
     assert project.totals_in_state() == {SECRET_KEY: (1, 5), "k": (1, 1)}
+    project.config["state_dir"] = "third"
+    project.run("--to", "first", command="rollback")
+    assert project.totals_in_state() == {"k": (1, 1)}
 
 
 def test_it_follows_a_renamed_operator_and_leaves_its_namesake(project):
@@ -210,3 +216,12 @@ def test_refusals_change_nothing(project):
     ]:
         assert words in project.run(*flags, command="erase", code=code).error
     assert contents(project.folder / "checkpoint") == before
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_is_kept_from_leaving_files_that_the_daemon_cannot_change(project):
+    project.through(totals(), discard={})
+    project.run()
+    os.chown(project.folder / "checkpoint/shard-0", 1234, 1234)
+    for command, flags in (("erase", Secrets.FLAGS), ("rollback", ("--to", "pin"))):
+        assert "Run this as that user" in project.run(*flags, command=command, code=2).error

@@ -98,6 +98,8 @@ void Checkpoint(std::string_view input) {
   const std::string_view body = file.Content().substr(file.Content().find('\n') + 1);
   CheckRecord<CheckpointIdentity>(body);
   CheckRecord<SnapshotManifest>(body);
+  CheckRecord<RollbackRequest>(body);
+  CheckRecord<ErasureRequest>(body);
   CheckRecord<CommitRecord>(body);
   CheckRecord<OffsetsEntry>(body);
   CheckRecord<Topology>(body);
