@@ -41,6 +41,17 @@ TEST_CASE("A file from a newer release is refused, and an older one read") {
   CHECK(Must(ReadSealed(storage, "/base", ref, {"sample", 3})) == "body");
 }
 
+TEST_CASE("A rewritten file stands in for its original, and for no other") {
+  MemoryStorage storage;
+  FileRef ref = Must(CreateSealed(storage, "/base", "a", kFormat, "body"));
+  Must(ReplaceSealed(storage, "/base", ref, kFormat, "less"));
+  CHECK(Must(ReadSealed(storage, "/base", ref, kFormat)) == "less");
+  ref.checksum = "0123456789abcdef";
+  CHECK(FailedWith(ReadSealed(storage, "/base", ref, kFormat), ErrorKind::kCorrupt));
+  storage.files["/base/a"].back() = 'x';
+  CHECK(FailedWith(CheckSealed(storage, "/base/a"), ErrorKind::kCorrupt));
+}
+
 TEST_CASE("A lost reply is told from another writer's file") {
   MemoryStorage storage;
   int requests = 0;

@@ -72,7 +72,8 @@ def test_running(project, broker, language, shards):
     assert "output" in places_of(SECRET_VALUE, project)
 
     said = secrets.erase().stdout
-    assert said.startswith("erased:") and "rows that wait" not in said
+    assert said.startswith("erased:")
+    assert "rows that wait" not in said
     secrets.assert_gone()
 
     secrets.send("append 9", [SECRET_KEY, secrets.OTHERS[0]])

@@ -18,7 +18,7 @@ def kill_at(project, point, command, *flags):
 
 
 class Deployment:
-    """Totals from a topic in an append table, a keyed table and, by choice, a table for each key."""
+    """Totals from a topic in an append table, a keyed table and perhaps a table for each key."""
 
     def __init__(self, project, broker, own, language="cpp", shards=1, routed=False, **keyed):
         self.project, self.language, self.routed, self.rows = project, language, routed, []
