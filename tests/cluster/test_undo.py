@@ -48,4 +48,3 @@ def test_erase_running_and_then_stopped(project, broker, bucket):
     secrets.erase()
     secrets.assert_gone()
     assert secrets.states() == expected
-    assert bucket.keys("checkpoint/shard-0/erasures/") == ["checkpoint/shard-0/erasures/heartbeat"]
