@@ -143,7 +143,8 @@ Status EraseCommand(const EraseOptions& options) {
   for (const CheckpointLog& log : logs) {
     TRY(CheckErasure(log, request));
     if (request.is_index) TRY(CheckIndexErasure(log, request));
-    TRY(VerifyCheckpoint(log));
+    // An erasure that is under way deletes files, and has had the checkpoint verified.
+    if (TRY(ErasureRequests(log).PendingIds()).empty()) TRY(VerifyCheckpoint(log));
   }
 
   const std::string id = RandomUuid();

@@ -78,8 +78,9 @@ Status CollectNeeded(const CheckpointLog& log, const Commit& first, const Commit
           TRY(ReadRecord<OffsetsEntry>(log.GetStorage(), log.Root(), *commit.offsets));
       for (const FileRef& segment : entry.segments) paths.insert(segment.path);
     }
-    if (!commit.snapshot || !snapshots.insert(commit.snapshot->batch).second) continue;
-    const SnapshotManifest manifest = TRY(ReadManifest(log, *commit.snapshot));
+    const SnapshotRef snapshot = commit.snapshot.value_or(SnapshotRef());
+    if (!commit.snapshot || !snapshots.insert(snapshot.batch).second) continue;
+    const SnapshotManifest manifest = TRY(ReadManifest(log, snapshot));
     for (const auto& entry : manifest.files) paths.insert(entry.second.path);
   }
   return {};

@@ -70,7 +70,7 @@ Result<Commit> TakeCheckpoint(const PipelineParts& parts, const RunOptions& opti
   // After a restart it takes over from itself, unless another daemon has meanwhile.
   const bool is_owner = log.OwnEpoch() != kNoEpoch;
   if (is_owner) TRY(log.CheckOwner());
-  const Commit head =
+  Commit head =
       TRY(At("checkpoint", log.Acquire(options.take_over || is_owner, parts.clock.Now())));
   // A rollback that is requested after this look fences us.
   if (TRY(UnfinishedRollback(log)))

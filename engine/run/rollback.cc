@@ -53,11 +53,22 @@ Status CheckCanReadAgain(Source& source, const SourceProgress& pinned,
   return {};
 }
 
-Result<std::vector<std::string>> CheckTables(const PipelineParts& parts, const PinnedPoint& pin) {
+// Such a plan is finished before the rollback, so the table must be able to come back from it.
+Result<bool> HasOpenPlanPast(const CheckpointLog& log, const std::string& sink,
+                             const PinnedPoint& pin) {
+  const std::optional<Plan> last = TRY(ReadLastPlan(log, sink));
+  if (!last || TRY(IsPlanDone(log, sink, *last))) return false;
+  return pin.IsBefore(last->delivery.marker) ||
+         std::ranges::any_of(last->delivery.others, std::bind_front(&PinnedPoint::IsBefore, &pin));
+}
+
+Result<std::vector<std::string>> CheckTables(const PipelineParts& parts, const CheckpointLog& log,
+                                             PinnedPoint pin) {
   std::vector<std::string> notes;
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
     if (!parts.Publishes(i) || !parts.DestinationOf(i)->CanRollBack()) continue;
     const std::string& sink = parts.graph.sinks[i].spec->name;
+    pin.is_reached = TRY(HasOpenPlanPast(log, sink, pin));
     for (const std::string& note :
          TRY(At("sink " + sink,
                 parts.DestinationOf(i)->CheckRollback(parts.graph.spec->name + "." + sink, pin))))
@@ -188,7 +199,7 @@ Result<std::vector<std::string>> CheckRollback(const PipelineParts& parts, const
            CheckCanReadAgain(*parts.sources[i], recovery.wanted.progress.sources.at(name),
                              read == reached.sources.end() ? SourceProgress() : read->second)));
   }
-  return CheckTables(parts, pin);
+  return CheckTables(parts, log, pin);
 }
 
 Status RollBack(const PipelineParts& parts, CheckpointLog& log, const std::string& name,

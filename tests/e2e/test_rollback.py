@@ -221,6 +221,16 @@ def test_refusals_change_nothing(project, broker):
     assert all_files(project) == before
 
 
+def test_a_pin_is_too_late_once_a_plan_has_passed_it(project):
+    project.to(table=table(primary_key="key"))
+    project.run()
+    last = project.tool("checkpoint").rows[0]["batch"]
+    project.add_file([{"key": "a", "amount": 1}])
+    kill_at(project, "plan-written", "run", "--available-now")
+    project.tool("checkpoint", "--pin", "late", "--batch", last)
+    assert "already had later rows" in project.run("--to", "late", command="rollback", code=2).error
+
+
 @pytest.mark.parametrize(("point", "own"), [("hudi-inflight", "hudi"), ("plan-written", "delta")])
 def test_a_frozen_owner_adds_nothing_when_it_wakes(project, broker, point, own):
     deployment = Deployment(project, broker, own)

@@ -152,7 +152,9 @@ class RoutedSink : public Destination {
     for (const auto& entry : routes_.Commits()) {
       const std::unique_ptr<Destination> table = TRY(OpenTable(entry.first));
       TRY(table->Inspect());
-      std::ranges::move(TRY(table->CheckRollback(writer, pin)), std::back_inserter(notes));
+      // A table gets its savepoint only with its own first rows after the pin.
+      std::ranges::move(TRY(table->CheckRollback(writer, {pin.checkpoint, pin.batches})),
+                        std::back_inserter(notes));
     }
     return notes;
   }

@@ -138,7 +138,7 @@ Result<Savepoint> Savepoints::Read(const std::string& name) const {
 
 Result<std::optional<Savepoint>> Savepoints::For(const std::string& writer,
                                                  const PinnedPoint& pin) const {
-  if (!TRY(IsPast(writer, pin))) return std::nullopt;
+  if (!pin.is_reached && !TRY(IsPast(writer, pin))) return std::nullopt;
   Result<Savepoint> read = Read(SavepointName(writer, pin));
   if (!FailedWith(read, ErrorKind::kNotFound)) return TRY(std::move(read));
   return Invalid(

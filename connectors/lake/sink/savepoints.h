@@ -47,8 +47,8 @@ class Savepoints {
   /// Deletes those whose pins are gone.
   Status DropUnpinned(const Pins& pins);
 
-  /// The savepoint to go back to. Empty if the table has no rows from after the pin.
-  /// Errors: kInvalid if it has such rows, and no savepoint.
+  /// The savepoint to go back to. Empty if the table has no rows from after the pin, and the pin
+  /// is not reached. Errors: kInvalid if there should be one, and is none.
   Result<std::optional<Savepoint>> For(const std::string& writer, const PinnedPoint& pin) const;
   /// Those of all writers.
   Result<std::vector<Savepoint>> All() const;
