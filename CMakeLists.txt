@@ -29,6 +29,8 @@ endif()
 
 find_package(Arrow REQUIRED)
 find_package(AWSSDK REQUIRED COMPONENTS s3)
+find_package(azure-identity-cpp REQUIRED CONFIG)
+find_package(azure-storage-blobs-cpp REQUIRED CONFIG)
 find_package(Boost REQUIRED CONFIG)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)

@@ -52,7 +52,7 @@ class Node {
   Result<std::string> AsJson() const;
   /// An absolute local path. A relative one is resolved against the file's folder.
   Result<std::string> Path() const;
-  /// Like Path, but it may also be an `s3://` URI.
+  /// Like Path, but it may also be an object store's URI.
   Result<std::string> PathOrUri() const;
   std::string Resolve(std::string_view path) const;
   Result<bool> Bool() const;

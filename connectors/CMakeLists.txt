@@ -58,11 +58,13 @@ tailrace_library(connectors
     lake/sync/table_sync.cc lake/sync/target_files.cc lake/sync/translation.cc
     protobuf/proto_decoder.cc protobuf/proto_encoder.cc protobuf/proto_file.cc
     protobuf/proto_text.cc protobuf/proto_types.cc protobuf/wire_fields.cc
-    storage/any_storage.cc storage/local_storage.cc storage/staged_file.cc
-    storage/s3/s3_client.cc storage/s3/s3_storage.cc
+    storage/any_storage.cc storage/local_storage.cc storage/object_storage.cc storage/staged_file.cc
+    storage/azure/azure_client.cc storage/azure/containers.cc storage/objects/object_client.cc
+    storage/s3/s3_client.cc
     web/http_call.cc web/oauth.cc web/percent_encoding.cc
   PUBLIC tailrace_common roaring::roaring
   PRIVATE
     Arrow::arrow_shared Boost::headers CURL::libcurl Parquet::parquet_shared simdjson::simdjson
+    Azure::azure-identity Azure::azure-storage-blobs
     aws-cpp-sdk-core aws-cpp-sdk-s3 ICU::uc protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB
     ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})

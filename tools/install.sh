@@ -15,6 +15,8 @@ biome=$home/biome-$(digest tools/biome/environment.yml)
 spark=$home/spark-$(digest environment.yml tests/spark/{requirements.txt,duckdb-requirements.txt,pom.xml})
 operations=$home/operations-$(digest environment.yml tests/operations/{environment.yml,requirements.txt})
 cluster=$home/cluster-$(digest environment.yml tests/cluster/{environment.yml,requirements.txt,pom.xml})
+azurite=azurite@3.37.0
+clouds=$home/clouds-$(digest tests/clouds/environment.yml - <<<"$azurite")
 cdc=$home/cdc-$(digest environment.yml tests/cdc/{requirements.txt,pom.xml})
 postgres=$home/postgres-$(digest tests/cdc/environment.yml)
 # PostgreSQL refuses to run as root, and no other user can reach root's home.
@@ -106,6 +108,12 @@ install_cluster() {
   fetch_jars tests/cluster/pom.xml "$cluster/jars"
 }
 
+install_clouds() {
+  say "Installing Azurite"
+  create_environment "$clouds" tests/clouds/environment.yml
+  PATH=$clouds/bin:$PATH npm install --global --silent --prefix "$clouds" "$azurite" >&2
+}
+
 install_postgres() {
   say "Installing PostgreSQL into $postgres"
   create_environment "$postgres" tests/cdc/environment.yml
@@ -150,4 +158,11 @@ need_cluster() {
   need_broker
   install_once "$cluster" install_cluster
   export PATH=$PATH:$cluster/bin PYTHONPATH=$cluster/python
+}
+
+need_clouds() {
+  need_python
+  need_broker
+  install_once "$clouds" install_clouds
+  export PATH=$clouds/bin:$PATH
 }

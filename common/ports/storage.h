@@ -49,8 +49,10 @@ class FileInMemory : public StoredFile {
   std::string bytes_;
 };
 
-/// Whether a path is `s3://BUCKET/KEY`.
-inline bool IsInObjectStore(std::string_view path) { return path.starts_with("s3://"); }
+/// Whether a path is `SCHEME://BUCKET/KEY`. Azure's bucket is `CONTAINER@HOST`.
+inline bool IsInObjectStore(std::string_view path) {
+  return path.starts_with("s3://") || path.starts_with("abfss://") || path.starts_with("abfs://");
+}
 
 /// How a storage behaves, for callers that pace their work by it. The defaults are a disk's.
 struct StorageTraits {

@@ -12,7 +12,7 @@
 #include "common/base/utf8.h"
 #include "connectors/storage/file_identity.h"
 #include "connectors/storage/local_storage.h"
-#include "connectors/storage/s3/s3_client.h"
+#include "connectors/storage/object_storage.h"
 
 namespace tailrace {
 namespace {
@@ -88,10 +88,10 @@ Result<std::vector<std::string>> FilePattern::ListLocalPaths() const {
 }
 
 Result<std::vector<FoundFile>> FilePattern::FindObjects() {
-  const S3Client& s3 = S3Client::Shared();
+  const ObjectClient& store = ClientFor(pattern_);
   const std::string prefix =
       is_glob_ ? pattern_.substr(0, pattern_.find_first_of(kWildcards)) : pattern_ + "/";
-  auto [objects, folders] = TRY(s3.List(prefix, pattern_.rfind('/') > base_.size()));
+  auto [objects, folders] = TRY(store.List(prefix, pattern_.rfind('/') > base_.size()));
   const auto matches = [&](const std::string& path) {
     return is_glob_ ? fnmatch(pattern_.c_str(), path.c_str(), FNM_PATHNAME | FNM_PERIOD) == 0
                     : IsDataFileName(NameOf(path));
@@ -110,7 +110,7 @@ Result<std::vector<FoundFile>> FilePattern::FindObjects() {
   std::erase_if(objects, [&](const ObjectInfo& object) { return !matches(object.path); });
   const bool names_key = std::ranges::count(pattern_, '/') > 2;
   if (objects.empty() && !is_glob_ && names_key) {
-    const Result<ObjectInfo> single = s3.Head(pattern_);
+    const Result<ObjectInfo> single = store.Head(pattern_);
     if (!FailedWith(single, ErrorKind::kNotFound)) objects.push_back(TRY(single));
   }
   std::vector<FoundFile> found;

@@ -3,6 +3,12 @@
 #include <filesystem>
 
 namespace tailrace {
+namespace {
+
+constexpr const char* kS3Form = "s3://BUCKET/PREFIX";
+constexpr const char* kAzureForm = "abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PREFIX";
+
+}  // namespace
 
 std::string PlainLocation(std::string_view location) {
   for (const auto& [theirs, ours] : std::initializer_list<std::pair<std::string_view, std::string>>{
@@ -16,16 +22,19 @@ Result<std::string> ResolveLocation(std::string_view text, const std::string& ba
   std::string location = PlainLocation(text);
   if (IsInObjectStore(location)) {
     location.erase(location.find_last_not_of('/') + 1);
-    const std::string_view rest = std::string_view(location).substr(std::strlen("s3:"));
+    const std::string_view rest = std::string_view(location).substr(location.find(':') + 1);
+    const char* form = location.starts_with("s3") ? kS3Form : kAzureForm;
     if (rest.empty() || rest.substr(1).contains("//"))
-      return Invalid("'{}' has an empty part. Write s3://BUCKET/PREFIX", text);
+      return Invalid("'{}' has an empty part. Write {}", text, form);
+    if (form == kAzureForm && !ObjectPath(location).bucket.contains('@'))
+      return Invalid("'{}' names no account. Write {}", text, form);
     return location;
   }
   if (location.contains("://")) {
     return Invalid(
-        "'{}' is neither a local path nor s3://BUCKET/PREFIX. Reach that store through its S3 "
-        "interface, or mount it",
-        text);
+        "'{}' is neither a local path nor {} nor {}. Reach that store through its S3 interface, or "
+        "mount it",
+        text, kS3Form, kAzureForm);
   }
   location = (std::filesystem::path(base) / location).lexically_normal();
   if (location.size() > 1 && location.ends_with('/')) location.pop_back();

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "connectors/storage/local_storage.h"
-#include "connectors/storage/s3/s3_storage.h"
+#include "connectors/storage/object_storage.h"
 
 namespace tailrace {
 
-/// The file system or S3, as each path says.
+/// The file system or an object store, as each path says.
 class AnyStorage : public Storage {
  public:
   Status ReadChunks(const std::string& path, const ChunkVisitor& visit) override {
@@ -46,18 +46,18 @@ class AnyStorage : public Storage {
 
  private:
   Storage& Of(std::string_view path) {
-    return IsInObjectStore(path) ? static_cast<Storage&>(s3_) : local_;
+    return IsInObjectStore(path) ? static_cast<Storage&>(objects_) : local_;
   }
 
   LocalStorage local_;
-  S3Storage s3_;
+  ObjectStorage objects_;
 };
 
 /// Normalises a location that another engine wrote: `file:/a` and `file:///a` become `/a`, and
 /// `s3a://` and `s3n://` become `s3://`. Anything else stays as it is.
 std::string PlainLocation(std::string_view location);
 
-/// Turns a user's location into an absolute path or an S3 path, without a trailing slash. A
+/// Turns a user's location into an absolute path or an object store's, without a trailing slash. A
 /// relative one starts at `base`. Errors: kInvalid.
 Result<std::string> ResolveLocation(std::string_view text, const std::string& base);
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tests.chaos import campaign, shards
 from tests.chaos.faults import FAULTS
+from tests.support.azurite import Container, running_azurite
 from tests.support.harness import BUILD, TAILRACE
 from tests.support.kafka import Broker
 
@@ -31,7 +32,9 @@ def parse_options():
         metavar="KIND",
         help=f"some of: {', '.join(FAULTS)}",
     )
-    parser.add_argument("--s3", action="store_true", help="keep checkpoint and tables in MinIO")
+    store = parser.add_mutually_exclusive_group()
+    store.add_argument("--s3", action="store_true", help="keep checkpoint and tables in MinIO")
+    store.add_argument("--azure", action="store_true", help="keep them in Azurite")
     parser.add_argument(
         "--shards", action="store_true", help="other faults, for a keyed table that shards write"
     )
@@ -47,6 +50,7 @@ def command_for(options, number):
     only = f" --only {' '.join(options.only)}" if options.only != list(FAULTS) else ""
     build = " --misordered" if options.misordered else ""
     build += " --s3" if options.s3 else ""
+    build += " --azure" if options.azure else ""
     build += " --shards" if options.shards else ""
     return (
         f"./dev chaos --seed {options.seed} --faults {options.faults} --round {number}{only}{build}"
@@ -56,6 +60,10 @@ def command_for(options, number):
 @contextlib.contextmanager
 def buckets(options, folder):
     """Yields a function that gives a round its bucket, or none."""
+    if options.azure:
+        with running_azurite(folder / "store") as azurite:
+            yield lambda: Container(azurite)
+        return
     if not options.s3:
         yield lambda: None
         return

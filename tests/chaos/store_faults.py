@@ -17,7 +17,7 @@ class StoreFaults:
         bucket.relay.meddle = self.meddle
 
     def arm(self, fault, scope, countdown):
-        self.scope = scope.removeprefix("s3:/") + "/"
+        self.scope = self.bucket.request_path(scope) + "/"
         self.countdown, self.control.strikes, self.fault = countdown, 0, fault
 
     def heal(self):

@@ -61,7 +61,7 @@ def test_main_job(project, broker, bucket, readings, own):
 @pytest.mark.parametrize("scheme", short_for("s3", ["s3", "s3a"]))
 def test_sync_of_another_engines_table(project, bucket, scheme):
     bucket.relay.meddle, struck = unreliable(2)
-    dataset = {"tableBasePath": bucket.url("theirs/").replace("s3", scheme, 1)}
+    dataset = {"tableBasePath": bucket.url("theirs/").replace("s3:", f"{scheme}:")}
     datasets = {
         "sourceFormat": "DELTA",
         "targetFormats": ["ICEBERG", "HUDI"],

@@ -98,6 +98,10 @@ class Bucket:
     def url(self, key: str) -> str:
         return f"s3://{self.name}/{key}"
 
+    @staticmethod
+    def request_path(url: str) -> str:
+        return url.removeprefix("s3:/")
+
     def put(self, key: str, content: bytes) -> None:
         self.store.client.put_object(Bucket=self.name, Key=key, Body=content)
 

@@ -12,6 +12,7 @@
 #include "connectors/lake/delta/delta_vectors.h"
 #include "connectors/lake/model/keyed_properties.h"
 #include "connectors/lake/model/paths.h"
+#include "connectors/storage/objects/object_client.h"
 #include "connectors/web/percent_encoding.h"
 
 namespace tailrace::lake {
@@ -271,8 +272,10 @@ class DeltaWriter : public TableWriter {
 
   std::string UriOf(const std::string& path) const {
     const std::optional<std::string_view> relative = RelativeTo(context_.path, path);
-    if (!relative && IsInObjectStore(path))
-      return "s3://" + PercentEncode(path.substr(std::strlen("s3://")), UriEscapes);
+    if (!relative && IsInObjectStore(path)) {
+      const ObjectPath object(path);
+      return fmt::format("{}/{}", object.root, PercentEncode(object.key, UriEscapes));
+    }
     return (relative ? "" : "file://") + PercentEncode(relative.value_or(path), UriEscapes);
   }
 

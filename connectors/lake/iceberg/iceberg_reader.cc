@@ -39,6 +39,7 @@ std::string IcebergReader::UriOf(const std::string& path) const {
   // After a scheme, PyIceberg would take these two characters for the end of the path.
   if (!IsInObjectStore(path))
     return path.contains('#') || path.contains('?') ? path : "file:" + path;
+  if (!path.starts_with("s3:")) return path;
   std::string scheme = context_.settings.s3_scheme;
   if (scheme.empty() && state_.layout) {
     const std::string location = metadata_.at("location");

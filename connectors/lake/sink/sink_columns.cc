@@ -25,10 +25,10 @@ TableOptions WithPortableNames(TableOptions options) {
 Result<SinkColumns> SinkColumns::For(const Schema& input, const TableOptions& options) {
   SinkColumns columns;
   columns.written_ = input;
-  // A key in S3 has 1,024 bytes at most, and a local path 4,095.
+  // A key in an object store has 1,024 bytes at most, and a local path 4,095.
   constexpr size_t kFileNameBytes = 72;
   const size_t bucket =
-      std::min(options.path.find('/', std::string_view("s3://").size()), options.path.size());
+      std::min(options.path.find('/', options.path.find("://") + 3), options.path.size());
   const size_t longest = IsInObjectStore(options.path) ? bucket + 1 + 1024 : PATH_MAX - 1;
   columns.most_folder_bytes_ = longest - std::min(longest, options.path.size() + kFileNameBytes);
   for (const PartitionOption& option : options.partition_by)

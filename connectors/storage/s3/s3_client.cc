@@ -16,11 +16,8 @@
 #include <boost/interprocess/streams/bufferstream.hpp>
 
 #include "common/base/certificates.h"
-#include "common/base/log.h"
-#include "common/base/outage.h"
-#include "common/base/random.h"
 #include "common/base/redaction.h"
-#include "common/base/waker.h"
+#include "connectors/storage/objects/retrying.h"
 
 namespace tailrace {
 namespace {
@@ -28,20 +25,8 @@ namespace {
 namespace model = Aws::S3::Model;
 using Code = Aws::Http::HttpResponseCode;
 
-constexpr std::string_view kScheme = "s3://";
 constexpr const char* kWriteIdHeader = "tailrace-write";
-// Retries must end well within the 80 seconds that an orderly stop may take.
-constexpr Micros kLongestRetrying = 45 * kSecond;
-constexpr Micros kFirstBackoff = 20 * kMillisecond;
-constexpr Micros kLongestBackoff = 4 * kSecond;
 constexpr long kRequestTimeoutMillis = 15'000;
-
-std::string FirstVariable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
-  }
-  return {};
-}
 
 Aws::S3::S3ClientConfiguration Configuration() {
   Aws::S3::S3ClientConfiguration config;
@@ -58,21 +43,12 @@ Aws::S3::S3ClientConfiguration Configuration() {
   // Not every store takes the newer checksums. Each upload has its MD5, and each file its own.
   config.checksumConfig = {Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED,
                            Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED};
-  // The SDK's retries are off, because Retry must know whether an earlier attempt may have been
-  // applied.
   config.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(0);
   return config;
 }
 
-std::string BucketOf(std::string_view path) {
-  path.remove_prefix(kScheme.size());
-  return std::string(path.substr(0, path.find('/')));
-}
-
-std::string KeyOf(std::string_view path) {
-  const size_t slash = path.find('/', kScheme.size());
-  return slash == std::string_view::npos ? "" : std::string(path.substr(slash + 1));
-}
+std::string BucketOf(std::string_view path) { return std::string(ObjectPath(path).bucket); }
+std::string KeyOf(std::string_view path) { return std::string(ObjectPath(path).key); }
 
 template <class Request>
 Request RequestFor(const std::string& path) {
@@ -154,38 +130,39 @@ Error ErrorOf(std::string_view verb, const std::string& path, const Aws::S3::S3E
   return {kind, fmt::format("cannot {} {}: {}{}. {}", verb, path, status, message, remedy)};
 }
 
-// If an attempt at a write may have been applied, and no later attempt settles that, the error is
-// kOutcomeUnknown.
 template <class Send>
 auto Retry(std::string_view verb, const std::string& path, Send send,
-           bool (*is_retryable)(const Aws::S3::S3Error&) = IsRetryable)
-    -> Result<std::remove_cvref_t<decltype(send().GetResult())>> {
-  const Micros deadline = SteadyNow() + kLongestRetrying;
-  bool may_have_been_applied = false;
-  Outage outage("object store");
-  for (Micros backoff = kFirstBackoff;; backoff = std::min(2 * backoff, kLongestBackoff)) {
+           bool (*is_retryable)(const Aws::S3::S3Error&) = IsRetryable) {
+  return Retrying([&] -> Attempt<std::remove_cvref_t<decltype(send().GetResult())>> {
     auto outcome = send();
     if (outcome.IsSuccess()) return outcome.GetResultWithOwnership();
-    Error error = ErrorOf(verb, path, outcome.GetError());
-    may_have_been_applied |= verb == "write" && MayHaveBeenApplied(outcome.GetError());
-    if (!is_retryable(outcome.GetError()) || SteadyNow() > deadline) {
-      if (may_have_been_applied && error.kind == ErrorKind::kFailed)
-        error.kind = ErrorKind::kOutcomeUnknown;
-      return std::unexpected(std::move(error));
-    }
-    if (backoff > kSecond && backoff < 2 * kSecond)
-      outage.Warn(fmt::format("{}. Still trying", error.message));
-    // The pause has jitter, so that throttled writers do not all retry together.
-    Sleep((backoff + static_cast<Micros>(RandomBits() % backoff)) / 2);
-  }
+    const Aws::S3::S3Error& error = outcome.GetError();
+    return std::unexpected(FailedAttempt{ErrorOf(verb, path, error), is_retryable(error),
+                                         verb == "write" && MayHaveBeenApplied(error)});
+  });
 }
 
 Micros WholeSecondsOf(const Aws::Utils::DateTime& time) { return time.Seconds() * kSecond; }
 
-}  // namespace
+class S3Client : public ObjectClient {
+ public:
+  S3Client();
 
-struct S3Client::Sdk : Aws::S3::S3Client {
-  Sdk() : Aws::S3::S3Client(Configuration()) {}
+  Result<ObjectInfo> Head(const std::string& path) const override;
+  Result<std::string> Get(ObjectInfo& object, uint64_t offset, uint64_t size) const override;
+  Status Delete(const std::string& path) const override;
+  Status Put(const std::string& path, std::string_view bytes,
+             const std::string& write_id) const override;
+  Result<std::unique_ptr<Upload>> BeginUpload(const std::string& path,
+                                              const std::string& write_id) const override;
+
+ private:
+  class Multipart;
+
+  Result<ObjectListing> ListAtLeast(const std::string& prefix, bool is_recursive,
+                                    const std::string& after) const override;
+
+  std::unique_ptr<Aws::S3::S3Client> sdk_;
 };
 
 S3Client::S3Client() {
@@ -196,13 +173,7 @@ S3Client::S3Client() {
   Aws::InitAPI(options);
   for (const char* name : {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
     RegisterSecret(FirstVariable({name}), fmt::format("${{{}}}", name));
-  sdk_ = std::make_shared<Sdk>();
-}
-
-const S3Client& S3Client::Shared() {
-  // Never destroyed: the SDK cannot be shut down while any thread may still use it.
-  static const S3Client* const kShared = new S3Client();
-  return *kShared;
+  sdk_ = std::make_unique<Aws::S3::S3Client>(Configuration());
 }
 
 Result<ObjectInfo> S3Client::Head(const std::string& path) const {
@@ -240,21 +211,19 @@ Result<std::string> S3Client::Get(ObjectInfo& object, uint64_t offset, uint64_t 
   return bytes;
 }
 
-Result<ObjectListing> S3Client::List(const std::string& prefix, bool is_recursive,
-                                     const std::string& after) const {
+Result<ObjectListing> S3Client::ListAtLeast(const std::string& prefix, bool is_recursive,
+                                            const std::string& after) const {
   model::ListObjectsV2Request request;
   request.SetBucket(BucketOf(prefix));
   const bool is_directory_bucket = IsDirectoryBucket(BucketOf(prefix));
   request.SetPrefix(KeyOf(is_directory_bucket ? prefix.substr(0, prefix.rfind('/') + 1) : prefix));
   if (!is_recursive) request.SetDelimiter("/");
   if (!after.empty() && !is_directory_bucket) request.SetStartAfter(KeyOf(after));
-  const std::string bucket = fmt::format("{}{}/", kScheme, BucketOf(prefix));
+  const std::string bucket = fmt::format("{}/", ObjectPath(prefix).root);
   ObjectListing listing;
   while (true) {
     const auto page = TRY(Retry("list", prefix, [&] { return sdk_->ListObjectsV2(request); }));
     for (const model::Object& object : page.GetContents()) {
-      // Consoles make such objects to show empty folders.
-      if (object.GetKey().ends_with('/')) continue;
       listing.objects.push_back({bucket + object.GetKey(), static_cast<uint64_t>(object.GetSize()),
                                  WholeSecondsOf(object.GetLastModified())});
     }
@@ -265,12 +234,6 @@ Result<ObjectListing> S3Client::List(const std::string& prefix, bool is_recursiv
       return Failed("cannot list {}: the store does not say where its next page is", prefix);
     request.SetContinuationToken(page.GetNextContinuationToken());
   }
-  const auto is_unasked = [&](const std::string& path) {
-    return !path.starts_with(prefix) || path <= after;
-  };
-  std::erase_if(listing.objects, [&](const ObjectInfo& object) { return is_unasked(object.path); });
-  std::erase_if(listing.folders, is_unasked);
-  std::ranges::sort(listing.objects, {}, &ObjectInfo::path);
   return listing;
 }
 
@@ -279,18 +242,6 @@ Status S3Client::Delete(const std::string& path) const {
   const auto deleted = Retry("delete", path, [&] { return sdk_->DeleteObject(request); });
   if (!FailedWith(deleted, ErrorKind::kNotFound)) TRY(deleted);
   return {};
-}
-
-// A retry of a write that had succeeded fails with "exists", or with "not found" for a multipart
-// upload. The stored write id shows whether the object is this write's own.
-Status S3Client::AcceptOwnWrite(Status written, const std::string& path,
-                                const std::string& write_id) const {
-  if (!FailedWith(written, ErrorKind::kAlreadyExists) && !FailedWith(written, ErrorKind::kNotFound))
-    return written;
-  const Result<ObjectInfo> found = Head(path);
-  if (!found) return Fail(ErrorKind::kOutcomeUnknown, "{}", found.error().message);
-  return found->write_id == write_id ? Status()
-                                     : Fail(ErrorKind::kAlreadyExists, "{} exists already", path);
 }
 
 Status S3Client::Put(const std::string& path, std::string_view bytes,
@@ -304,52 +255,81 @@ Status S3Client::Put(const std::string& path, std::string_view bytes,
   return AcceptOwnWrite(put.transform([](const auto&) {}), path, write_id);
 }
 
-Result<S3Client::Upload> S3Client::BeginUpload(const std::string& path,
-                                               const std::string& write_id) const {
+class S3Client::Multipart : public Upload {
+ public:
+  Multipart(const S3Client& client, std::string path, std::string write_id, std::string id)
+      : client_(client),
+        path_(std::move(path)),
+        write_id_(std::move(write_id)),
+        id_(std::move(id)) {}
+  // Tries once, and ignores a failure.
+  ~Multipart() override {
+    if (!is_finished_)
+      client_.sdk_->AbortMultipartUpload(Begin<model::AbortMultipartUploadRequest>());
+  }
+
+  Status AddPart(std::string_view bytes) override {
+    auto request = Begin<model::UploadPartRequest>();
+    const int number = static_cast<int>(parts_.GetParts().size() + 1);
+    request.SetPartNumber(number);
+    const auto added = TRY(
+        Retry("upload", path_, [&] { return client_.sdk_->UploadPart(WithBody(request, bytes)); }));
+    parts_.AddParts(model::CompletedPart().WithPartNumber(number).WithETag(added.GetETag()));
+    return {};
+  }
+
+  Status Finish() override {
+    auto request = Begin<model::CompleteMultipartUploadRequest>();
+    request.SetMultipartUpload(parts_);
+    request.SetIfNoneMatch("*");
+    // A conflict ends the whole upload, so it is for the caller to write the file again.
+    bool has_conflict = false;
+    auto finished = Retry(
+        "write", path_,
+        [&] {
+          model::CompleteMultipartUploadOutcome outcome =
+              client_.sdk_->CompleteMultipartUpload(request);
+          has_conflict = !outcome.IsSuccess() && IsConflict(outcome.GetError());
+          return outcome;
+        },
+        [](const Aws::S3::S3Error& error) { return IsRetryable(error) && !IsConflict(error); });
+    if (has_conflict) finished.error().kind = ErrorKind::kOutcomeUnknown;
+    TRY(client_.AcceptOwnWrite(finished.transform([](const auto&) {}), path_, write_id_));
+    is_finished_ = true;
+    return {};
+  }
+
+ private:
+  template <class Request>
+  Request Begin() const {
+    auto request = RequestFor<Request>(path_);
+    request.SetUploadId(id_);
+    return request;
+  }
+
+  const S3Client& client_;
+  std::string path_;
+  std::string write_id_;
+  std::string id_;
+  model::CompletedMultipartUpload parts_;
+  bool is_finished_ = false;
+};
+
+Result<std::unique_ptr<Upload>> S3Client::BeginUpload(const std::string& path,
+                                                      const std::string& write_id) const {
   auto request = RequestToCreate<model::CreateMultipartUploadRequest>(path);
   request.AddMetadata(kWriteIdHeader, write_id);
   const auto begun =
       TRY(Retry("upload", path, [&] { return sdk_->CreateMultipartUpload(request); }));
-  return Upload{path, begun.GetUploadId()};
+  return std::make_unique<Multipart>(*this, path, write_id, begun.GetUploadId());
 }
 
-Status S3Client::AddPart(Upload& upload, std::string_view bytes) const {
-  auto request = RequestFor<model::UploadPartRequest>(upload.path);
-  request.SetUploadId(upload.id);
-  request.SetPartNumber(static_cast<int>(upload.etags.size() + 1));
-  const auto added =
-      TRY(Retry("upload", upload.path, [&] { return sdk_->UploadPart(WithBody(request, bytes)); }));
-  upload.etags.push_back(added.GetETag());
-  return {};
-}
+}  // namespace
 
-Status S3Client::FinishUpload(const Upload& upload, const std::string& write_id) const {
-  model::CompletedMultipartUpload parts;
-  int number = 0;
-  for (const std::string& etag : upload.etags)
-    parts.AddParts(model::CompletedPart().WithPartNumber(++number).WithETag(etag));
-  auto request = RequestFor<model::CompleteMultipartUploadRequest>(upload.path);
-  request.SetUploadId(upload.id);
-  request.SetMultipartUpload(std::move(parts));
-  request.SetIfNoneMatch("*");
-  // A conflict ends the whole upload, so it is for the caller to write the file again.
-  bool has_conflict = false;
-  auto finished = Retry(
-      "write", upload.path,
-      [&] {
-        model::CompleteMultipartUploadOutcome outcome = sdk_->CompleteMultipartUpload(request);
-        has_conflict = !outcome.IsSuccess() && IsConflict(outcome.GetError());
-        return outcome;
-      },
-      [](const Aws::S3::S3Error& error) { return IsRetryable(error) && !IsConflict(error); });
-  if (has_conflict) finished.error().kind = ErrorKind::kOutcomeUnknown;
-  return AcceptOwnWrite(finished.transform([](const auto&) {}), upload.path, write_id);
-}
-
-void S3Client::AbortUpload(const Upload& upload) const {
-  auto request = RequestFor<model::AbortMultipartUploadRequest>(upload.path);
-  request.SetUploadId(upload.id);
-  sdk_->AbortMultipartUpload(request);
+const ObjectClient& SharedS3Client() {
+  // Never destroyed: the SDK cannot be shut down while any thread may still use it.
+  static const S3Client* const kShared = new S3Client();
+  return *kShared;
 }
 
 }  // namespace tailrace

@@ -4,12 +4,16 @@
 #include <set>
 
 #include "common/ports/storage.h"
+#include "connectors/storage/objects/object_client.h"
 
 namespace tailrace {
 
-/// Amazon S3, or a store that answers as it does. Before its first write to a bucket, it proves
+/// For a path in an object store.
+const ObjectClient& ClientFor(std::string_view path);
+
+/// Any object store, as each path says. Before its first write to a bucket, it proves
 /// that the store refuses a conditional write; if not, that write fails with kInvalid.
-class S3Storage : public Storage {
+class ObjectStorage : public Storage {
  public:
   StorageTraits TraitsAt(std::string_view path) override;
   Status ReadChunks(const std::string& path, const ChunkVisitor& visit) override;
@@ -24,7 +28,7 @@ class S3Storage : public Storage {
   Status Delete(const std::string& path) override;
   /// Lists the folder, and tries the conditional writes on an object that it then deletes.
   Status CheckWritable(const std::string& folder) override;
-  /// S3 has no locks, so this always succeeds.
+  /// There are no locks, so this always succeeds.
   Result<std::unique_ptr<StorageLock>> TryLock(const std::string& path) override;
 
  private:

@@ -1,0 +1,75 @@
+#include "connectors/storage/azure/containers.h"
+
+#include <map>
+#include <mutex>
+
+#include <azure/core/http/curl_transport.hpp>
+#include <azure/identity/default_azure_credential.hpp>
+#include <fmt/format.h>
+
+#include "common/base/certificates.h"
+#include "common/base/redaction.h"
+#include "connectors/storage/objects/object_client.h"
+
+namespace tailrace {
+namespace {
+
+using Azure::Storage::Blobs::BlobContainerClient;
+
+std::string SecretIn(const char* variable) {
+  std::string value = FirstVariable({variable});
+  RegisterSecret(value, fmt::format("${{{}}}", variable));
+  return value;
+}
+
+std::shared_ptr<Azure::Core::Http::HttpTransport> MakeTransport() {
+  Azure::Core::Http::CurlTransportOptions options;
+  options.CAInfo = SystemCertificates();
+  options.ConnectionTimeout = std::chrono::seconds(5);
+  options.NoSignal = true;
+  return std::make_shared<Azure::Core::Http::CurlTransport>(options);
+}
+
+std::string EndpointOf(std::string host) {
+  if (std::string given = FirstVariable({"AZURE_STORAGE_ENDPOINT"}); !given.empty())
+    return given.erase(given.find_last_not_of('/') + 1);
+  constexpr std::string_view kDataLake = ".dfs.";
+  if (const size_t at = host.find(kDataLake); at != std::string::npos)
+    host.replace(at, kDataLake.size(), ".blob.");
+  return "https://" + host;
+}
+
+BlobContainerClient MakeContainer(std::string_view bucket) {
+  const std::string container(bucket.substr(0, bucket.find('@')));
+  const std::string host(bucket.substr(bucket.find('@') + 1));
+  const std::string url = fmt::format("{}/{}", EndpointOf(host), container);
+  Azure::Storage::Blobs::BlobClientOptions options;
+  options.Retry.MaxRetries = 0;
+  options.Transport.Transport = MakeTransport();
+
+  if (const std::string key = SecretIn("AZURE_STORAGE_ACCOUNT_KEY"); !key.empty()) {
+    const std::string account = host.substr(0, host.find('.'));
+    return BlobContainerClient(
+        url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key), options);
+  }
+  if (const std::string token = SecretIn("AZURE_STORAGE_SAS_TOKEN"); !token.empty())
+    return BlobContainerClient(url + (token.starts_with('?') ? "" : "?") + token, options);
+  Azure::Core::Credentials::TokenCredentialOptions for_tokens;
+  for_tokens.Transport = options.Transport;
+  return BlobContainerClient(
+      url, std::make_shared<Azure::Identity::DefaultAzureCredential>(for_tokens), options);
+}
+
+}  // namespace
+
+BlobContainerClient AzureContainer(std::string_view bucket) {
+  // Never destroyed, since a thread may still use one at exit.
+  static auto* const kMade = new std::map<std::string, BlobContainerClient, std::less<>>();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  const auto found = kMade->find(bucket);
+  return (found != kMade->end() ? found : kMade->emplace(bucket, MakeContainer(bucket)).first)
+      ->second;
+}
+
+}  // namespace tailrace

@@ -1,0 +1,40 @@
+#include "connectors/storage/objects/object_client.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace tailrace {
+
+Result<ObjectListing> ObjectClient::List(const std::string& prefix, bool is_recursive,
+                                         const std::string& after) const {
+  ObjectListing listing = TRY(ListAtLeast(prefix, is_recursive, after));
+  const auto is_unasked = [&](const std::string& path) {
+    return !path.starts_with(prefix) || path <= after;
+  };
+  std::erase_if(listing.objects, [&](const ObjectInfo& object) {
+    // Consoles make objects whose names end in a slash, to show empty folders.
+    return is_unasked(object.path) || object.path.ends_with('/');
+  });
+  std::erase_if(listing.folders, is_unasked);
+  std::ranges::sort(listing.objects, {}, &ObjectInfo::path);
+  return listing;
+}
+
+Status ObjectClient::AcceptOwnWrite(Status written, const std::string& path,
+                                    const std::string& write_id) const {
+  if (!FailedWith(written, ErrorKind::kAlreadyExists) && !FailedWith(written, ErrorKind::kNotFound))
+    return written;
+  const Result<ObjectInfo> found = Head(path);
+  if (!found) return Fail(ErrorKind::kOutcomeUnknown, "{}", found.error().message);
+  return found->write_id == write_id ? Status()
+                                     : Fail(ErrorKind::kAlreadyExists, "{} exists already", path);
+}
+
+std::string FirstVariable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+  }
+  return {};
+}
+
+}  // namespace tailrace

@@ -1,0 +1,97 @@
+"""Azurite on loopback, and a container behind a relay. They have the methods of store.py's."""
+
+import base64
+import os
+import socket
+import subprocess
+import uuid
+from contextlib import contextmanager
+
+from deltalake import DeltaTable
+from pyarrow import fs
+from pyiceberg.table import StaticTable
+
+from examples.demo.readers import read_hudi
+from tests.support.ports import free_port
+from tests.support.processes import wait_until
+from tests.support.relay import Relay
+
+ACCOUNT, KEY = "tailrace", base64.b64encode(b"not-a-real-secret").decode()
+
+
+class Azurite:
+    def __init__(self, port):
+        self.port, address = port, f"127.0.0.1:{port}"
+        # So that no reader in this process, and no daemon, ever turns to Azure.
+        endpoint = f"http://{address}/{ACCOUNT}"
+        os.environ.update(AZURE_STORAGE_ENDPOINT=endpoint, AZURE_STORAGE_ACCOUNT_KEY=KEY)
+        os.environ.update(AZURE_STORAGE_ACCOUNT_NAME=ACCOUNT, AZURE_ALLOW_HTTP="true")
+        settings = {"account_name": ACCOUNT, "account_key": KEY}
+        for service in ("blob", "dfs"):
+            settings |= {
+                f"{service}_storage_authority": address,
+                f"{service}_storage_scheme": "http",
+            }
+        self.files = fs.AzureFileSystem(**settings)
+        self.iceberg = {f"adls.{name.replace('_', '-')}": value for name, value in settings.items()}
+        self.iceberg["py-io-impl"] = "pyiceberg.io.pyarrow.PyArrowFileIO"
+
+    def is_up(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def read(self, name, url):
+        """A table's rows, by that format's own library."""
+        if name == "delta":
+            return DeltaTable(url).to_pyarrow_table(engine="datafusion").to_pylist()
+        if name == "iceberg":
+            return StaticTable.from_metadata(url, self.iceberg).scan().to_arrow().to_pylist()
+        return read_hudi(url)
+
+
+@contextmanager
+def running_azurite(folder):
+    azurite = Azurite(free_port())
+    command = ["azurite-blob", "--blobHost", "127.0.0.1", "--blobPort", str(azurite.port)]
+    flags = ["--inMemoryPersistence", "--disableTelemetry", "--skipApiVersionCheck", "--silent"]
+    folder.mkdir(exist_ok=True)
+    env = os.environ | {"AZURITE_ACCOUNTS": f"{ACCOUNT}:{KEY}"}
+    with (
+        (folder / "log").open("w") as log,
+        subprocess.Popen([*command, *flags], cwd=folder, env=env, stdout=log, stderr=log) as server,
+    ):
+        try:
+            wait_until(lambda: server.poll() is not None or azurite.is_up(), "Azurite")
+            assert server.poll() is None, (folder / "log").read_text()
+            yield azurite
+        finally:
+            server.kill()
+
+
+class Container:
+    """A daemon that has `env` reaches it through `relay`."""
+
+    def __init__(self, store):
+        self.store, self.name = store, f"container-{uuid.uuid4().hex[:12]}"
+        store.files.create_dir(self.name)
+        self.relay = Relay(store.port)
+        self.env = {"AZURE_STORAGE_ENDPOINT": f"{self.relay.url}/{ACCOUNT}"}
+
+    def url(self, key):
+        return f"abfss://{self.name}@{ACCOUNT}.dfs.core.windows.net/{key}"
+
+    def request_path(self, url):
+        return f"/{ACCOUNT}/{self.name}/{url.removeprefix(self.url(''))}"
+
+    def put(self, key, content):
+        with self.store.files.open_output_stream(f"{self.name}/{key}", compression=None) as file:
+            file.write(content)
+
+    def get(self, key):
+        with self.store.files.open_input_stream(f"{self.name}/{key}", compression=None) as file:
+            return file.read()
+
+    def keys(self, prefix=""):
+        found = self.store.files.get_file_info(fs.FileSelector(self.name, recursive=True))
+        keys = (file.path.removeprefix(f"{self.name}/") for file in found if file.is_file)
+        return sorted(key for key in keys if key.startswith(prefix))
