@@ -12,7 +12,22 @@ Result<lake::CatalogOptions> Checked(const Node& node, lake::CatalogOptions opti
     return node.Wrong("OAuth2 needs both a client's id and its secret. Add what is missing");
   if (!options.client_id.empty() && !options.token.empty())
     return node.Wrong("this has both a token and a client's credentials. Remove one");
+  if (!options.signing_service.empty() && !(options.token.empty() && options.client_id.empty()))
+    return node.Wrong("a request is signed with SigV4, or has a token, but not both. Remove one");
   return options;
+}
+
+// By the names of Iceberg's own client.
+Status ParseIcebergSigning(const Section& section, lake::CatalogOptions& options) {
+  std::string login;
+  TRY(section.Optional("rest.auth.type", &Node::Text, login));
+  bool signs = login == "sigv4";
+  TRY(section.Optional("rest.sigv4-enabled", &Node::Bool, signs));
+  if (!signs) return {};
+  options.signing_service = "execute-api";
+  TRY(section.Optional("rest.signing-name", &Node::Text, options.signing_service));
+  options.signing_region = TRY(TRY(section.Require("rest.signing-region")).Text());
+  return {};
 }
 
 }  // namespace
@@ -41,7 +56,7 @@ Result<std::string> ParseUrl(const Node& node) {
 Result<lake::CatalogOptions> ParseCatalog(const Node& node) {
   const Section section =
       TRY(node.AsSection({"uri", "warehouse", "token", "client_id", "client_secret", "token_uri",
-                          "scope", "ca_file", "prefix", "headers"}));
+                          "scope", "ca_file", "prefix", "headers", "sigv4"}));
   lake::CatalogOptions options{TRY(ParseUrl(TRY(section.Require("uri"))))};
   TRY(section.Optional("warehouse", &Node::Text, options.warehouse));
   TRY(section.Optional("token", &Node::Text, options.token));
@@ -51,6 +66,11 @@ Result<lake::CatalogOptions> ParseCatalog(const Node& node) {
   TRY(section.Optional("scope", &Node::Text, options.scope));
   TRY(section.Optional("ca_file", &Node::Path, options.ca_file));
   TRY(section.Optional("prefix", &Node::Text, options.prefix));
+  if (const Node* sigv4 = section.Find("sigv4")) {
+    const Section signing = TRY(sigv4->AsSection({"service", "region"}));
+    options.signing_service = TRY(TRY(signing.Require("service")).Text());
+    options.signing_region = TRY(TRY(signing.Require("region")).Text());
+  }
   if (const Node* headers = section.Find("headers")) {
     for (const auto& [name, value] : TRY(headers->MapEntries()))
       TRY(AddHttpHeader(name, value, options.headers));
@@ -97,6 +117,7 @@ Result<lake::CatalogOptions> LoadXTableCatalog(const std::string& path) {
       TRY(AddHttpHeader(key.substr(kHeaderPrefix.size()), value, options.headers));
   }
   if (const Node* uri = section.Find("oauth2-server-uri")) options.token_uri = TRY(ParseUrl(*uri));
+  TRY(ParseIcebergSigning(section, options));
   std::string credential;
   TRY(section.Optional("credential", &Node::Text, credential));
   options.client_id = credential.substr(0, credential.find(':'));

@@ -25,6 +25,7 @@ bool IsPathProperty(std::string_view name, std::string_view value) {
 
 Status ParseCluster(const Section& section, KafkaCluster& cluster) {
   cluster.brokers = fmt::format("{}", fmt::join(TRY(RequireNames(section, "brokers")), ","));
+  TRY(section.Optional("iam_region", &Node::Text, cluster.iam_region));
   const Node* properties = section.Find("properties");
   if (properties == nullptr) return {};
   cluster.properties = TRY(properties->TextMap());
@@ -101,9 +102,9 @@ Status ParseHeaders(const Node& node, KafkaSinkOptions& options) {
 }  // namespace
 
 Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
-  const Section section = TRY(node.AsSection({"brokers", "topic", "topic_pattern", "properties",
-                                              "start", "tombstones", "on_data_loss", "on_recreated",
-                                              "partitioner", "commit_to_group", "key_format"}));
+  const Section section = TRY(node.AsSection(
+      {"brokers", "topic", "topic_pattern", "properties", "start", "tombstones", "on_data_loss",
+       "on_recreated", "partitioner", "commit_to_group", "key_format", "iam_region"}));
   KafkaSourceOptions options;
   TRY(ParseCluster(section, options));
   if (section.Find("topic_pattern") != nullptr) {
@@ -125,8 +126,9 @@ Result<KafkaSourceOptions> ParseKafkaSource(const Node& node) {
 }
 
 Result<KafkaSinkOptions> ParseKafkaSink(const Node& node, const Section& sink) {
-  const Section section = TRY(node.AsSection({"brokers", "topic", "properties", "key", "key_format",
-                                              "columns", "headers", "delivery", "marker_topic"}));
+  const Section section =
+      TRY(node.AsSection({"brokers", "topic", "properties", "key", "key_format", "columns",
+                          "headers", "delivery", "marker_topic", "iam_region"}));
   KafkaSinkOptions options;
   TRY(ParseCluster(section, options));
   TRY(ParseSinkTopic(TRY(section.Require("topic")), options));

@@ -1,5 +1,6 @@
 tailrace_library(connectors
   SOURCES
+    aws/aws_sdk.cc aws/signing.cc
     file/avro_rows.cc
     file/byte_stream.cc file/console_sink.cc file/file_locator.cc file/file_pattern.cc
     file/file_reader.cc file/file_sink.cc file/file_source.cc file/parquet_rows.cc

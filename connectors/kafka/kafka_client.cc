@@ -10,6 +10,7 @@
 #include "common/base/log.h"
 #include "common/base/units.h"
 #include "common/base/waker.h"
+#include "connectors/aws/signing.h"
 
 namespace tailrace {
 namespace {
@@ -25,6 +26,8 @@ bool IsAboutSecurity(std::string_view error_text) {
 Result<Config> MakeConfig(const KafkaCluster& cluster, const KafkaClient::Settings& settings) {
   KafkaClient::Properties all = settings.fixed;
   all["bootstrap.servers"] = cluster.brokers;
+  if (!cluster.iam_region.empty())
+    all.insert({{"security.protocol", "SASL_SSL"}, {"sasl.mechanism", "OAUTHBEARER"}});
   for (const auto& [name, value] : cluster.properties) {
     if (all.emplace(name, value).second) continue;
     return Invalid("kafka.properties: Tailrace sets '{}' itself. Remove it", name);
@@ -103,13 +106,35 @@ Result<std::unique_ptr<KafkaClient>> KafkaClient::Create(const KafkaCluster& clu
         [](rd_kafka_t*, rd_kafka_resp_err_t change, rd_kafka_topic_partition_list_t* partitions,
            void* self) { static_cast<KafkaClient*>(self)->on_rebalance_(change, partitions); });
   }
+  client->iam_region_ = cluster.iam_region;
+  if (!cluster.iam_region.empty()) {
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(config.get(), RenewIamToken);
+    rd_kafka_conf_enable_sasl_queue(config.get(), 1);
+  }
   Reason reason{};
   client->handle_ = rd_kafka_new(settings.type, config.get(), reason.data(), reason.size());
   if (client->handle_ == nullptr)
     return Invalid("kafka.properties: {}. Correct that property, or the file that it names",
                    reason.data());
   std::ignore = config.release();  // The handle owns it now.
+  // On a thread of librdkafka's, since not every client is polled.
+  if (!cluster.iam_region.empty()) {
+    if (const KafkaError error{rd_kafka_sasl_background_callbacks_enable(client->handle_)})
+      return Failed("cannot log in with IAM: {}", rd_kafka_error_string(error.get()));
+  }
   return client;
+}
+
+// librdkafka asks again before the token expires, and ten seconds after a failure.
+void KafkaClient::RenewIamToken(rd_kafka_t* handle, const char* /*settings*/, void* self) {
+  const Result<MskToken> token = MakeMskToken(static_cast<KafkaClient*>(self)->iam_region_);
+  Reason reason{};
+  if (token && rd_kafka_oauthbearer_set_token(
+                   handle, token->text.c_str(), token->expires_at / kMillisecond, "tailrace",
+                   nullptr, 0, reason.data(), reason.size()) == RD_KAFKA_RESP_ERR_NO_ERROR)
+    return;
+  rd_kafka_oauthbearer_set_token_failure(handle,
+                                         token ? reason.data() : token.error().message.c_str());
 }
 
 void KafkaClient::CountTransactionEnds(rd_kafka_conf_t* config) {

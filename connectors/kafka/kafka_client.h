@@ -113,11 +113,13 @@ class KafkaClient {
   KafkaClient(std::string brokers, OnDelivery on_delivery);
 
   static void OnLog(const rd_kafka_t* handle, int level, const char* facility, const char* text);
+  static void RenewIamToken(rd_kafka_t* handle, const char* settings, void* self);
   void CountTransactionEnds(rd_kafka_conf_t* config);
   Result<Metadata> FetchMetadata(bool all, rd_kafka_topic_t* topic, Micros timeout);
   std::unexpected<Error> Unreachable(Micros timeout);
 
   std::string brokers_;
+  std::string iam_region_;
   OnDelivery on_delivery_;
   OnRebalance on_rebalance_;
   rd_kafka_t* handle_ = nullptr;

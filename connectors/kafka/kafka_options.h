@@ -16,6 +16,8 @@ struct KafkaCluster {
   std::string brokers;
   /// For librdkafka.
   std::map<std::string, std::string> properties;
+  /// Set for Amazon MSK, to log in with IAM.
+  std::string iam_region;
 };
 
 struct TopicPartition {

@@ -45,7 +45,7 @@ group.initial.rebalance.delay.ms=0
 ${settings//@LISTENERS@/$listeners}
 PROPERTIES
 
-jvm=("$java" -Xmx1g -cp "$jars/*" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn)
+jvm=("$java" -Xmx1g -cp "$jars/*${TAILRACE_KAFKA_CLASSES:+:$TAILRACE_KAFKA_CLASSES}" -Dorg.slf4j.simpleLogger.defaultLogLevel=warn)
 "${jvm[@]}" kafka.tools.StorageTool format --cluster-id tailrace-dev-cluster00 \
   --config "$data/server.properties" >&2
 echo "Kafka is starting on 127.0.0.1:$port. Press Ctrl-C to stop it and delete its data." >&2

@@ -1,8 +1,10 @@
 """Apache Iceberg's REST catalog server, with PyIceberg as the other client."""
 
 import contextlib
+import hashlib
 import json
 import os
+import re
 import subprocess
 import time
 import urllib.parse
@@ -12,6 +14,9 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 import yaml
+from botocore.auth import SigV4Auth
+from botocore.awsrequest import AWSRequest
+from botocore.credentials import Credentials
 from pyiceberg.catalog.rest import RestCatalog
 
 from tests.support.changes import SCHEMA, Changes, by_key, keyed
@@ -19,7 +24,7 @@ from tests.support.harness import FORMATS, as_totals, running_totals, table, tot
 from tests.support.lake import bag
 from tests.support.ports import free_port
 from tests.support.relay import Relay, lose_reply
-from tests.support.store import Bucket
+from tests.support.store import LOGIN, Bucket
 
 ROWS = [{"key": f"k{i % 3}", "amount": i} for i in range(10)]
 
@@ -329,3 +334,37 @@ def test_an_overridden_uri_and_xtables_prefix_and_headers(project, bucket, catal
         catalog.relay.meddle, other.meddle = redirect, serve
         project.start("-i", project.folder / "catalog.yaml", command="sync").wait()
     assert bag(catalog.rows(f"{catalog.space}.t")) == bag(ROWS)
+
+
+@pytest.mark.short
+def test_requests_are_signed_as_botocore_would(project, catalog):
+    arn = "arn:aws:s3tables:eu-west-1:111122223333:bucket/lake"
+    prefix, signed = urllib.parse.quote(arn, safe=""), []
+
+    def meddle(request):
+        names = re.search("SignedHeaders=(.*?),", request.headers["Authorization"])[1].split(";")
+        headers = {name: request.headers[name] for name in names}
+        theirs = AWSRequest(request.method, catalog.relay.url + request.path, headers, request.body)
+        theirs.context["timestamp"] = headers["x-amz-date"]
+        signer = SigV4Auth(Credentials(*LOGIN.values()), "s3tables", "eu-west-1")
+        signature = signer.signature(
+            signer.string_to_sign(theirs, signer.canonical_request(theirs)), theirs
+        )
+        is_right = request.headers["Authorization"].endswith(signature)
+        digest = hashlib.sha256(request.body).hexdigest()
+        signed.append(
+            (request.method, request.path, is_right and headers["x-amz-content-sha256"] == digest)
+        )
+        request.path = request.path.replace(f"/{prefix}/", "/")
+        return request.send()
+
+    catalog.relay.meddle = meddle
+    signing = {"service": "s3tables", "region": "eu-west-1"}
+    project.config["catalog"] |= {"warehouse": arn, "prefix": prefix, "sigv4": signing}
+    name = f"{catalog.space}.inner.rows"
+    project.to(table={"name": name, "format": "iceberg"})
+    project.add_file(ROWS)
+    project.run()
+    assert bag(catalog.rows(name)) == bag(ROWS)
+    assert {method for method, _, _ in signed} == {"GET", "POST"}
+    assert [path for _, path, is_right in signed if not is_right] == []

@@ -24,7 +24,7 @@ EVERY_SECTION = {
     "name": "all",
     "checkpoint": "checkpoint",
     "group": {},
-    "catalog": {"uri": "http://127.0.0.1:1"},
+    "catalog": {"uri": "http://127.0.0.1:1", "sigv4": {"service": "glue", "region": "r"}},
     "sources": {
         "avro": {
             "kafka": KAFKA,

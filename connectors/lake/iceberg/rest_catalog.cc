@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/utf8.h"
 #include "common/base/waker.h"
+#include "connectors/aws/signing.h"
 #include "connectors/web/percent_encoding.h"
 
 namespace tailrace::lake {
@@ -92,12 +93,15 @@ Result<HttpAnswer> RestCatalog::Request(const std::string& url, const Json& body
   for (int attempt = 1;; ++attempt) {
     TRY(AwaitRetryTime());
     TRY(Authorize());
-    Result<HttpAnswer> answer = Send({.url = url,
-                                      .body = body.is_null() ? "" : body.dump(),
-                                      .headers = HeadersOf(options_),
-                                      .bearer_token = token_,
-                                      .ca_file = options_.ca_file,
-                                      .timeout_seconds = kCatalogSeconds});
+    HttpCall call{.url = url,
+                  .body = body.is_null() ? "" : body.dump(),
+                  .headers = HeadersOf(options_),
+                  .bearer_token = token_,
+                  .ca_file = options_.ca_file,
+                  .timeout_seconds = kCatalogSeconds};
+    if (!options_.signing_service.empty())
+      TRY(At("catalog.sigv4", SignCall(call, options_.signing_service, options_.signing_region)));
+    Result<HttpAnswer> answer = Send(call);
     const long status = answer ? answer->status : 0;
     const bool has_expired = (status == 401 || status == 419) && !options_.client_id.empty();
     if (has_expired) oauth_.Forget();

@@ -37,6 +37,9 @@ struct CatalogOptions {
   std::string prefix;
   /// Sent with each request.
   std::map<std::string, std::string> headers;
+  /// Both are set if requests are signed with AWS credentials.
+  std::string signing_service;
+  std::string signing_region;
 
   bool operator==(const CatalogOptions&) const = default;
 };

@@ -1,6 +1,5 @@
 #include "connectors/storage/s3/s3_client.h"
 
-#include <aws/core/Aws.h>
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/utils/HashingUtils.h>
 #include <aws/s3/S3Client.h>
@@ -16,7 +15,7 @@
 #include <boost/interprocess/streams/bufferstream.hpp>
 
 #include "common/base/certificates.h"
-#include "common/base/redaction.h"
+#include "connectors/aws/aws_sdk.h"
 #include "connectors/storage/objects/retrying.h"
 
 namespace tailrace {
@@ -166,13 +165,7 @@ class S3Client : public ObjectClient {
 };
 
 S3Client::S3Client() {
-  Aws::SDKOptions options;
-  options.httpOptions.installSigPipeHandler = true;
-  // Otherwise a request for the key `a//b` asks for `a/b`.
-  options.httpOptions.preservePathSeparators = true;
-  Aws::InitAPI(options);
-  for (const char* name : {"AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"})
-    RegisterSecret(FirstVariable({name}), fmt::format("${{{}}}", name));
+  StartAwsSdk();
   sdk_ = std::make_unique<Aws::S3::S3Client>(Configuration());
 }
 
