@@ -12,6 +12,17 @@
 #include "engine/flow/retries.h"
 
 namespace tailrace {
+namespace {
+
+void LeaveRunning(Thread thread) {
+  // Never destroyed, since that would wait for calls that may never return.
+  static auto* const kLeft = new std::vector<Thread>();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  kLeft->push_back(std::move(thread));
+}
+
+}  // namespace
 
 class CallPool::Lanes {
  public:
@@ -206,12 +217,8 @@ CallPool::CallPool(const FlowContext& context, const OperatorNode& node)
 
 CallPool::~CallPool() {
   const std::vector<bool> is_busy = lanes_->Close();
-  // Never destroyed, since that would wait for calls that may never return.
-  static auto* const kLeftRunning = new std::vector<Thread>();
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
   for (size_t lane = 0; lane < threads_.size(); ++lane) {
-    if (is_busy[lane]) kLeftRunning->push_back(std::move(threads_[lane]));
+    if (is_busy[lane]) LeaveRunning(std::move(threads_[lane]));
   }
 }
 

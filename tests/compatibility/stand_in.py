@@ -4,6 +4,7 @@ import shutil
 
 from tests.support.paths import BUILD
 
+DAEMON = "lib/libtailrace_daemon.so"
 # All else is the same as in the build, and only linked to.
 COPIED = ("bin/tailrace", "lib/libtailrace_python.so", "lib/python", "include")
 
@@ -28,7 +29,7 @@ def stand_in(folder, changes):
     return folder
 
 
-def misspelling(folder, *texts, file="bin/tailrace"):
+def misspelling(folder, *texts, file=DAEMON):
     """A build in which each text has another last letter.
 
     Choose long ones: a compiler spreads a short text over the instructions that copy it.

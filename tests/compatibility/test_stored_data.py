@@ -12,7 +12,7 @@ import pytest
 from tests.chaos.disk import Disk
 from tests.compatibility.fixture import FIXED_PREFIX, opened, script_of
 from tests.compatibility.release import RELEASES, unpack
-from tests.compatibility.stand_in import misspelling
+from tests.compatibility.stand_in import DAEMON, misspelling
 from tests.compatibility.traces import HOST, foreign_traces, traces_in
 from tests.support.byte_search import forms_of
 from tests.support.paths import BUILD
@@ -95,9 +95,9 @@ def test_a_change_that_would_misplace_state_is_refused(open_fixture, release, na
 @pytest.mark.parametrize(
     ("name", "text", "file", "failure"),
     [
-        ("state", "unpublished_from", "bin/tailrace", "damaged|lacks"),
+        ("state", "unpublished_from", DAEMON, "damaged|lacks"),
         ("ready-handlers", "silent_since", "lib/libtailrace_builtin.so", "silent_since"),
-        ("topic-unsent", "tailrace kafka-records 1", "bin/tailrace", "staged"),
+        ("topic-unsent", "tailrace kafka-records 1", DAEMON, "staged"),
     ],
 )
 def test_a_renamed_stored_name_is_noticed(open_fixture, tmp_path, name, text, file, failure):
