@@ -60,8 +60,8 @@ tailrace_library(connectors
     protobuf/proto_decoder.cc protobuf/proto_encoder.cc protobuf/proto_file.cc
     protobuf/proto_text.cc protobuf/proto_types.cc protobuf/wire_fields.cc
     storage/any_storage.cc storage/local_storage.cc storage/object_storage.cc storage/staged_file.cc
-    storage/azure/azure_client.cc storage/azure/containers.cc storage/objects/object_client.cc
-    storage/s3/s3_client.cc
+    storage/azure/azure_client.cc storage/azure/containers.cc storage/azure/transport.cc
+    storage/objects/object_client.cc storage/s3/s3_client.cc
     web/http_call.cc web/oauth.cc web/percent_encoding.cc
   PUBLIC tailrace_common roaring::roaring
   PRIVATE

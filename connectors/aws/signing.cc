@@ -53,8 +53,8 @@ Status SignCall(HttpCall& call, const std::string& service, const std::string& r
 Result<MskToken> MakeMskToken(const std::string& region) {
   constexpr Micros kLifetime = 15 * kMinute;
   const Signer signer = TRY(SignerFor("kafka-cluster", region));
-  StandardHttpRequest request(fmt::format("https://kafka.{}.amazonaws.com/", region),
-                              HttpMethod::HTTP_GET);
+  const std::string endpoint = fmt::format("https://kafka.{}.amazonaws.com/", region);
+  StandardHttpRequest request(endpoint, HttpMethod::HTTP_GET);
   request.AddQueryStringParameter("Action", "kafka-cluster:Connect");
   // A token is of no use once the credentials that signed it have expired.
   const Micros expires_at =
@@ -62,7 +62,7 @@ Result<MskToken> MakeMskToken(const std::string& region) {
   if (!signer.signer->PresignRequest(request, kLifetime / kSecond))
     return Failed("a token for MSK cannot be signed");
   request.AddQueryStringParameter("User-Agent", "tailrace");
-  const std::string url = request.GetURIString();
+  const std::string url = endpoint + request.GetQueryString();
   std::string text = Aws::Utils::HashingUtils::Base64Encode(
       {reinterpret_cast<const unsigned char*>(url.data()), url.size()});
   std::ranges::replace(text, '+', '-');

@@ -10,7 +10,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
-from botocore.credentials import Credentials
+from botocore.credentials import CredentialProvider, Credentials
 
 from tests.support.harness import numbered
 from tests.support.kafka import running_broker
@@ -42,7 +42,9 @@ def parts_of(token):
 
 
 def amazons_token(time, session_token):
-    provider = mock.Mock(**{"load.return_value": Credentials(*LOGIN.values(), session_token)})
+    provider = mock.Mock(
+        CredentialProvider, **{"load.return_value": Credentials(*LOGIN.values(), session_token)}
+    )
     at = datetime.strptime(time, "%Y%m%dT%H%M%SZ")
     with mock.patch("botocore.auth.get_current_datetime", return_value=at):
         return MSKAuthTokenProvider.generate_auth_token_from_credentials_provider(REGION, provider)[

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from deltalake import DeltaTable
 from pyarrow import fs
+from pyiceberg.io.pyarrow import PyArrowFileIO
 from pyiceberg.table import StaticTable
 
 from examples.demo.readers import read_hudi
@@ -17,6 +18,15 @@ from tests.support.processes import wait_until
 from tests.support.relay import Relay
 
 ACCOUNT, KEY = "tailrace", base64.b64encode(b"not-a-real-secret").decode()
+
+
+class ContainerFileIO(PyArrowFileIO):
+    """PyIceberg would give Arrow the account's host as a part of the container's name."""
+
+    @staticmethod
+    def parse_location(location, properties=None):
+        scheme, host, path = PyArrowFileIO.parse_location(location)
+        return scheme, host, path.replace(host, host.partition("@")[0], 1)
 
 
 class Azurite:
@@ -34,7 +44,7 @@ class Azurite:
             }
         self.files = fs.AzureFileSystem(**settings)
         self.iceberg = {f"adls.{name.replace('_', '-')}": value for name, value in settings.items()}
-        self.iceberg["py-io-impl"] = "pyiceberg.io.pyarrow.PyArrowFileIO"
+        self.iceberg["py-io-impl"] = f"{__name__}.ContainerFileIO"
 
     def is_up(self):
         with socket.socket() as probe:

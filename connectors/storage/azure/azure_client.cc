@@ -3,7 +3,6 @@
 #include <azure/core/base64.hpp>
 #include <azure/core/cryptography/hash.hpp>
 
-#include "common/base/units.h"
 #include "connectors/storage/azure/containers.h"
 #include "connectors/storage/objects/retrying.h"
 
@@ -11,17 +10,9 @@ namespace tailrace {
 namespace {
 
 namespace blobs = Azure::Storage::Blobs;
-using Azure::Core::Context;
 
 // A name of metadata must be a C# identifier.
 constexpr const char* kWriteIdName = "tailrace_write";
-
-// It allows for a slow line, since the SDK bounds only a request's whole time.
-Context DeadlineFor(size_t bytes) {
-  constexpr size_t kLeastBytesASecond = 256 * kKiB;
-  return Context(std::chrono::system_clock::now() +
-                 std::chrono::seconds(15 + (bytes / kLeastBytesASecond)));
-}
 
 FailedAttempt Judge(const Azure::Core::RequestFailedException& refusal) {
   const int status = static_cast<int>(refusal.StatusCode);
@@ -41,27 +32,23 @@ FailedAttempt Judge(const Azure::Core::RequestFailedException& refusal) {
   } else if (status == 401 || status == 403) {
     remedy = "Check the Azure credentials, and their rights";
   }
-  const std::string text =
-      status == 0 ? refusal.what()
-                  : fmt::format("{} {}", status, code.empty() ? refusal.ReasonPhrase : code);
+  const std::string text = status == 0 ? refusal.what() : fmt::format("{} {}", status, code);
   const bool is_unsettled = status == 0 || status >= 500;
   return {{kind, fmt::format("{}. {}", text.substr(0, text.find_last_not_of(". \n") + 1), remedy)},
           is_unsettled || status == 408 || status == 429 || code == "Md5Mismatch",
           is_unsettled};
 }
 
-// `send` gets the path's container, and a deadline. The SDK reports by exceptions.
+// `send` gets the path's container. The SDK reports by exceptions.
 template <class Send>
-auto Ask(std::string_view verb, const std::string& path, size_t bytes, Send send) {
-  using Answer = std::invoke_result_t<Send, blobs::BlobContainerClient, Context>;
+auto Ask(std::string_view verb, const std::string& path, Send send) {
+  using Answer = std::invoke_result_t<Send, blobs::BlobContainerClient>;
   return Retrying([&] -> Attempt<Answer> {
     FailedAttempt failed;
     try {
-      return send(AzureContainer(ObjectPath(path).bucket), DeadlineFor(bytes));
+      return send(AzureContainer(ObjectPath(path).bucket));
     } catch (const Azure::Core::RequestFailedException& refusal) {
       failed = Judge(refusal);
-    } catch (const Azure::Core::OperationCancelledException&) {
-      failed = {Failed("there is no reply. Check the network").error(), true, true};
     } catch (const Azure::Core::Credentials::AuthenticationException& error) {
       failed = {Failed("{} Check the Azure credentials", error.what()).error(), true};
     } catch (const std::exception& error) {
@@ -75,11 +62,10 @@ auto Ask(std::string_view verb, const std::string& path, size_t bytes, Send send
 }
 
 template <class Send>
-auto AskBlob(std::string_view verb, const std::string& path, size_t bytes, Send send) {
-  return Ask(
-      verb, path, bytes, [&](const blobs::BlobContainerClient& container, const Context& deadline) {
-        return send(container.GetBlockBlobClient(std::string(ObjectPath(path).key)), deadline);
-      });
+auto AskBlob(std::string_view verb, const std::string& path, Send send) {
+  return Ask(verb, path, [&](const blobs::BlobContainerClient& container) {
+    return send(container.GetBlockBlobClient(std::string(ObjectPath(path).key)));
+  });
 }
 
 const uint8_t* OctetsOf(std::string_view bytes) {
@@ -115,9 +101,8 @@ bool IsFolder(const Azure::Storage::Metadata& metadata) {
 class AzureClient : public ObjectClient {
  public:
   Result<ObjectInfo> Head(const std::string& path) const override {
-    auto found = TRY(AskBlob("read", path, 0, [](const auto& blob, const Context& deadline) {
-      return blob.GetProperties({}, deadline).Value;
-    }));
+    auto found =
+        TRY(AskBlob("read", path, [](const auto& blob) { return blob.GetProperties().Value; }));
     if (IsFolder(found.Metadata))
       return Fail(ErrorKind::kNotFound, "{} is a folder. Name a file", path);
     return ObjectInfo{path, static_cast<uint64_t>(found.BlobSize), MicrosOf(found.LastModified),
@@ -128,13 +113,11 @@ class AzureClient : public ObjectClient {
     blobs::DownloadBlobOptions options;
     options.Range = {static_cast<int64_t>(offset), static_cast<int64_t>(size)};
     if (!object.etag.empty()) options.AccessConditions.IfMatch = Azure::ETag(object.etag);
-    auto got = AskBlob("read", object.path, size, [&](const auto& blob, const Context& deadline) {
+    auto got = AskBlob("read", object.path, [&](const auto& blob) {
       try {
-        const auto found = blob.Download(options, deadline).Value;
+        const auto found = blob.Download(options).Value;
         std::string bytes(found.BodyStream->Length(), '\0');
-        if (found.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size(),
-                                          deadline) < bytes.size())
-          throw Azure::Core::Http::TransportException("the reply was cut short");
+        found.BodyStream->ReadToCount(reinterpret_cast<uint8_t*>(bytes.data()), bytes.size());
         object.size = found.BlobSize;
         object.etag = found.Details.ETag.ToString();
         return bytes;
@@ -151,9 +134,8 @@ class AzureClient : public ObjectClient {
   }
 
   Status Delete(const std::string& path) const override {
-    const auto deleted = AskBlob("delete", path, 0, [](const auto& blob, const Context& deadline) {
-      return blob.Delete({}, deadline).Value;
-    });
+    const auto deleted =
+        AskBlob("delete", path, [](const auto& blob) { return blob.Delete().Value; });
     if (!FailedWith(deleted, ErrorKind::kNotFound)) TRY(deleted);
     return {};
   }
@@ -162,11 +144,10 @@ class AzureClient : public ObjectClient {
              const std::string& write_id) const override {
     auto options = OnlyIfAbsent<blobs::UploadBlockBlobOptions>(write_id);
     options.TransactionalContentHash = Md5Of(bytes);
-    const auto put =
-        AskBlob("write", path, bytes.size(), [&](const auto& blob, const Context& deadline) {
-          Azure::Core::IO::MemoryBodyStream body(OctetsOf(bytes), bytes.size());
-          return blob.Upload(body, options, deadline).Value;
-        });
+    const auto put = AskBlob("write", path, [&](const auto& blob) {
+      Azure::Core::IO::MemoryBodyStream body(OctetsOf(bytes), bytes.size());
+      return blob.Upload(body, options).Value;
+    });
     return AcceptOwnWrite(put.transform([](const auto&) {}), path, write_id);
   }
 
@@ -188,19 +169,18 @@ class AzureClient : public ObjectClient {
       ids_.push_back(Azure::Core::Convert::Base64Encode({id.begin(), id.end()}));
       blobs::StageBlockOptions options;
       options.TransactionalContentHash = Md5Of(bytes);
-      TRY(AskBlob("upload", path_, bytes.size(), [&](const auto& blob, const Context& deadline) {
+      TRY(AskBlob("upload", path_, [&](const auto& blob) {
         Azure::Core::IO::MemoryBodyStream body(OctetsOf(bytes), bytes.size());
-        return blob.StageBlock(ids_.back(), body, options, deadline).Value;
+        return blob.StageBlock(ids_.back(), body, options).Value;
       }));
       return {};
     }
 
     Status Finish() override {
       const auto options = OnlyIfAbsent<blobs::CommitBlockListOptions>(write_id_);
-      const auto committed =
-          AskBlob("write", path_, 0, [&](const auto& blob, const Context& deadline) {
-            return blob.CommitBlockList(ids_, options, deadline).Value;
-          });
+      const auto committed = AskBlob("write", path_, [&](const auto& blob) {
+        return blob.CommitBlockList(ids_, options).Value;
+      });
       return client_.AcceptOwnWrite(committed.transform([](const auto&) {}), path_, write_id_);
     }
 
@@ -226,14 +206,13 @@ class AzureClient : public ObjectClient {
       return page.NextPageToken.ValueOr(std::string());
     };
     do {
-      options.ContinuationToken =
-          TRY(Ask("list", prefix, kMiB, [&](const auto& container, const Context& deadline) {
-            if (is_recursive) return take(container.ListBlobs(options, deadline));
-            const auto page = container.ListBlobsByHierarchy("/", options, deadline);
-            for (const std::string& folder : page.BlobPrefixes)
-              listing.folders.push_back(root + folder);
-            return take(page);
-          }));
+      options.ContinuationToken = TRY(Ask("list", prefix, [&](const auto& container) {
+        if (is_recursive) return take(container.ListBlobs(options));
+        const auto page = container.ListBlobsByHierarchy("/", options);
+        for (const std::string& folder : page.BlobPrefixes)
+          listing.folders.push_back(root + folder);
+        return take(page);
+      }));
     } while (!options.ContinuationToken.Value().empty());
     return listing;
   }

@@ -3,12 +3,11 @@
 #include <map>
 #include <mutex>
 
-#include <azure/core/http/curl_transport.hpp>
 #include <azure/identity/default_azure_credential.hpp>
 #include <fmt/format.h>
 
-#include "common/base/certificates.h"
 #include "common/base/redaction.h"
+#include "connectors/storage/azure/transport.h"
 #include "connectors/storage/objects/object_client.h"
 
 namespace tailrace {
@@ -20,14 +19,6 @@ std::string SecretIn(const char* variable) {
   std::string value = FirstVariable({variable});
   RegisterSecret(value, fmt::format("${{{}}}", variable));
   return value;
-}
-
-std::shared_ptr<Azure::Core::Http::HttpTransport> MakeTransport() {
-  Azure::Core::Http::CurlTransportOptions options;
-  options.CAInfo = SystemCertificates();
-  options.ConnectionTimeout = std::chrono::seconds(5);
-  options.NoSignal = true;
-  return std::make_shared<Azure::Core::Http::CurlTransport>(options);
 }
 
 std::string EndpointOf(std::string host) {
@@ -45,7 +36,7 @@ BlobContainerClient MakeContainer(std::string_view bucket) {
   const std::string url = fmt::format("{}/{}", EndpointOf(host), container);
   Azure::Storage::Blobs::BlobClientOptions options;
   options.Retry.MaxRetries = 0;
-  options.Transport.Transport = MakeTransport();
+  options.Transport.Transport = MakeAzureTransport();
 
   if (const std::string key = SecretIn("AZURE_STORAGE_ACCOUNT_KEY"); !key.empty()) {
     const std::string account = host.substr(0, host.find('.'));
