@@ -2,6 +2,7 @@
 
 import struct
 from contextlib import suppress
+from functools import lru_cache
 
 import pyarrow as pa
 
@@ -77,14 +78,13 @@ def table_contents(table):
             yield b"".join(key + value for key, value in entries(block_at(table, *handle)))
 
 
+@lru_cache(maxsize=1024)
 def forms_of(content):
     """The file as it is, and decompressed."""
-    yield content
     body = content.partition(b"\n")[2]
     if content.startswith(b"tailrace ") and body.startswith(ZSTD_MAGIC):
-        yield pa.CompressedInputStream(pa.BufferReader(body), "zstd").read()
-    if content.endswith(TABLE_MAGIC):
-        yield from table_contents(content)
+        return content, pa.CompressedInputStream(pa.BufferReader(body), "zstd").read()
+    return content, *(table_contents(content) if content.endswith(TABLE_MAGIC) else ())
 
 
 def files_of(project):

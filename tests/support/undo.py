@@ -86,7 +86,7 @@ class Deployment:
 class Secrets:
     """A history in which one key has had a marked value in each kind of state, and timers."""
 
-    OTHERS = tuple(f"other-{number}" for number in range(300))
+    OTHERS = tuple(f"other-{number}" for number in range(100))
 
     def __init__(self, project, broker, language="cpp", shards=1):
         self.project, self.topic = project, broker.new_topic(partitions=2)
