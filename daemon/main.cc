@@ -269,7 +269,7 @@ void AddPipelineCommands(CLI::App& app, char** argv, Commands& commands) {
       ->check(CLI::PositiveNumber);
   commands[init] = [given] { return InitCommand(given->path, given->language); };
   commands[run] = [given, argv]() -> Status {
-    const RunEnd end = TRY(RunCommand(given->path, given->run, given->http));
+    const RunEnd end = TRY(RunCommand(given->path, given->run, given->http, argv));
     return end == RunEnd::kReload ? ReplaceProcess(argv) : Status();
   };
   commands[check] = [given] { return CheckCommand(given->path, given->connects, given->sample); };

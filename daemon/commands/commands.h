@@ -10,9 +10,9 @@
 namespace tailrace {
 
 enum class RunEnd : uint8_t { kDone, kReload };
-/// `http`, unless empty, stands in for the file's.
+/// `http`, unless empty, stands in for the file's. A reload starts the program with `arguments`.
 Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& options,
-                          const std::string& http);
+                          const std::string& http, char** arguments);
 /// Reads the file, sets the handlers up, and prints what flows where. It connects to nothing,
 /// unless it is told to, or is to print how so many records of each source decode.
 Status CheckCommand(const std::string& pipeline_file, bool connects, size_t sample);

@@ -30,7 +30,7 @@ bool PrintsRowsOnTerminal(const PipelineConfig& config) {
 }  // namespace
 
 Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& options,
-                          const std::string& http) {
+                          const std::string& http, char** arguments) {
   ShardRegistry registry;
   const StopSignals stop_signals([&registry] {
     log::Info("stopping: committing and publishing the open batch");
@@ -41,7 +41,7 @@ Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& op
   std::atomic<RunEnd> end = RunEnd::kDone;
   std::optional<Reloader> reloader;
   if (options.mode == RunMode::kContinuous) {
-    reloader.emplace(pipeline_file, [&] {
+    reloader.emplace(pipeline_file, arguments, [&] {
       log::Info("reloading: committing and publishing the open batch");
       end = RunEnd::kReload;
       service_manager.OnReload();
@@ -85,7 +85,13 @@ Result<RunEnd> RunCommand(const std::string& pipeline_file, const RunOptions& op
   if (ProgressLine::IsWanted() && !PrintsRowsOnTerminal(config))
     progress.emplace(daemon, options.mode);
   const auto join = [&config] { return KafkaShardGroup::Join(config.group); };
-  TRY(only ? only->Run(options) : KeepShards(daemon, options, join));
+  const Status ran = only ? only->Run(options) : KeepShards(daemon, options, join);
+  // The new run does the open batch again, and its handlers may be the remedy.
+  if (end == RunEnd::kReload && FailedWith(ran, ErrorKind::kFailed)) {
+    log::Warn("{}", ran.error().message);
+  } else {
+    TRY(ran);
+  }
   if (progress) progress->PrintSummary();
   return end.load();
 }

@@ -3,17 +3,27 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 
+#include <fcntl.h>
 #include <semaphore.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/base/descriptor.h"
 #include "common/base/log.h"
+#include "common/base/units.h"
+#include "common/base/waker.h"
 #include "daemon/runtime/stop_signals.h"
 
 namespace tailrace {
 namespace {
+
+constexpr Micros kLongestStop = 30 * kSecond;
+constexpr Micros kReloadPoll = 10 * kMillisecond;
 
 sem_t hang_ups;
 
@@ -26,8 +36,10 @@ const std::string& ProgramPath() {
 
 }  // namespace
 
-Reloader::Reloader(std::string pipeline_file, std::function<void()> request_stop)
-    : pipeline_file_(std::move(pipeline_file)), request_stop_(std::move(request_stop)) {
+Reloader::Reloader(std::string pipeline_file, char** arguments, std::function<void()> request_stop)
+    : pipeline_file_(std::move(pipeline_file)),
+      arguments_(arguments),
+      request_stop_(std::move(request_stop)) {
   ProgramPath();
   sem_init(&hang_ups, 0, 0);
   struct sigaction action{};
@@ -41,38 +53,62 @@ void Reloader::Watch(const std::stop_token& done) const {
   const std::stop_callback wake(done, [] { sem_post(&hang_ups); });
   while (!done.stop_requested()) {
     if (sem_wait(&hang_ups) != 0 || done.stop_requested()) continue;
-    log::Info("reloading: checking {}", pipeline_file_);
-    const Status fits = Check(done);
-    if (done.stop_requested()) return;
-    if (fits) return request_stop_();
+    std::optional<Status> fits;
+    while (!fits && !done.stop_requested()) {
+      log::Info("reloading: checking {}", pipeline_file_);
+      fits = Check();
+    }
+    if (!fits || done.stop_requested()) return;
+    if (*fits) return AwaitStop(done);
     log::Write(log::Level::kError,
-               fmt::format("not reloaded, since {}. The pipeline runs on as it was",
-                           fits.error().message));
+               "not reloaded, and the pipeline runs on as it was: " + fits->error().message);
   }
 }
 
-Status Reloader::Check(const std::stop_token& done) const {
+std::optional<Status> Reloader::Check() const {
   const std::array<const char*, 6> arguments = {ProgramPath().c_str(),  "check", "--connect", "--",
                                                 pipeline_file_.c_str(), nullptr};
+  // Standard output may carry rows, and the log may be JSON.
+  const Descriptor output(memfd_create("check", MFD_CLOEXEC));
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  // Standard output may carry rows.
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO})
+    posix_spawn_file_actions_adddup2(&actions, output.Number(), stream);
   pid_t child = 0;
   const int error = posix_spawn(&child, arguments[0], &actions, nullptr,
                                 const_cast<char* const*>(arguments.data()), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) return Failed("{} does not start: {}", arguments[0], std::strerror(error));
-  siginfo_t outcome{};
-  {
-    // The child is not reaped yet, so its id is still its own.
-    const std::stop_callback end(done, [child] { kill(child, SIGKILL); });
-    while (waitid(P_PID, child, &outcome, WEXITED | WNOWAIT) != 0 && errno == EINTR) {
-    }
+  int status = -1;
+  for (; waitpid(child, &status, WNOHANG) == 0; Sleep(kReloadPoll)) {
+    if (sem_trywait(&hang_ups) != 0) continue;
+    kill(child, SIGKILL);
+    waitpid(child, nullptr, 0);
+    return std::nullopt;
   }
-  waitpid(child, nullptr, 0);
-  if (outcome.si_code == CLD_EXITED && outcome.si_status == 0) return {};
-  return Failed("`tailrace check --connect` has found the fault above");
+  if (status == 0) return Status();
+  std::ostringstream said;
+  said << std::ifstream(fmt::format("/proc/self/fd/{}", output.Number())).rdbuf();
+  const std::string text = said.str();
+  return Failed("`tailrace check --connect` has failed\n{}", text.substr(0, text.rfind('\n')));
+}
+
+void Reloader::AwaitStop(const std::stop_token& done) const {
+  request_stop_();
+  for (const Micros deadline = SteadyNow() + kLongestStop; SteadyNow() < deadline;
+       Sleep(kReloadPoll)) {
+    if (done.stop_requested()) return;
+  }
+  log::Warn("reloading at once, since the open batch has not ended within {}. It is done again",
+            FormatDuration(kLongestStop));
+  // The run still holds its locks and its port.
+  std::error_code ignored;
+  for (const auto& open : std::filesystem::directory_iterator("/proc/self/fd", ignored)) {
+    if (const int number = std::stoi(open.path().filename()); number > STDERR_FILENO)
+      fcntl(number, F_SETFD, FD_CLOEXEC);
+  }
+  if (const Status replaced = ReplaceProcess(arguments_); !replaced)
+    log::Write(log::Level::kError, replaced.error().message);
 }
 
 Status ReplaceProcess(char** arguments) {

@@ -47,8 +47,10 @@ void DiagnoseSource(const std::string& name, const Reading& now, Findings& findi
 bool DiagnoseSink(const std::string& name, const Window& window, Findings& findings) {
   const Reading::Filter sink = {{"sink", name}};
   if (window.now->Max("sink_failing", sink) == 1) {
+    // The rows that wait may all be of other daemons' shards.
+    const double bytes = window.now->Sum("sink_backlog_bytes", sink);
     Note(findings, Condition::kFailing, "sink {} cannot publish, and {} wait in the checkpoint",
-         name, FormatSize(window.now->Sum("sink_backlog_bytes", sink)));
+         name, bytes > 0 ? FormatSize(bytes) : "its rows");
   }
   if (window.Rate("sink_backpressure_seconds_total", sink) <= kMostOfTheTime) return false;
   Note(findings, Condition::kBehind,

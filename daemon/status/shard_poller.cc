@@ -59,8 +59,14 @@ Result<ShardPoller::Stored> ShardPoller::Read(const CheckpointLog& log, Stored s
     const BatchId through =
         head->unpublished_from.contains(sink) ? TRY(PublishedThrough(log, sink)) : head->batch;
     if (oldest.batch > through) continue;
-    const std::vector<Commit> commits = TRY(UnpublishedCommits(log, head, sink, through));
-    oldest = commits.empty() ? Unpublished() : Unpublished{commits[0].batch, commits[0].time};
+    oldest = {};
+    // While a plan is open, `through` says nothing, and an idle shard's head names rows that are
+    // long published. Their files are gone.
+    for (const Commit& commit : TRY(UnpublishedCommits(log, head, sink, through))) {
+      if (!TRY(log.GetStorage().Exists(log.Root() + "/" + commit.output.at(sink).path))) continue;
+      oldest = {commit.batch, commit.time};
+      break;
+    }
   }
   return stored;
 }

@@ -102,7 +102,10 @@ Status CheckErasure(const CheckpointLog& log, const ErasureRequest& request) {
   const Topology* latest = &topologies.back();
   for (const Topology& topology : topologies) {
     const auto op = topology.operators.find(request.op);
-    if (op != topology.operators.end() && bases.contains(op->second.base)) latest = &topology;
+    if (op == topology.operators.end() || !bases.contains(op->second.base)) continue;
+    // The key may be one of an earlier operator of that name, which had other key columns.
+    if (EncodeErasedKey(topology, request.op, request)) return {};
+    latest = &topology;
   }
   TRY(At("the checkpoint " + log.Path(), EncodeErasedKey(*latest, request.op, request)));
   return {};

@@ -44,6 +44,9 @@ BatchLoop::BatchLoop(const Parts& parts, Progress progress)
       batch_started_(SteadyNow()),
       late_rows_reported_(parts.sources.size()) {
   metrics_.ReportState(progress_);
+  // The counters outlast a restart within the process, and those rows have been reported.
+  for (size_t source = 0; source < parts.sources.size(); ++source)
+    late_rows_reported_[source] = parts.dataflow.CountersOf(source).late.Value();
 }
 
 Status BatchLoop::Run(const RunOptions& options) {

@@ -46,8 +46,9 @@ Status CheckCanReadAgain(Source& source, const SourceProgress& pinned,
   for (const PartitionProgress& file : reached.partitions) {
     if (file.offset <= reachable[file.name]) continue;
     return Invalid(
-        "the file {} was read since then, and is gone. Put it back, or put an empty file in its "
-        "place to give up its rows",
+        "the file {} was read since then, and is gone. Put it back. To give up its rows, put an "
+        "empty "
+        "file in its place, and set `file.on_replaced: reread`",
         file.name);
   }
   return {};
@@ -62,12 +63,32 @@ Result<bool> HasOpenPlanPast(const CheckpointLog& log, const std::string& sink,
          std::ranges::any_of(last->delivery.others, std::bind_front(&PinnedPoint::IsBefore, &pin));
 }
 
+// With a wrong path or a missing mount, the real table would keep its later rows, and get them
+// again.
+Status CheckIsWrittenTable(Destination& table, const CheckpointLog& log, const std::string& sink) {
+  std::vector<BatchId> marked(log.GetShard().count, kNoBatch);
+  for (const Marker& marker : TRY(table.Inspect())) {
+    if (marker.checkpoint == log.Id() && marker.sink == sink)
+      marked.at(marker.shard) = std::max(marked.at(marker.shard), marker.batch);
+  }
+  for (int shard = 0; shard < log.GetShard().count; ++shard) {
+    if (TRY(PublishedThrough(log.Sibling(shard), sink)) <= marked[shard]) continue;
+    return Invalid(
+        "{} lacks what the sink has last written. Give the path of the table that it wrote, or "
+        "bring "
+        "that table back",
+        table.Location());
+  }
+  return {};
+}
+
 Result<std::vector<std::string>> CheckTables(const PipelineParts& parts, const CheckpointLog& log,
                                              PinnedPoint pin) {
   std::vector<std::string> notes;
   for (size_t i = 0; i < parts.sinks.size(); ++i) {
     if (!parts.Publishes(i) || !parts.DestinationOf(i)->CanRollBack()) continue;
     const std::string& sink = parts.graph.sinks[i].spec->name;
+    TRY(At("sink " + sink, CheckIsWrittenTable(*parts.DestinationOf(i), log, sink)));
     pin.is_reached = TRY(HasOpenPlanPast(log, sink, pin));
     for (const std::string& note :
          TRY(At("sink " + sink,

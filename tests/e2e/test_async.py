@@ -38,6 +38,22 @@ class Awaiting(Sleeper):
     async def close(self):
         print("closed")
 
+class Gathering(Sleeper):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.loop = asyncio.get_running_loop()
+
+    async def ask(self, row, seconds, fails):
+        await asyncio.sleep(seconds)
+        if fails:
+            raise ConnectionError("it is down")
+        self.rows.emit(row)
+
+    async def on_row(self, row, ctx):
+        assert asyncio.get_running_loop() is self.loop
+        is_first = attempts.setdefault(row["key"], row) is row
+        await asyncio.gather(self.ask(row, 0, is_first), self.ask(row, 0.02, False))
+
 class Flaky(Sleeper):
     def on_row(self, row, ctx):
         attempt = attempts[row["key"]] = attempts.get(row["key"], 0) + 1
@@ -124,6 +140,13 @@ def test_a_stop_waits_for_a_retry_only_if_that_is_near(project, delay, code):
     daemon.process.terminate()
     assert len(daemon.wait(code).rows) == 1 - code
     assert project.collected("op.failed") == []
+
+
+def test_a_task_that_outlives_its_call_emits_nothing(project):
+    set_up(project, "Gathering", concurrency=2, retry={"attempts": 2, "delay": "1ms"})
+    rows = rows_of([0] * 10)
+    project.add_file(rows)
+    assert project.run().rows == [row for row in rows for _ in range(2)]
 
 
 def test_a_slow_service_leaves_the_backlog_unread(project):

@@ -28,7 +28,8 @@ class Mine(tailrace.Handler):
 DOUBLE = """assert pc.min(block["amount"]).as_py() >= 0, "a negative amount"
         sizes = np.full(len(block), len(block))
         self.out.emit_block(
-            {"block": sizes, "amount": pc.multiply(block["amount"], 2), "key": block["key"]})"""
+            {"block": sizes, "amount": pc.multiply(block["amount"], 2), "key": block["key"],
+             "unused": [object()]})"""
 LIKE_INPUT = "setup.output_like(setup.input())"
 ROWS = [{"key": f"k{number}", "amount": number} for number in range(3000)]
 
@@ -101,10 +102,14 @@ class Blocks(tailrace.Handler):
     ("body", "message"),
     [
         ("self.out.emit_block(block)", "no column 'block', only: key, amount"),
-        ("self.out.emit_block(block[:0])", "got 0 rows in place of 1"),
+        (
+            "self.out.emit_block(dict.fromkeys(['key', 'amount', 'block'], []))",
+            "got 0 rows in place of 1",
+        ),
         ("self.out.emit_block(block, [True] * 9)", "9 bools, for a block of 1 rows"),
         ("ctx.for_row(len(block))", "a block of 1 rows has no row 1"),
         ("self.out.emit(Doubled('', 1, 1))", "Name that with ctx.for_row"),
+        ("self.out.emit_block(block, block)", "and no table"),
         ("return block", "emit_block()"),
     ],
 )

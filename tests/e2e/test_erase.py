@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.support.byte_search import forms_of, places_of
-from tests.support.harness import FORMATS, final_totals, table, totals
+from tests.support.harness import FORMATS, final_totals, sessions, table, totals
 from tests.support.lake import contents
 from tests.support.load import Load
 from tests.support.undo import SECRET_KEY, SECRET_VALUE, Secrets, kill_at, without_secret
@@ -226,3 +226,30 @@ def test_root_is_kept_from_leaving_files_that_the_daemon_cannot_change(project):
     os.chown(project.folder / "checkpoint/shard-0", 1234, 1234)
     for command, flags in (("erase", Secrets.FLAGS), ("rollback", ("--to", "pin"))):
         assert "Run this as that user" in project.run(*flags, command=command, code=2).error
+
+
+def test_it_takes_the_key_of_an_earlier_operator_of_that_name(project):
+    project.through(totals(), discard={})
+    project.add_file([{"key": SECRET_KEY, "amount": 1}])
+    project.run()
+    project.tool("checkpoint", "--pin", "first")
+    first = project.config
+    project.config = first | {"operators": {}, "dropped": ["op"]}
+    project.config["sinks"] = {"out": {"input": "rows", "discard": {}}}
+    project.run()
+    project.config = first | {"operators": {"op": totals() | {"key": ["key", "amount"]}}}
+    project.run()
+    assert places_of(SECRET_KEY, project)
+    assert "erased: the key" in project.run(*Secrets.FLAGS, command="erase").stdout
+    assert places_of(SECRET_KEY, project) == set()
+
+
+def test_it_does_not_report_late_rows_again(project):
+    project.with_event_time()
+    project.through(sessions())
+    project.add_file({"key": SECRET_KEY, "time": time} for time in (1000, 0))
+    daemon = project.start()
+    daemon.await_log("1 late rows")
+    project.run(*Secrets.FLAGS, command="erase")
+    daemon.until(lambda: daemon.log.count("info running") == 2, "the restart")
+    assert daemon.stop().log.count("late rows") == 1

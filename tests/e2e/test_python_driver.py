@@ -87,6 +87,16 @@ def test_mocked(driver, is_loaded):
     assert "4 passed" in run_tests(tests)
 
 
+def test_a_failure_of_the_test_is_not_set_aside_as_a_row(project, run_tests):
+    project.collect("op.failed")
+    tests = """
+def test_fails(driver):
+    with mock.patch("mine.ask", pytest.fail), pytest.raises(pytest.fail.Exception, match="ask"):
+        driver.send("rows", [{"key": "ask"}] * 2)
+"""
+    assert "1 passed" in run_tests(tests)
+
+
 def test_a_breakpoint_opens_the_debugger(run_tests):
     tests = """
 def test_stops(driver):

@@ -1,5 +1,6 @@
 """SIGHUP, which takes on a changed pipeline and changed handlers if they fit."""
 
+import json
 import signal
 
 import pytest
@@ -100,3 +101,63 @@ def test_systemd_hears_of_a_reload_and_of_no_stop(project, tmp_path_factory):
         heard = manager.until("RELOADING=1") + manager.until("READY=1")
         assert "STOPPING=1" not in heard
         daemon.stop()
+
+
+def test_a_second_signal_replaces_a_check_that_hangs(project, daemon):
+    (project.folder / "sum.py").write_text(
+        "open(__file__ + '.began', 'w'); __import__('time').sleep(3600)"
+    )
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.until((project.folder / "sum.py.began").exists, "the check")
+    (project.folder / "sum.py").write_text(HANDLER)
+    reload(daemon)
+    daemon.stop()
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "raise ConnectionError()",
+        pytest.param("__import__('time').sleep(3600)", marks=pytest.mark.long),
+    ],
+)
+def test_a_batch_that_cannot_end_is_left_to_the_new_handler(project, fault):
+    stuck = HANDLER + f"        print('stuck'); {fault}"
+    (project.folder / "sum.py").write_text(stuck)
+    op = {"input": "rows", "key": "key", "handler": {"python": "sum.py", "name": "Sum"}}
+    project.through(op | {"retry": {"attempts": 2, "delay": "1h"}, "call_timeout": "1h"})
+    project.add_file([{"key": "a", "amount": 1}])
+    daemon = project.start()
+    daemon.await_log("stuck")
+    (project.folder / "sum.py").write_text(HANDLER)
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.until(lambda: daemon.rows, "the row", timeout=60)
+    assert daemon.stop().rows == [{"key": "a", "value": 1}]
+
+
+def test_a_log_in_json_stays_so(project):
+    daemon = project.start("--log-format", "json")
+    daemon.await_log("running")
+    project.config["wrokers"] = 1
+    project.save()
+    daemon.process.send_signal(signal.SIGHUP)
+    daemon.await_log("not reloaded.*wrokers")
+    assert all(json.loads(line) for line in daemon.stop().log.splitlines())
+
+
+def test_with_shards(project, broker):
+    topic = broker.new_topic(2)
+    project.read_from(topic)
+    project.source["partitioned_by"] = "key"
+    project.through(totals(), table=table())
+    project.config |= {"name": topic.name, "shards": 2}
+    rows = [{"key": f"k{number % 50}", "amount": number} for number in range(1000)]
+    daemon = project.start()
+    topic.send(rows[:500])
+    daemon.await_metric("sink_commits_total", 1)
+    daemon.process.send_signal(signal.SIGHUP)
+    topic.send(rows[500:])
+    daemon.until(lambda: daemon.log.count("info shard 1: running") == 2, "the reload")
+    daemon.until(lambda: len(project.read(FORMATS[0])) >= len(rows), "all rows")
+    daemon.stop()
+    project.assert_table_totals(rows)

@@ -277,3 +277,37 @@ def test_it_undoes_a_changed_pipeline_and_equals_a_run_that_never_had_it(project
     assert project.totals_in_state() == clean.totals_in_state() == {"a": (2, 3), "b": (1, 3)}
     for name in FORMATS:
         assert bag(project.read(name)) == bag(clean.read(name))
+
+
+@pytest.mark.parametrize("options", [{}, {"primary_key": "key"}])
+def test_a_table_that_the_sink_did_not_write_is_refused(project, options):
+    rows = [{"key": "a", "amount": 1}, {"key": "b", "amount": 2}]
+    project.to(table=table(**options))
+    project.add_file(rows[:1])
+    project.run()
+    project.tool("checkpoint", "--pin", "good")
+    project.add_file(rows[1:])
+    project.run()
+    project.to(table=table(path="typo", **options))
+    refusal = project.run("--to", "good", command="rollback", code=2).error
+    assert "lacks what the sink has last written" in refusal
+    assert not (project.folder / "typo").exists()
+    project.to(table=table(**options))
+    project.run()
+    assert sorted(row["key"] for row in project.read("delta")) == ["a", "b"]
+
+
+def test_the_rows_of_a_file_that_is_gone_can_be_given_up(project):
+    project.to(table=table())
+    file = project.add_file([{"key": "a", "amount": 1}])
+    project.run()
+    project.tool("checkpoint", "--pin", "good")
+    file.write_text(file.read_text() * 2)
+    project.run()
+    file.unlink()
+    assert "on_replaced: reread" in project.run("--to", "good", command="rollback", code=2).error
+    file.touch()
+    project.source["file"]["on_replaced"] = "reread"
+    project.run("--to", "good", command="rollback")
+    project.run()
+    assert len(project.read("delta")) == 1

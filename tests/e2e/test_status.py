@@ -3,6 +3,7 @@
 import gzip
 import http.client
 import json
+import time
 
 import pytest
 
@@ -58,6 +59,24 @@ def test_a_table_lacks_what_other_shards_have_committed(project, broker):
     assert project.read("delta") == []
     daemon.api("commit", method="POST")
     await_rows_in_all_formats(project, daemon, 2)
+
+
+def test_an_idle_shards_published_rows_do_not_count_while_the_sink_fails(project, broker):
+    topic = broker.new_topic(2)
+    project.read_from(topic)
+    project.to(table=table())
+    project.config |= {"name": topic.name, "shards": 2}
+    daemon = project.start()
+    topic.send(numbered(1), partition=0)
+    daemon.await_metric("sink_commits_total", 1)
+    time.sleep(2)
+    with blocked_delta(project.folder / "table"):
+        sent = time.time()
+        topic.send(numbered(2), partition=1)
+        await_pending(daemon, 0.5)
+        for _ in range(30):
+            assert daemon.api("status")["sinks"][0]["pending_seconds"] <= time.time() - sent
+            time.sleep(0.1)
 
 
 def test_retries_are_one_error_and_a_commit_ends_the_back_off(project):

@@ -142,7 +142,8 @@ Result<std::optional<Savepoint>> Savepoints::For(const std::string& writer,
   Result<Savepoint> read = Read(SavepointName(writer, pin));
   if (!FailedWith(read, ErrorKind::kNotFound)) return TRY(std::move(read));
   return Invalid(
-      "{} already had later rows when the pin was set, and they cannot be told from the earlier "
+      "{} already had later rows when the pin was set, or has lost its _tailrace/savepoints. So "
+      "they cannot be told from the earlier "
       "ones. Choose a pin that was set without --batch, or start a new checkpoint and table with "
       "`run --from`",
       table_.Location());

@@ -117,6 +117,8 @@ Object AddInput(Session& session, std::string name, Codec row) {
 void BindDeclarations(nb::class_<Session>& session) {
   session.def("add_input", AddInput)
       .def_rw("key", &Session::key)
+      .def("check_tasks_with",
+           [](Session& self, Object check) { self.check_task = std::move(check); })
       .def("value",
            [](const SessionPtr& self, std::string_view name, const Codec& value, int64_t ttl) {
              const int32_t index = Declare(*self, TAILRACE_VALUE, name, "", value, ttl);
@@ -392,6 +394,8 @@ void BindCodec(nb::module_& module) {
 
 void Bind(nb::module_& module) {
   ImportDatetime();
+  // A test that is interrupted leaves its handlers open.
+  nb::set_leak_warnings(false);
   const nb::exception<HandlerError> error(module, "HandlerError");
   nb::enum_<Clock>(module, "Clock")
       .value("PROCESSING", Clock::kProcessing)

@@ -29,7 +29,10 @@ struct Session {
   static inline thread_local const Session* current = nullptr;
 
   void CheckIsCurrent() const {
-    if (current == this) return;
+    if (current == this) {
+      if (check_task.is_valid()) check_task();
+      return;
+    }
     throw HandlerError(
         "state, timers and outputs work only within a callback of the handler that declared them, "
         "on its thread. Keep them in `self`, not in the class or the module");
@@ -39,6 +42,8 @@ struct Session {
   /// Of InputColumns, by their index.
   std::vector<nb::object> inputs;
   std::vector<Codec> key;
+  /// Set for a handler with coroutines. It throws in a task that an earlier call has left running.
+  nb::object check_task;
   /// The rows of the on_block that is running.
   std::span<const TailraceRow* const> block;
 };

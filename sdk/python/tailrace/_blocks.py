@@ -37,6 +37,8 @@ def indexes_of(rows: Any, count: int) -> list[int]:
     """`rows` is None for all, a bool for each row, or indexes."""
     if rows is None:
         return list(range(count))
+    if hasattr(rows, "columns"):
+        raise HandlerError("`rows` takes bools or indexes, and no table. For columns, use output()")
     chosen = rows if isinstance(rows, pa.Array | pa.ChunkedArray) else pa.array(rows)
     if pa.types.is_boolean(chosen.type):
         if len(chosen) != count:
@@ -47,19 +49,22 @@ def indexes_of(rows: Any, count: int) -> list[int]:
     return list(chosen.to_pylist())
 
 
-def values_of(block: object, output: Codec, count: int) -> list[object]:
+def values_of(block: Any, output: Codec, count: int) -> list[object]:
     """What emit would get for each of its rows."""
-    table = pa.table(block)
+    is_struct = output.type.startswith("struct")
+    names = [child.name for child in output.children] if is_struct else ["value"]
+    if hasattr(block, "reset_index"):
+        # A data frame's index may be one of them.
+        block = block.reset_index(drop=not set(block.index.names) & (set(names) - set(block)))
+    # Arrow need not be able to hold the other columns.
+    columns = block if hasattr(block, "keys") else pa.table(block)
+    given = list(columns.column_names if isinstance(columns, pa.Table) else columns)
+    if missing := [name for name in names if name not in given]:
+        raise HandlerError(f"emit_block got no column '{missing[0]}', only: {', '.join(given)}")
+    table = pa.table({name: columns[name] for name in names})
     if table.num_rows != count:
         raise HandlerError(
             f"emit_block got {table.num_rows} rows in place of {count}. Say with `rows` which row"
             " of the input each comes from"
         )
-    is_struct = output.type.startswith("struct")
-    names = [child.name for child in output.children] if is_struct else ["value"]
-    if missing := [name for name in names if name not in table.column_names]:
-        raise HandlerError(
-            f"emit_block got no column '{missing[0]}', only: {', '.join(table.column_names)}"
-        )
-    chosen = table.select(names) if is_struct else table["value"]
-    return list(chosen.to_pylist(maps_as_pydicts="strict"))
+    return list((table if is_struct else table["value"]).to_pylist(maps_as_pydicts="strict"))

@@ -1,7 +1,8 @@
 """The parts of a handler's life cycle that the extension module leaves to Python."""
 
 import inspect
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar, copy_context
 from datetime import timedelta
 
 from tailrace import _native
@@ -13,6 +14,14 @@ from tailrace._native import HandlerError
 DECIMAL_DIGITS = 76
 
 
+# The call that a task was started in, which the tasks that it starts inherit.
+CALL: ContextVar[object] = ContextVar("call", default=None)
+# Told of each exception that a callback raises.
+FAILURE_LISTENER: ContextVar[Callable[[BaseException], None]] = ContextVar(
+    "failure_listener", default=lambda _: None
+)
+
+
 class Awaiter:
     """Runs the coroutines of one instance of an async operator's handler, all on one loop."""
 
@@ -20,34 +29,53 @@ class Awaiter:
         # It takes a while to import, and few pipelines need it.
         import asyncio
 
-        self._timeout = timeout.total_seconds()
+        self.timeout = timeout.total_seconds()
         self.runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._call: object = None
 
-    def run(self, awaitable: Awaitable[object]) -> object:
+    def run[T](self, awaitable: Awaitable[T], timeout: float | None) -> T:
         import asyncio
 
-        return self.runner.run(asyncio.wait_for(awaitable, self._timeout))
+        self._call, context = object(), copy_context()
+        context.run(CALL.set, self._call)
+        try:
+            return self.runner.run(asyncio.wait_for(awaitable, timeout), context=context)
+        finally:
+            self._call = None
+
+    def check_task(self) -> None:
+        """A task cannot just be cancelled with its call, since it may be a client's own."""
+        if CALL.get() is not self._call:
+            raise HandlerError("this task has outlived its call. Await it before on_row returns")
 
 
 def describe(error: BaseException) -> bytes:
+    FAILURE_LISTENER.get()(error)
     text = f"{summary_of(error)}\n{traceback_of(error)}"
     return text.replace("\0", "\\0").encode(errors="backslashreplace")
 
 
 def create(handler: type[Handler], session: _native.Session) -> tuple[Handler, Awaiter | None]:
     setup = Setup(session)
-    timeout = setup.async_timeout()
-    if timeout is None and inspect.iscoroutinefunction(handler.on_row):
-        raise HandlerError(
-            "its on_row is `async def`. Give the operator `async: {concurrency: N}` and no `key`"
-        )
-    return handler(setup), Awaiter(timeout) if timeout else None
+    timeout, awaits = setup.async_timeout(), inspect.iscoroutinefunction(handler.on_row)
+    if timeout is None:
+        if awaits:
+            raise HandlerError("its on_row is `async def`. Give the operator `async` and no `key`")
+        return handler(setup), None
+
+    # Clients for asyncio want a running loop when they are made.
+    async def construct() -> Handler:
+        return handler(setup)
+
+    awaiter = Awaiter(timeout)
+    session.check_tasks_with(awaiter.check_task)
+    return awaiter.run(construct(), None) if awaits else handler(setup), awaiter
 
 
 def settle(result: object, awaiter: Awaiter | None) -> None:
     """For what a callback has returned."""
     if awaiter and inspect.isawaitable(result):
-        result = awaiter.run(result)
+        result = awaiter.run(result, awaiter.timeout)
     if result is not None:
         raise HandlerError(
             "a callback returned, yielded or awaited something. Make it a plain method that returns"

@@ -1,5 +1,6 @@
 """Holds a pipeline's Python handlers in a test's process, where its mocks and debugger reach."""
 
+import bdb
 import decimal
 import os
 import socket
@@ -7,7 +8,7 @@ import sys
 from pathlib import Path
 
 from tailrace import _loading, _native
-from tailrace._host import DECIMAL_DIGITS
+from tailrace._host import DECIMAL_DIGITS, FAILURE_LISTENER
 
 
 class ServedHandlers:
@@ -17,8 +18,16 @@ class ServedHandlers:
         self._paths: list[str] = []
 
     def serve_call(self) -> None:
+        """Raises what is meant for the test and not the pipeline, as by pytest.fail."""
+        failures: list[BaseException] = []
+        listening = FAILURE_LISTENER.set(failures.append)
         with decimal.localcontext(prec=DECIMAL_DIGITS):
             _native.serve_call(self._socket.fileno(), self._load)
+        FAILURE_LISTENER.reset(listening)
+        for failure in failures:
+            kinds = {kind.__module__ for kind in type(failure).__mro__}
+            if "_pytest.outcomes" in kinds or isinstance(failure, bdb.BdbQuit | KeyboardInterrupt):
+                raise failure
 
     def _load(self, file: bytes, name: bytes, venv: bytes) -> int:
         modules, paths = set(sys.modules), len(sys.path)

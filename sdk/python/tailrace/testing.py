@@ -136,11 +136,18 @@ class Driver:
         return self.step(show={"timers": operator})
 
     def _lines(self) -> Iterator[bytes]:
-        for line in self._process.stdout or ():
-            if line == b"call\n":
-                self._handlers.serve_call()
-            else:
+        while self._process.returncode is None and self._process.stdout:
+            if not (line := self._process.stdout.readline()):
+                return
+            if line != b"call\n":
                 yield line
+                continue
+            try:
+                self._handlers.serve_call()
+            except BaseException:
+                self._process.kill()
+                self._process.wait()
+                raise
 
     def _read_reply(self) -> Rows:
         __tracebackhide__ = True
