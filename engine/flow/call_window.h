@@ -15,7 +15,8 @@ class CallWindow {
         sources_(context.graph.streams[node.failed].fed_by),
         pool_(std::move(pool)),
         concurrency_(node.spec->Concurrency()),
-        share_((concurrency_ / context.graph.spec->workers) + 1) {}
+        share_((concurrency_ / context.graph.spec->workers) + 1),
+        may_run_ahead_(node.timed_by.empty()) {}
 
   bool IsEmpty() const { return calls_.empty(); }
   /// Enough rows wait to keep the pool busy, and no more, since a barrier waits for them all.
@@ -31,9 +32,20 @@ class CallWindow {
     pool_->Submit(calls_.back());
   }
 
-  /// Null unless the oldest call is done.
+  /// All rows of the batch have been added. Returns whether all of their calls have been taken.
+  bool ReachBarrier() {
+    if (!before_barrier_) before_barrier_ = calls_.size();
+    return *before_barrier_ == 0;
+  }
+  void PassBarrier() { before_barrier_.reset(); }
+  /// Whether the next batch's calls may begin now, so that the pool does not run dry at each
+  /// barrier. They may not if they need that batch's watermark.
+  bool RunsAhead() const { return may_run_ahead_ && before_barrier_.has_value(); }
+
+  /// Null unless the oldest call is done, and is of this batch.
   std::shared_ptr<AsyncCall> TakeDone() {
-    if (calls_.empty() || !calls_.front()->is_done) return nullptr;
+    if (calls_.empty() || !calls_.front()->is_done || before_barrier_ == 0) return nullptr;
+    if (before_barrier_) --*before_barrier_;
     std::shared_ptr<AsyncCall> done = std::move(calls_.front());
     calls_.pop_front();
     return done;
@@ -56,7 +68,9 @@ class CallWindow {
   std::shared_ptr<CallPool> pool_;
   size_t concurrency_;
   size_t share_;
+  bool may_run_ahead_;
   std::deque<std::shared_ptr<AsyncCall>> calls_;
+  std::optional<size_t> before_barrier_;
   bool is_holding_ = false;
 };
 

@@ -44,8 +44,10 @@ class KeyedOperator {
   bool TakesBlocks() const { return handler_.HasOnBlock(); }
   Status HandleBlock(std::span<const KeyedRow> rows);
   /// For an async operator: what its calls see of this batch, and the end of a call that is done.
-  std::shared_ptr<const CallSetting> Setting() const {
-    return std::make_shared<CallSetting>(time_, late_before_, info_);
+  std::shared_ptr<const CallSetting> Setting(bool is_of_next_batch) const {
+    const auto setting = std::make_shared<CallSetting>(time_, late_before_, info_);
+    if (is_of_next_batch) ++setting->info.batch;
+    return setting;
   }
   Status FinishCall(const AsyncCall& call);
   /// Fires a few due timers after a row. It reads the clock only if a processing-time timer is set.

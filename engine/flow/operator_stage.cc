@@ -50,9 +50,8 @@ Result<bool> OperatorStage::Step(bool after_input) {
     operator_.State().Release();
     ++released_batches_;
   }
-  if (!AwaitsCalls() && std::ranges::all_of(inputs_, [](const Input& input) {
-        return input.block.barrier.has_value();
-      })) {
+  const auto has_barrier = [](const Input& input) { return input.block.barrier.has_value(); };
+  if (std::ranges::all_of(inputs_, has_barrier) && (!window_ || window_->ReachBarrier())) {
     progress |= TRY(ReachBarrier());
   } else if (MayDoIdleWork() && (progress || after_input || context_.control.AllowsIdleWork())) {
     progress |= TRY(DoIdleWork());
@@ -72,11 +71,13 @@ Status OperatorStage::EndStep() {
 // Handles the input's next rows. An input that has delivered its barrier is skipped until all
 // inputs have, because what follows it belongs to the next batch.
 Result<bool> OperatorStage::Consume(Input& input) {
-  if (input.block.barrier) return false;
+  const std::optional<TimeBounds> waiting = input.block.barrier;
+  if (waiting && !(window_ && window_->RunsAhead())) return false;
   if (input.consumed == input.block.rows.Size()) {
     input.consumed = 0;
     input.block = input.channel->Pop().value_or(Block());
-    if (input.block.rows.Empty()) return input.block.barrier.has_value();
+    if (waiting) input.block.barrier = waiting;
+    if (input.block.rows.Empty()) return !waiting && input.block.barrier.has_value();
   }
   if (is_micro_batch_ && !IsBroadcast(input)) {
     if (read_at_ == kNoTime) read_at_ = input.block.read_at;
@@ -134,7 +135,7 @@ Status OperatorStage::HandleWholeBlock(Input& input) {
 
 bool OperatorStage::BeginCalls(Input& input) {
   if (!window_->HasRoom()) return false;
-  const std::shared_ptr<const CallSetting> setting = operator_.Setting();
+  const std::shared_ptr<const CallSetting> setting = operator_.Setting(window_->RunsAhead());
   const std::string_view rows = input.block.rows.View();
   do {
     const size_t size = KeyedRow(&rows[input.consumed]).header.TotalSize();
@@ -185,7 +186,7 @@ Result<bool> OperatorStage::DoIdleWork() {
 }
 
 Micros OperatorStage::TimeToNextTask() {
-  if (AwaitsCalls()) return CallPool::kTendInterval;
+  if (window_ && !window_->IsEmpty()) return CallPool::kTendInterval;
   if (!MayDoIdleWork()) return kNever;
   KeyedState& state = operator_.State();
   const Micros next = std::min(state.GetTimers().NextTime(TimerClock::kProcessing),
@@ -281,6 +282,7 @@ Status OperatorStage::PassBarrier(Micros now) {
                        std::min(advance.senders.late_before, sent.late_before)};
   }
   has_ended_ = boundary.order.last;
+  if (window_) window_->PassBarrier();
 
   const bool has_work_left =
       is_micro_batch_ && (operator_.HasDueTimers(now) || state.NextExpiry() <= now);

@@ -56,7 +56,6 @@ class OperatorStage {
   Status HandleBroadcastBlock(Input& input);
   bool BeginCalls(Input& input);
   Result<bool> FinishCalls();
-  bool AwaitsCalls() const { return window_ && !window_->IsEmpty(); }
   bool IsBroadcast(const Input& input) const {
     return node_.inputs.all[input.channel->Input()].is_broadcast;
   }

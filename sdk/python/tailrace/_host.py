@@ -68,8 +68,10 @@ def create(handler: type[Handler], session: _native.Session) -> tuple[Handler, A
         return handler(setup)
 
     awaiter = Awaiter(timeout)
+    if not awaits:
+        return handler(setup), awaiter
     session.check_tasks_with(awaiter.check_task)
-    return awaiter.run(construct(), None) if awaits else handler(setup), awaiter
+    return awaiter.run(construct(), None), awaiter
 
 
 def settle(result: object, awaiter: Awaiter | None) -> None:
