@@ -117,9 +117,8 @@ void ServeLoad(Message& call, const nb::callable& load, Message& outcome) {
   const nb::bytes file = take();
   const nb::bytes name = take();
   try {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address has passed through Python.
     const auto* type =
-        reinterpret_cast<const TailraceHandlerType*>(nb::cast<uintptr_t>(load(file, name, take())));
+        static_cast<const TailraceHandlerType*>(PyLong_AsVoidPtr(load(file, name, take()).ptr()));
     outcome.Put(0, type,
                 wire::Callbacks{type->aggregate != nullptr, type->on_rows != nullptr,
                                 type->on_block != nullptr, type->on_initial_state != nullptr,
