@@ -16,6 +16,9 @@ using Aws::Client::AWSAuthV4Signer;
 using Aws::Http::HttpMethod;
 using Aws::Http::Standard::StandardHttpRequest;
 
+// A signature covers the path as it is sent, escaped once more. Ours are escaped already.
+constexpr bool kEscapesPathTwice = false;
+
 struct Signer {
   Aws::Auth::AWSCredentials credentials;
   std::unique_ptr<AWSAuthV4Signer> signer;
@@ -28,10 +31,11 @@ Result<Signer> SignerFor(const std::string& service, const std::string& region) 
   const Aws::Auth::AWSCredentials credentials = kChain->GetAWSCredentials();
   if (credentials.IsEmpty())
     return Failed("there are no AWS credentials. Set the AWS_* variables, a profile or a role");
-  return Signer{credentials,
-                std::make_unique<AWSAuthV4Signer>(
-                    std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials),
-                    service.c_str(), region, AWSAuthV4Signer::PayloadSigningPolicy::Always)};
+  return Signer{
+      credentials,
+      std::make_unique<AWSAuthV4Signer>(
+          std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials), service.c_str(),
+          region, AWSAuthV4Signer::PayloadSigningPolicy::Always, kEscapesPathTwice)};
 }
 
 }  // namespace
@@ -43,7 +47,6 @@ Status SignCall(HttpCall& call, const std::string& service, const std::string& r
   if (!call.body.empty()) request.AddContentBody(std::make_shared<Aws::StringStream>(call.body));
   if (!signer.signer->SignRequest(request))
     return Failed("a request to {} cannot be signed", call.url);
-  call.url = request.GetURIString();
   for (const auto& [name, value] : request.GetHeaders())
     call.headers.push_back(fmt::format("{}: {}", name, value));
   return {};

@@ -10,7 +10,7 @@
 
 namespace tailrace {
 
-/// Adds the headers that sign a call, and sets its URL to the spelling that they sign.
+/// Adds the headers that sign a call.
 Status SignCall(HttpCall& call, const std::string& service, const std::string& region);
 
 struct MskToken {

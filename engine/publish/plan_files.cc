@@ -74,6 +74,11 @@ Result<BatchId> PublishedThrough(const CheckpointLog& log, const std::string& si
   return own ? own->marker.batch : kNoBatch;
 }
 
+Result<bool> EndsWithIdleRollback(const CheckpointLog& log, const std::string& sink) {
+  const Delivery last = TRY(ReadFinished(log, sink)).value_or(Delivery());
+  return last.is_rollback && last.files.empty() && last.replaces.empty();
+}
+
 Status GiveUpDroppedSinks(const CheckpointLog& log, const Topology& topology) {
   std::set<std::string> sinks;
   for (const char* folder : {"/plans", "/output"}) {

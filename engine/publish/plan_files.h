@@ -19,6 +19,10 @@ Result<bool> IsPlanDone(const CheckpointLog& log, const std::string& sink, const
 /// or one that shard 0 made for all. Changes nothing.
 Result<BatchId> PublishedThrough(const CheckpointLog& log, const std::string& sink);
 
+/// Whether the last plan was a rollback that found nothing to undo. A sink whose rows choose their
+/// table has then committed to none, so no marker shows that plan.
+Result<bool> EndsWithIdleRollback(const CheckpointLog& log, const std::string& sink);
+
 /// Deletes the rows of each sink that the committed `topology` lacks, and closes its open plan. So
 /// a later sink of the same name starts with nothing. Only the shard's owner calls it.
 Status GiveUpDroppedSinks(const CheckpointLog& log, const Topology& topology);

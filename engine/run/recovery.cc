@@ -159,7 +159,8 @@ Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
     if (state.to_resume) {
       to_resume[i] = *state.to_resume;
     } else if (state.marked < planned && destination->KeepsItsRows() &&
-               recovery.stored.topology.destinations.contains(sink.name)) {
+               recovery.stored.topology.destinations.contains(sink.name) &&
+               !TRY(EndsWithIdleRollback(log, sink.name))) {
       recovery.warnings.push_back(fmt::format(
           "sink {}: {} no longer shows that it got the batches up to {}. They are not sent again",
           sink.name, destination->Location(), planned));

@@ -66,8 +66,10 @@ Result<bool> HasOpenPlanPast(const CheckpointLog& log, const std::string& sink,
 // With a wrong path or a missing mount, the real table would keep its later rows, and get them
 // again.
 Status CheckIsWrittenTable(Destination& table, const CheckpointLog& log, const std::string& sink) {
+  const std::vector<Marker> markers = TRY(table.Inspect());
+  if (!markers.empty() && TRY(EndsWithIdleRollback(log, sink))) return {};
   std::vector<BatchId> marked(log.GetShard().count, kNoBatch);
-  for (const Marker& marker : TRY(table.Inspect())) {
+  for (const Marker& marker : markers) {
     if (marker.checkpoint == log.Id() && marker.sink == sink)
       marked.at(marker.shard) = std::max(marked.at(marker.shard), marker.batch);
   }

@@ -83,7 +83,7 @@ def test_a_kill_at_each_step_and_then_the_command_or_a_run(project, broker, own,
         kill_at(project, "target-synced", *attempts[0])
         deployment.roll_back()
         deployment.assert_has(pinned)
-    project.run()
+    assert "no longer shows" not in project.run().log
     deployment.assert_has(deployment.rows)
     project.tool("checkpoint", "--verify")
 
