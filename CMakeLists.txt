@@ -20,6 +20,8 @@ if(TAILRACE_SANITIZE)
 endif()
 # Copying two fields as one vector just after each was written stalls the processor, on every row.
 add_compile_options(-fno-tree-slp-vectorize)
+# A failed invariant names its file, and a package must not name the machine that built it.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 
 # Here, since from a subfolder it reaches the cache and not the install script.
