@@ -55,7 +55,8 @@ class Azurite:
         if name == "delta":
             return DeltaTable(url).to_pyarrow_table(engine="datafusion").to_pylist()
         if name == "iceberg":
-            return StaticTable.from_metadata(url, self.iceberg).scan().to_arrow().to_pylist()
+            scan = StaticTable.from_metadata(url, self.iceberg).scan()
+            return scan.to_arrow_batch_reader().read_all().to_pylist()
         return read_hudi(url)
 
 
