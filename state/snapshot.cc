@@ -35,6 +35,24 @@ Status ReadLocal(const Store& store, const StoreFile& file, const Storage::Chunk
   return {};
 }
 
+// Returns the file's checksum. A store that lives on shares no file with the checkpoint, so that
+// damage to the local folder cannot reach it.
+Result<std::string> Upload(const Store& store, const StoreFile& file, bool is_last_use,
+                           Storage& storage, const std::string& to) {
+  const bool is_finished = !file.checksum.empty();
+  std::unique_ptr<NewFile> copy;
+  if (!is_last_use || !is_finished) copy = TRY(storage.Begin(to));
+  Checksum checksum;
+  TRY(ReadLocal(store, file, [&](std::string_view chunk) {
+    checksum.Add(chunk);
+    return copy ? copy->Append(chunk) : Status();
+  }));
+  if (is_finished && checksum.Hex() != file.checksum)
+    return store.MarkDamaged("the checksum of " + file.name + " does not match");
+  TRY(copy ? copy->Publish() : storage.LinkOrCopy(store.Folder() + "/" + file.name, to));
+  return checksum.Hex();
+}
+
 Status Download(const FileRef& ref, Storage& storage, const std::string& root,
                 const std::string& path, SharedWorkProgress& bytes) {
   std::ofstream file(path, std::ios::binary);
@@ -44,6 +62,7 @@ Status Download(const FileRef& ref, Storage& storage, const std::string& root,
     return file.write(chunk.begin(), std::ssize(chunk)) ? Status()
                                                         : LocalFailure("write", path, errno);
   }));
+  storage.EvictFromCache(fmt::format("{}/{}", root, ref.path));
   return file.flush() ? Status() : LocalFailure("write", path, errno);
 }
 
@@ -61,22 +80,12 @@ Result<SnapshotFiles> UploadSnapshot(const Store& store, const HeldFiles& held, 
       files.insert(*known);
       continue;
     }
-    // Copy the file and never link it, so that damage to the local folder cannot reach the
-    // checkpoint.
     const std::string path = prefix + file.name;
-    const std::unique_ptr<NewFile> copy = TRY(storage.Begin(fmt::format("{}/{}", root, path)));
-    Checksum checksum;
-    TRY(ReadLocal(store, file, [&](std::string_view chunk) {
-      checksum.Add(chunk);
-      return copy->Append(chunk);
-    }));
-    if (!file.checksum.empty() && checksum.Hex() != file.checksum) {
-      return store.MarkDamaged("the checksum of " + file.name + " does not match");
-    }
-    TRY(copy->Publish());
+    const std::string checksum =
+        TRY(Upload(store, file, held.is_last_use, storage, fmt::format("{}/{}", root, path)));
     storage.EvictFromCache(fmt::format("{}/{}", root, path));
     CrashPoint("snapshot-file-written");
-    files[file.name] = {path, file.size, checksum.Hex()};
+    files[file.name] = {path, file.size, checksum};
   }
   return files;
 }

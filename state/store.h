@@ -88,6 +88,8 @@ struct StoreFile {
 struct HeldFiles {
   std::vector<StoreFile> files;
   std::shared_ptr<void> hold;
+  /// The store will never be opened again, so a snapshot may take its files instead of copies.
+  bool is_last_use = false;
 };
 
 /// The local RocksDB copy of the state as of some committed batch. It has no write-ahead log, and

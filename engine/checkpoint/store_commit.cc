@@ -27,9 +27,10 @@ Status WriteTopology(const CheckpointLog& log, const Topology& topology, CommitR
 }
 
 Result<Commit> CommitStore(const CheckpointLog& log, CommitRecord record, const Progress& progress,
-                           Store& store) {
-  record.snapshot =
-      TRY(WriteSnapshot(log, store, TRY(store.HoldFiles()), record.batch, record.snapshot)).ref;
+                           Store& store, bool is_last_use) {
+  HeldFiles held = TRY(store.HoldFiles());
+  held.is_last_use = is_last_use;
+  record.snapshot = TRY(WriteSnapshot(log, store, held, record.batch, record.snapshot)).ref;
   record.offsets =
       TRY(OffsetsWriter(log.GetStorage(), log.Root())
               .Write(log.AttemptPath("offsets", record.batch), progress, record.written_bytes));

@@ -11,8 +11,9 @@ Status WriteTopology(const CheckpointLog& log, const Topology& topology, CommitR
 
 /// Commits `record` with `progress` and a snapshot of the store, which shares what it can with the
 /// snapshot that the record names. No store of an earlier batch is used again after that.
+/// `is_last_use` is as in HeldFiles.
 Result<Commit> CommitStore(const CheckpointLog& log, CommitRecord record, const Progress& progress,
-                           Store& store);
+                           Store& store, bool is_last_use = false);
 
 /// Counts the rows of each of the topology's variables.
 Result<StateRows> CountStateRows(const Store& store, const Topology& topology);

@@ -198,7 +198,9 @@ class Rescaler {
     auto& [progress, topology] = new_metadata_[shard];
     for (auto& op : topology.operators) op.second.seeded_in = record.batch;
     TRY(WriteTopology(log, topology, record));
-    TRY(AnnounceKeptFrom(log, TRY(CommitStore(log, std::move(record), progress, store)).batch));
+    const Commit commit =
+        TRY(CommitStore(log, std::move(record), progress, store, /*is_last_use=*/true));
+    TRY(AnnounceKeptFrom(log, commit.batch));
     CrashPoint("shard-rescaled");
     return {};
   }

@@ -12,6 +12,7 @@
 
 #include "common/base/scratch_folder.h"
 #include "common/base/units.h"
+#include "connectors/storage/local_storage.h"
 #include "engine/testing/memory_storage.h"
 #include "state/snapshot.h"
 #include "state/store_options.h"
@@ -138,6 +139,27 @@ TEST_CASE("A snapshot uploads only new files, and never one that the disk has ch
   std::fstream(folder / "db/" + first.begin()->first, std::ios::in | std::ios::out) << "harm";
   CHECK(upload("third-", {}).error().message.contains(first.begin()->first));
   CHECK_FALSE(storage.files.contains("/base/third-" + first.begin()->first));
+}
+
+TEST_CASE("A snapshot shares files with its store only if that is never used again") {
+  const ScratchFolder folder;
+  const std::unique_ptr<Store> store = Must(Store::Open(folder / "db", kMiB));
+  PutOne(*store, "a");
+  LocalStorage storage;
+  HeldFiles held = Must(store->HoldFiles());
+  held.is_last_use = GENERATE(false, true);
+  const SnapshotFiles files = Must(UploadSnapshot(*store, held, storage, folder / "base", "", {}));
+  size_t shared = 0;
+  for (const auto& [name, file] : files) {
+    if (std::filesystem::hard_link_count(folder / ("base/" + file.path)) == 1) continue;
+    CHECK(name.ends_with(".sst"));
+    ++shared;
+  }
+  CHECK(shared == (held.is_last_use ? 1 : 0));
+  std::filesystem::create_directory(folder / "restored");
+  SharedWorkProgress bytes;
+  Must(DownloadSnapshot(files, storage, folder / "base", folder / "restored", bytes));
+  CHECK(Must(Store::Open(folder / "restored", kMiB))->Seek(kPrefix, {}).Valid());
 }
 
 TEST_CASE("A small store's manifest starts anew, and snapshots on either side of that restore") {
