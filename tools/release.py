@@ -3,63 +3,96 @@
 import argparse
 import hashlib
 import json
+import re
 import subprocess
 import sys
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
-# By name: the arguments of ./dev. The quickest come first, so that a failure shows early.
+
+@dataclass(frozen=True)
+class Suite:
+    arguments: str
+    # Its folder in tests/. Without one, it depends on every file, and on the manual too.
+    folder: str | None = None
+
+
+# The benchmark comes before those that read the manual, since the README repeats its figures.
 SUITES = {
-    "lint": "lint",
-    "clouds": "clouds",
-    "cdc": "cdc",
-    "upgrade": "upgrade",
-    "cluster": "cluster",
-    "memory": "memory",
-    "operations": "operations",
-    "test": "test --full",
-    "chaos": "chaos",
-    "chaos-s3": "chaos --s3",
-    "chaos-azure": "chaos --azure --faults 50",
-    "chaos-gcs": "chaos --gcs --faults 50",
-    "chaos-shards": "chaos --shards --faults 100",
-    "soak": "soak",
-    "address": "sanitize address",
-    "thread": "sanitize thread",
-    "fuzz": "fuzz",
-    "bench": "bench",
+    "clouds": Suite("clouds", "clouds"),
+    "cdc": Suite("cdc", "cdc"),
+    "upgrade": Suite("upgrade", "upgrade"),
+    "cluster": Suite("cluster", "cluster"),
+    "spark": Suite("spark", "spark"),
+    "memory": Suite("memory", "memory"),
+    "chaos": Suite("chaos", "chaos"),
+    "chaos-s3": Suite("chaos --s3", "chaos"),
+    "chaos-azure": Suite("chaos --azure --faults 50", "chaos"),
+    "chaos-gcs": Suite("chaos --gcs --faults 50", "chaos"),
+    "chaos-shards": Suite("chaos --shards --faults 100", "chaos"),
+    "soak": Suite("soak", "soak"),
+    "fuzz": Suite("fuzz", "fuzz"),
+    "bench": Suite("bench", "bench"),
+    "lint": Suite("lint"),
+    "test": Suite("test"),
+    "operations": Suite("operations"),
+    "address": Suite("sanitize address"),
+    "thread": Suite("sanitize thread"),
 }
 # The benchmark writes these, which must not undo the other suites' results.
 WRITTEN_BY_SUITES = (":!docs/performance.md", ":!docs/charts")
+# What a suite uses of these shows in its imports. Any other folder of tests/ counts for all.
+SEPARATE_FOLDERS = {"e2e", "operations", "tools"} | {s.folder for s in SUITES.values() if s.folder}
+RESULTS = Path("build/release")
 
-type Results = dict[str, tuple[bool, float]]
+
+def imported_folders(first: str) -> set[str]:
+    found: set[str] = set()
+    unread = {first, "support"}
+    while unread:
+        found.add(folder := unread.pop())
+        for source in Path("tests", folder).rglob("*.py"):
+            unread |= set(re.findall(r"\btests\.(\w+)", source.read_text())) - found
+    return found
 
 
-def digest_of_code() -> str:
+def digest_of_inputs(suite: Suite) -> str:
+    ignored = list(WRITTEN_BY_SUITES)
+    if suite.folder:
+        unused = SEPARATE_FOLDERS - imported_folders(suite.folder)
+        ignored += [":!docs", ":!README.md", *(f":!tests/{folder}" for folder in unused)]
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    names = subprocess.check_output([*command, "--", ".", *WRITTEN_BY_SUITES], text=True)
+    names = subprocess.check_output([*command, "--", ".", *ignored], text=True)
     digest = hashlib.sha256()
     for path in filter(Path.is_file, map(Path, sorted(names.split("\0")))):
         digest.update(bytes(path) + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]
 
 
-def run(name: str, folder: Path) -> tuple[bool, float]:
-    print(f"==> ./dev {SUITES[name]}, into {folder / name}.log", file=sys.stderr)
+def result_file(name: str) -> Path:
+    return RESULTS / f"{name}-{digest_of_inputs(SUITES[name])}.json"
+
+
+def read_result(name: str) -> tuple[str, str]:
+    """The outcome on today's code, and its minutes."""
+    if not (saved := result_file(name)).exists():
+        return "not run", ""
+    result = json.loads(saved.read_text())
+    return "passed" if result["has_passed"] else "FAILED", f"{result['seconds'] / 60:.0f}"
+
+
+def run(name: str) -> None:
+    arguments, saved = SUITES[name].arguments, result_file(name)
+    print(f"==> ./dev {arguments}, into {saved.with_suffix('.log')}", file=sys.stderr)
     started = time.monotonic()
-    with (folder / f"{name}.log").open("w") as log:
-        done = subprocess.run(["./dev", *SUITES[name].split()], stdout=log, stderr=log, check=False)
-    return done.returncode == 0, time.monotonic() - started
-
-
-def print_table(results: Results) -> None:
-    print("| Suite | Command | Result | Minutes |\n|---|---|---|---|")
-    for name, arguments in SUITES.items():
-        outcome = "not run | "
-        if name in results:
-            has_passed, seconds = results[name]
-            outcome = f"{'passed' if has_passed else 'FAILED'} | {seconds / 60:.0f}"
-        print(f"| {name} | `./dev {arguments}` | {outcome} |")
+    with saved.with_suffix(".log").open("w") as log:
+        done = subprocess.run(["./dev", *arguments.split()], stdout=log, stderr=log, check=False)
+    if result_file(name) != saved:
+        sys.exit(f"the code changed while {name} ran. Run this again, to start over on it")
+    result = {"has_passed": done.returncode == 0, "seconds": time.monotonic() - started}
+    saved.with_suffix(".draft").write_text(json.dumps(result))
+    saved.with_suffix(".draft").rename(saved)
 
 
 def main() -> int:
@@ -67,24 +100,16 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", choices=list(SUITES), help="all of them by default")
     parser.add_argument("--show", action="store_true", help="only print the table")
     given = parser.parse_args()
-    code = digest_of_code()
-    folder = Path("build/release", code)
-    folder.mkdir(parents=True, exist_ok=True)
-    saved = folder / "results.json"
-    results: Results = json.loads(saved.read_text()) if saved.exists() else {}
-
-    def has_passed(name: str) -> bool:
-        return name in results and results[name][0]
-
+    RESULTS.mkdir(parents=True, exist_ok=True)
     wanted = given.suites or list(SUITES)
-    for name in [] if given.show else [name for name in wanted if not has_passed(name)]:
-        results[name] = run(name, folder)
-        if digest_of_code() != code:
-            sys.exit(f"the code changed while {name} ran. Run this again, to start over on it")
-        (folder / "draft").write_text(json.dumps(results))
-        (folder / "draft").rename(saved)
-    print_table(results)
-    return 0 if all(map(has_passed, wanted)) else 1
+    for name in [] if given.show else wanted:
+        if read_result(name)[0] != "passed":
+            run(name)
+    results = {name: read_result(name) for name in SUITES}
+    print("| Suite | Command | Result | Minutes |\n|---|---|---|---|")
+    for name, (outcome, minutes) in results.items():
+        print(f"| {name} | `./dev {SUITES[name].arguments}` | {outcome} | {minutes} |")
+    return 0 if all(results[name][0] == "passed" for name in wanted) else 1
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.paths import ROOT
 from tools.release import SUITES
 
@@ -12,33 +14,53 @@ echo figures >> docs/performance.md
 [ ! -e "build/kill-at-$1" ] || kill -9 $PPID
 [ ! -e "build/fail-$1" ]
 """
+EVERYTHING = [suite.arguments for suite in SUITES.values()]
+READ_ALL_FILES = ["lint", "test", "operations", "sanitize address", "sanitize thread"]
 
 
-def test_it_goes_on_where_it_stopped_until_the_code_changes(tmp_path):
-    def release():
+@pytest.fixture
+def release(tmp_path):
+    def run():
         (tmp_path / "build/ran").write_text("")
         command = [sys.executable, ROOT / "tools/release.py"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         return done, (tmp_path / "build/ran").read_text().splitlines()
 
-    for folder in ("build", "docs"):
-        (tmp_path / folder).mkdir()
+    for folder in ("build", "docs", "tests/cdc", "tests/spark", "tests/support"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "tests/cdc/conftest.py").write_text("from tests.spark.conftest import spark\n")
     (tmp_path / ".gitignore").write_text("build/\n")
     (tmp_path / "dev").write_text(DEV)
     (tmp_path / "dev").chmod(0o755)
     subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
-    everything = list(SUITES.values())
-    soak = everything.index("soak")
+    return run
 
+
+def test_it_goes_on_where_it_stopped(tmp_path, release):
+    soak = EVERYTHING.index("soak")
     (tmp_path / "build/fail-cdc").touch()
     (tmp_path / "build/kill-at-soak").touch()
-    assert release()[1] == everything[: soak + 1]
+    assert release()[1] == EVERYTHING[: soak + 1]
     (tmp_path / "build/kill-at-soak").unlink()
     done, ran = release()
-    assert (done.returncode, ran) == (1, ["cdc", *everything[soak:]])
+    assert (done.returncode, ran) == (1, ["cdc", *EVERYTHING[soak:]])
     assert (done.stdout.count("FAILED"), done.stdout.count("passed")) == (1, len(SUITES) - 1)
     (tmp_path / "build/fail-cdc").unlink()
     done, ran = release()
     assert (done.returncode, ran) == (0, ["cdc"])
-    (tmp_path / "new.cc").touch()
-    assert release()[1] == everything
+
+
+@pytest.mark.parametrize(
+    ("changed", "again"),
+    [
+        ("new.cc", EVERYTHING),
+        ("tests/support/new.py", EVERYTHING),
+        ("tests/cdc/new.py", ["cdc", *READ_ALL_FILES]),
+        ("tests/spark/new.py", ["cdc", "spark", *READ_ALL_FILES]),
+        ("README.md", READ_ALL_FILES),
+    ],
+)
+def test_a_change_undoes_the_results_that_depend_on_it(tmp_path, release, changed, again):
+    assert release()[1] == EVERYTHING
+    (tmp_path / changed).touch()
+    assert release()[1] == again
