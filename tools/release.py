@@ -18,8 +18,21 @@ class Suite:
     folder: str | None = None
 
 
+# Each is a suite of its own, since together they take hours. The quickest come first.
+BENCH_PARTS = (
+    *("columns", "hot-key", "backlog", "throughput", "timers", "rescale", "recovery", "state"),
+    *("reload", "services", "committer", "shuffles", "tables", "shards", "latency", "python"),
+    *("ingest", "files", "kafka", "state-latency", "windows-kafka", "windows", "large"),
+    *("keyed", "nexmark"),
+)
+# The benchmark's exit code when its answers were right, and it has published a target as missed.
+MISSED_TARGET = 3
+OUTCOMES = {0: "passed", MISSED_TARGET: "ran, and missed a target"}
+
 # The benchmark comes before those that read the manual, since the README repeats its figures.
 SUITES = {
+    "thread": Suite("sanitize thread", "e2e"),
+    "address": Suite("sanitize address", "e2e"),
     "clouds": Suite("clouds", "clouds"),
     "cdc": Suite("cdc", "cdc"),
     "upgrade": Suite("upgrade", "upgrade"),
@@ -33,17 +46,15 @@ SUITES = {
     "chaos-shards": Suite("chaos --shards --faults 100", "chaos"),
     "soak": Suite("soak", "soak"),
     "fuzz": Suite("fuzz", "fuzz"),
-    "bench": Suite("bench", "bench"),
+    **{f"bench-{part}": Suite(f"bench {part}", "bench") for part in BENCH_PARTS},
     "lint": Suite("lint"),
     "test": Suite("test"),
     "operations": Suite("operations"),
-    "address": Suite("sanitize address"),
-    "thread": Suite("sanitize thread"),
 }
 # The benchmark writes these, which must not undo the other suites' results.
 WRITTEN_BY_SUITES = (":!docs/performance.md", ":!docs/charts")
 # What a suite uses of these shows in its imports. Any other folder of tests/ counts for all.
-SEPARATE_FOLDERS = {"e2e", "operations", "tools"} | {s.folder for s in SUITES.values() if s.folder}
+SEPARATE_FOLDERS = {"operations", "tools"} | {s.folder for s in SUITES.values() if s.folder}
 RESULTS = Path("build/release")
 
 
@@ -79,7 +90,7 @@ def read_result(name: str) -> tuple[str, str]:
     if not (saved := result_file(name)).exists():
         return "not run", ""
     result = json.loads(saved.read_text())
-    return "passed" if result["has_passed"] else "FAILED", f"{result['seconds'] / 60:.0f}"
+    return result["outcome"], f"{result['seconds'] / 60:.0f}"
 
 
 def run(name: str) -> None:
@@ -90,7 +101,10 @@ def run(name: str) -> None:
         done = subprocess.run(["./dev", *arguments.split()], stdout=log, stderr=log, check=False)
     if result_file(name) != saved:
         sys.exit(f"the code changed while {name} ran. Run this again, to start over on it")
-    result = {"has_passed": done.returncode == 0, "seconds": time.monotonic() - started}
+    # To pytest, that code means an error of its own.
+    is_known = done.returncode == 0 or SUITES[name].folder == "bench"
+    outcome = OUTCOMES.get(done.returncode, "FAILED") if is_known else "FAILED"
+    result = {"outcome": outcome, "seconds": time.monotonic() - started}
     saved.with_suffix(".draft").write_text(json.dumps(result))
     saved.with_suffix(".draft").rename(saved)
 
@@ -103,13 +117,13 @@ def main() -> int:
     RESULTS.mkdir(parents=True, exist_ok=True)
     wanted = given.suites or list(SUITES)
     for name in [] if given.show else wanted:
-        if read_result(name)[0] != "passed":
+        if read_result(name)[0] not in OUTCOMES.values():
             run(name)
     results = {name: read_result(name) for name in SUITES}
     print("| Suite | Command | Result | Minutes |\n|---|---|---|---|")
     for name, (outcome, minutes) in results.items():
         print(f"| {name} | `./dev {SUITES[name].arguments}` | {outcome} | {minutes} |")
-    return 0 if all(results[name][0] == "passed" for name in wanted) else 1
+    return 0 if all(results[name][0] in OUTCOMES.values() for name in wanted) else 1
 
 
 if __name__ == "__main__":

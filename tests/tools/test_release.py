@@ -12,10 +12,11 @@ DEV = """#!/bin/sh
 echo "$*" >> build/ran
 echo figures >> docs/performance.md
 [ ! -e "build/kill-at-$1" ] || kill -9 $PPID
+[ ! -e "build/miss-$*" ] || exit 3
 [ ! -e "build/fail-$1" ]
 """
 EVERYTHING = [suite.arguments for suite in SUITES.values()]
-READ_ALL_FILES = ["lint", "test", "operations", "sanitize address", "sanitize thread"]
+READ_ALL_FILES = ["lint", "test", "operations"]
 
 
 @pytest.fixture
@@ -46,6 +47,17 @@ def test_it_goes_on_where_it_stopped(tmp_path, release):
     assert (done.returncode, ran) == (1, ["cdc", *EVERYTHING[soak:]])
     assert (done.stdout.count("FAILED"), done.stdout.count("passed")) == (1, len(SUITES) - 1)
     (tmp_path / "build/fail-cdc").unlink()
+    done, ran = release()
+    assert (done.returncode, ran) == (0, ["cdc"])
+
+
+def test_a_missed_target_is_shown_and_not_measured_again(tmp_path, release):
+    (tmp_path / "build/miss-bench timers").touch()
+    (tmp_path / "build/miss-cdc").touch()
+    done, _ = release()
+    assert "| `./dev bench timers` | ran, and missed a target |" in done.stdout
+    assert "| `./dev cdc` | FAILED |" in done.stdout
+    (tmp_path / "build/miss-cdc").unlink()
     done, ran = release()
     assert (done.returncode, ran) == (0, ["cdc"])
 
