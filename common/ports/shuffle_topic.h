@@ -14,8 +14,8 @@ class ShuffleTopic : public Source {
  public:
   /// After Connect, and before all that follows. Creates the topic if it is absent.
   virtual Status Open(const std::string& name) = 0;
-  /// Whether Open would work. Changes nothing.
-  virtual Status TryOpen(const std::string& name) = 0;
+  /// Fails if Open would. Returns whether the topic is there, and changes nothing.
+  virtual Result<bool> TryOpen(const std::string& name) = 0;
   virtual const std::string& Name() const = 0;
 
   /// One thread calls these two. Records for a shard arrive in order, and all have arrived once

@@ -74,8 +74,10 @@ class KafkaShuffle : public ShuffleTopic {
     return {};
   }
 
-  Status TryOpen(const std::string& name) override {
-    return TRY(TopicExists(*admin_, name)) ? CheckTopic(name) : Create(name, true);
+  Result<bool> TryOpen(const std::string& name) override {
+    const bool exists = TRY(TopicExists(*admin_, name));
+    TRY(exists ? CheckTopic(name) : Create(name, true));
+    return exists;
   }
 
   Status Open(const std::string& name) override {

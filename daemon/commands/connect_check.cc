@@ -116,15 +116,28 @@ class ConnectCheck {
     const Recovery recovery = TRY(PlanRecovery(parts_, {}, log, head));
     for (const std::string& warning : recovery.warnings) log::Warn("{}", warning);
     TRY(TryStartingPoints(recovery));
-    for (const ShuffleNode& shuffle : parts_.graph.shuffles) {
-      if (spec_.shard.index > 0) break;
-      ShuffleTopic& topic = parts_.TopicOf(shuffle);
-      TRY(topic.Connect());
-      TRY(topic.TryOpen(ShuffleTopicName(log, head.value_or(Commit()), shuffle.Name(),
-                                         recovery.wanted.progress)));
-    }
+    if (spec_.shard.index == 0) TRY(TryShuffles(log, head, recovery.wanted.progress));
     if (!head) return writable + ", and a run starts afresh";
     return fmt::format("{} fits, and a run goes on from batch {}", log.Path(), head->batch);
+  }
+
+  Status TryShuffles(const CheckpointLog& log, const std::optional<Commit>& head,
+                     const Progress& progress) const {
+    for (const ShuffleNode& shuffle : parts_.graph.shuffles) {
+      ShuffleTopic& topic = parts_.TopicOf(shuffle);
+      TRY(topic.Connect());
+      const std::string name =
+          ShuffleTopicName(log, head.value_or(Commit()), shuffle.Name(), progress);
+      if (TRY(topic.TryOpen(name)) || !head) continue;
+      const int64_t rows = RowsOnTheirWay(TRY(ReadShuffles(log)), shuffle.Name());
+      if (rows == 0) continue;
+      // Only a warning, since a sender still has the rows that it has not recorded as delivered.
+      log::Warn(
+          "the topic '{}' is gone, and {} rows were on their way. If it had some of them, a run "
+          "stops. Then roll back to a pin, or start a new checkpoint",
+          name, rows);
+    }
+    return {};
   }
 
   // The offsets may have left the topic, and a new operator needs its initial state.

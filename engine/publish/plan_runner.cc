@@ -33,7 +33,7 @@ PlanRunner::PlanRunner(const Parts& parts)
       graph_(parts.graph),
       sink_(parts.sink.spec->name),
       columns_(ToString(parts.sink.staged)),
-      performer_(parts.ForTasks()),
+      performer_(parts),
       dealer_(log_, sink_, destination_.Interval(), performer_),
       rewrites_(dealer_, performer_),
       staging_(performer_.GetStaging()),

@@ -17,20 +17,10 @@ namespace tailrace {
 /// where it stopped.
 class PlanRunner {
  public:
-  struct Parts {
-    const CheckpointLog& log;
-    Destination& destination;
-    const Graph& graph;
-    const SinkNode& sink;
-    size_t memory_bytes;
-    std::string spill_folder;
+  struct Parts : TaskPerformer::Parts {
     ResumePoint resumed;
     /// The caller queues what is unpublished up to this batch, before the first step.
     BatchId head = kNoBatch;
-
-    TaskPerformer::Parts ForTasks() const {
-      return {log, destination, graph, sink, memory_bytes, spill_folder};
-    }
   };
 
   explicit PlanRunner(const Parts& parts);

@@ -60,8 +60,8 @@ Publisher::Publisher(const Parts& parts, std::span<const Commit> unpublished)
   const bool is_left_to_shard_zero = is_shared && parts.graph.spec->shard.index > 0;
   const auto waker = std::make_shared<Waker>();
   if (is_left_to_shard_zero) {
-    taker_ = std::make_unique<TaskTaker>(parts.ForTasks(), RowCounterOf(parts.metrics, sink_),
-                                         runner_.Queue());
+    taker_ =
+        std::make_unique<TaskTaker>(parts, RowCounterOf(parts.metrics, sink_), runner_.Queue());
   } else if (is_shared) {
     runner_.FollowOtherShards();
     runner_.DealOutTasks(RowCounterOf(parts.metrics, sink_), [waker] { waker->Wake(); });

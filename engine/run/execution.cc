@@ -212,14 +212,10 @@ Status Execution::StartPublishers(const CheckpointLog& log, const Commit& head,
       for (SyncRunner* runner : woken) runner->NoteCommit(oldest_row);
     };
     const SinkNode& node = parts_.graph.sinks[sink];
-    const PlanRunner::Parts plans{log,
-                                  *parts_.DestinationOf(sink),
-                                  parts_.graph,
-                                  node,
-                                  SinkMemory(parts_),
-                                  local_.Folder(),
-                                  recovery.ResumePointOf(node.spec->name),
-                                  head.batch};
+    const PlanRunner::Parts plans{
+        {log, *parts_.DestinationOf(sink), parts_.graph, node, SinkMemory(parts_), local_.Folder()},
+        recovery.ResumePointOf(node.spec->name),
+        head.batch};
     const bool is_new = !recovery.stored.topology.destinations.contains(node.spec->name);
     publishers_[sink] = std::make_unique<Publisher>(
         Publisher::Parts{plans, parts_.metrics, on_fenced, on_commit,

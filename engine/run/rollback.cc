@@ -143,8 +143,10 @@ Status RollBackTable(const PipelineParts& parts, size_t sink, const CheckpointLo
   const std::optional<Commit> head = TRY(log.ReadHead());
   const ResumePoint resumed = TRY(log.ReadTopology(restored.front())).resumed[name];
   const ScratchFolder spills(fmt::format("{}/{}/rollback", spec.state_dir, log.Id()));
-  PlanRunner runner({log, table, parts.graph, node, MemoryPlan(spec.memory_bytes).sinks,
-                     spills / "", resumed, restored.front().batch});
+  PlanRunner runner(
+      {{log, table, parts.graph, node, MemoryPlan(spec.memory_bytes).sinks, spills / ""},
+       resumed,
+       restored.front().batch});
   const BatchId published = std::max(TRY(PublishedThrough(log, name)), resumed.published_through);
   for (const Commit& commit : TRY(UnpublishedCommits(log, head, name, published)))
     runner.Queue().Enqueue(commit);

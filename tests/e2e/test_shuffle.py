@@ -319,6 +319,7 @@ def test_a_backup_at_rest_goes_on_and_a_strangers_record_is_passed_over(project,
     project.delete("checkpoint")
     (project.folder / "backup").rename(project.folder / "checkpoint")
     broker.delete_topic(shuffle.name)
+    assert "is gone" not in project.check("--connect").log
     project.run()
     assert project.totals_in_state() == final_totals(ROWS * 2)
 
@@ -329,6 +330,7 @@ def test_rows_that_the_brokers_have_lost_stop_the_shard(project, broker, topic):
     project.run(code=1)
     broker.delete_topic(broker.shuffle_topics(topic.name)[0].name)
     project.collect("op.failed")
+    assert "is gone, and 1 rows were on their way" in project.check("--connect").log
     assert "1 rows that shard" in project.run(code=1).error
 
 
