@@ -41,9 +41,14 @@ Result<std::vector<lake::GlueEntry>> ParseGlueNames(const Section& table,
     // Glue stores names in lower case.
     lake::GlueEntry entry{*config.glue, format, lake::FoldCase(name.substr(0, dot)),
                           lake::FoldCase(name.substr(dot + 1))};
-    if (!entries.empty() && entries[0].database == entry.database &&
-        entries[0].table == entry.table)
-      return named->Wrong("a table in Glue has one format. Give each view a name of its own");
+    const auto is_same = [&](const lake::GlueEntry& other) {
+      return other.database == entry.database && other.table == entry.table;
+    };
+    const auto has_same = [&](const SyncConfig& sync) {
+      return std::ranges::any_of(sync.table.settings.glue_entries, is_same);
+    };
+    if (std::ranges::any_of(entries, is_same) || std::ranges::any_of(config.syncs, has_same))
+      return named->Wrong("'{}' is given twice. Give each view a name of its own", name);
     entries.push_back(std::move(entry));
   }
   return entries;

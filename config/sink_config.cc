@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <regex>
 
+#include "common/base/log.h"
 #include "common/row/portable_name.h"
 #include "config/parts.h"
 #include "connectors/lake/model/columns.h"
@@ -72,11 +73,23 @@ Status ParseRoute(const Node& node, lake::TableOptions& options) {
   return {};
 }
 
+void WarnOfUrlSyntax(const Node& node, const std::string& path) {
+  const std::string folder = path + "/";
+  if (!IsInObjectStore(path) || (path.find_first_of("%#?") == std::string::npos &&
+                                 !folder.contains("/../") && !folder.contains("/./")))
+    return;
+  log::Warn(
+      "{}: other engines read %, #, ?, . and .. as parts of a URL, and may not find {}. Choose a "
+      "path without them",
+      node.Location(), path);
+}
+
 Result<lake::TableOptions> ParseTable(const Node& node, const PipelineConfig& config,
                                       const TopicShare* share) {
   const Section section = TRY(TableSection(node));
   lake::TableOptions options;
   TRY(ParseTablePathAndName(node, section, config, options.path, options.settings));
+  WarnOfUrlSyntax(node, options.path);
   options.format = TRY(ParseTableFormat(TRY(section.Require("format"))));
   if (const Node* targets = section.Find("targets"))
     TRY(AddTargets(*targets, options.format, options.targets));

@@ -57,6 +57,8 @@ FilePattern::FilePattern(std::string pattern)
 
 // An object store cannot tell an empty folder from a missing one, so there this only warns.
 Status FilePattern::CheckExists() {
+  if (is_glob_ && pattern_.contains("**"))
+    log::Warn("`**` in {} matches one name, as `*` does. Use a source for each depth", pattern_);
   if (IsInObjectStore(pattern_)) {
     if (TRY(FindObjects()).empty()) log::Warn("there is no file at {} yet", pattern_);
     return {};

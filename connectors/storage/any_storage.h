@@ -53,8 +53,9 @@ class AnyStorage : public Storage {
   ObjectStorage objects_;
 };
 
-/// Normalises a location that another engine wrote: `file:/a` and `file:///a` become `/a`, and
-/// `s3a://` and `s3n://` become `s3://`. Anything else stays as it is.
+/// Normalises a location that another engine wrote: `file:/a` and `file:///a` become `/a`,
+/// `s3a://` and `s3n://` become `s3://`, and Azure's become `abfss://` on the `dfs` host. Anything
+/// else stays as it is.
 std::string PlainLocation(std::string_view location);
 
 /// Turns a user's location into an absolute path or an object store's, without a trailing slash. A

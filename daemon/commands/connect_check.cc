@@ -35,7 +35,9 @@ class ConnectCheck {
         Report("table " + config_.syncs[i].name, TryTable(config_.syncs[i].table));
       for (const lake::GlueEntry& entry : config_.syncs[i].table.settings.glue_entries) {
         Report(fmt::format("table {}, {}", config_.syncs[i].name, lake::TargetNameOf(entry)),
-               lake::TryGlue(entry).transform([] { return std::string("Glue answers"); }));
+               lake::TryGlue(config_.syncs[i].table, entry).transform([] {
+                 return std::string("Glue answers");
+               }));
       }
     }
     if (spec_.shard.IsOneOfSeveral() && spec_.shard.index == 0) {

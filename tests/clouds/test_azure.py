@@ -18,7 +18,7 @@ from tests.cluster.test_vended_credentials import (  # noqa: F401
     test_a_source_and_a_sync_need_no_credentials_of_their_own,
     test_revoked_ones_are_replaced,
 )
-from tests.support.azurite import Container
+from tests.support.azurite import KEY, Container
 from tests.support.harness import FORMATS, table
 from tests.support.relay import lose_reply
 
@@ -84,6 +84,16 @@ def test_a_store_that_ignores_conditional_writes_is_refused(project, bucket):
     assert bucket.keys() == []
 
 
+@pytest.mark.parametrize("own", ["delta", "iceberg"])
+def test_each_spelling_is_the_same_place(project, bucket, own):
+    url = bucket.url("table")
+    for path in (url, url.replace("abfss:", "abfs:"), url.replace(".dfs.", ".blob.")):
+        project.to(table=table(own, path))
+        project.add_file([{"key": "a", "amount": 1}])
+        project.run(AZURE_STORAGE_ACCOUNT_KEY=KEY + "\r\n")
+    assert [len(project.read(name)) for name in FORMATS] == [3, 3, 3]
+
+
 def test_wrong_credentials_are_named_and_not_shown(project, bucket):
     secret = "YS13cm9uZy1zZWNyZXQ="
     refused = project.run(code=1, AZURE_STORAGE_ACCOUNT_KEY=secret)
@@ -96,6 +106,8 @@ def test_wrong_credentials_are_named_and_not_shown(project, bucket):
     [
         ("abfss://absent@tailrace.dfs.core.windows.net/c", "Create the container"),
         ("abfss://container/c", "names no account"),
+        ("abfs:/lake@tailrace.dfs.core.windows.net/c", "lacks a slash"),
+        ("abfss://lake@tailrace.dfs.core.windows.net/c?sv=1&sig=x", "set AZURE_STORAGE_SAS_TOKEN"),
     ],
 )
 def test_a_wrong_path_is_named(project, bucket, url, remedy):

@@ -162,10 +162,19 @@ def test_mistakes_are_named(project, bucket):
     refused = project.run(code=1, GOOGLE_OAUTH_ACCESS_TOKEN="a-wrong-token")
     assert "Invalid Credentials. Check the Google credentials" in refused.error
     assert "a-wrong-token" not in refused.log
-    assert "checkpoint can be written" in project.check("--connect").stdout
+    from_a_file = project.check("--connect", GOOGLE_OAUTH_ACCESS_TOKEN=TOKEN + "\n")
+    assert "checkpoint can be written" in from_a_file.stdout
+    project.config["checkpoint"] = "gs:/lake/c"
+    assert "lacks a slash" in project.run(code=2).error
     for url, remedy in [("gs://absent/c", "Create the bucket"), ("gs:///c", "gs://BUCKET/PREFIX")]:
         project.config["checkpoint"] = url
         assert remedy in project.run(code=2).error
+
+
+@pytest.mark.parametrize("key", ["a%41", "a#b", "a/../b", "a b+é..c"])
+def test_a_path_that_others_read_as_a_url_gets_a_warning(project, bucket, key):
+    project.to(table=table("delta", bucket.url(key)))
+    assert ("as parts of a URL" in project.check().log) == (" " not in key)
 
 
 def test_credentials_come_from_googles_chain(project, bucket):

@@ -23,7 +23,7 @@ REGION, LOGIN = "eu-west-1", ("tailrace", "not-a-real-secret")
 ROWS = [{"key": key, "amount": 1} for key in ("a", "b/c d", None)]
 NULL = "__HIVE_DEFAULT_PARTITION__"
 # botocore checks no upper bounds.
-MOST_ITEMS = {"PartitionInputList": 100, "PartitionsToDelete": 25}
+MOST_ITEMS = {"Entries": 100, "PartitionInputList": 100, "PartitionsToDelete": 25}
 
 
 @pytest.fixture(scope="module")
@@ -162,6 +162,28 @@ def test_new_columns_arrive_and_what_users_have_set_stays(project, glue):
     assert spark_schema(hudi["Parameters"])["fields"][2]["name"] == "Tags"
 
 
+def test_old_partitions_get_new_columns(project, glue):
+    project.to(table=table("hudi", targets=[], partition_by=["key"]))
+    project.config["sinks"]["out"]["table"]["glue_names"] = {"hudi": glue.names["hudi"]}
+    project.add_file([{"key": f"k{i}", "amount": i} for i in range(120)])
+    project.run()
+    folders = glue.partitions()
+    project.source["schema"]["note"] = "string"
+    project.add_file([{"key": "k0", "amount": 1, "note": "new"}])
+    project.run()
+    pages = glue.client.get_paginator("get_partitions")
+    found = list(pages.paginate(DatabaseName=glue.database, TableName="hudi").search("Partitions"))
+    assert {one["StorageDescriptor"]["Columns"][-1]["Name"] for one in found} == {"note"}
+    assert (len(found), glue.partitions()) == (120, folders)
+
+
+def test_two_sinks_cannot_have_one_name(project, glue):
+    project.to(table=table("delta", glue_names=glue.names))
+    first = project.config["sinks"]["out"]
+    project.config["sinks"]["other"] = first | {"table": first["table"] | {"path": "other"}}
+    assert "is given twice" in project.check(code=2).error
+
+
 def test_a_keyed_table_is_read_with_its_logs(project, glue):
     names = {"hudi": glue.names["hudi"]}
     project.to(table=table("hudi", targets=[], primary_key="key", glue_names=names))
@@ -231,6 +253,7 @@ def test_another_table_of_that_name_is_left_alone(project, glue):
     glue.client.create_table(DatabaseName=glue.database, TableInput=theirs)
     project.add_file(ROWS)
     assert "it names the iceberg table at" in project.run(code=1).error
+    assert "it names the iceberg table at" in project.check("--connect", code=2).stdout
     assert set(glue.actions) == {"GetTable"}
     assert len(project.read("delta")) == len(ROWS)
     denial = json.dumps({"__type": "AccessDeniedException", "Message": "Not you."}).encode()

@@ -41,6 +41,8 @@ def test_glob_and_missing_path(project):
     assert "correct `file.path`" in project.run(code=2).error
     project.source["file"]["path"] = "in/*/*.json"
     assert project.run().rows == [ROW] * 2
+    project.source["file"]["path"] = "in/**/*.json"
+    assert "matches one name, as `*` does" in project.run().log
 
 
 def test_a_line_like_those_before_must_end_with_its_record(project):

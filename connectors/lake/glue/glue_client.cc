@@ -13,7 +13,7 @@ namespace {
 
 // The end of a run makes three attempts for each table, within the time that a stop may take.
 constexpr long kGlueSeconds = 8;
-constexpr size_t kMostPartitionsAdded = 100;
+constexpr size_t kMostPartitionsWritten = 100;
 constexpr size_t kMostPartitionsDeleted = 25;
 constexpr std::string_view kEntityNotFound = "EntityNotFoundException";
 constexpr std::string_view kEntityExists = "AlreadyExistsException";
@@ -119,20 +119,34 @@ Status GlueClient::CallBatch(std::string_view action, Json request,
     const Json& detail = error.at("ErrorDetail");
     if (detail.value("ErrorCode", "") == harmless_error) continue;
     return Failed("{} failed for the partition {} of {}: {}: {}. Check Glue's quotas and rights",
-                  action, error.value("PartitionValues", Json()).dump(), Describe(),
-                  detail.value("ErrorCode", ""), detail.value("ErrorMessage", ""));
+                  action,
+                  error.value("PartitionValues", error.value("PartitionValueList", Json())).dump(),
+                  Describe(), detail.value("ErrorCode", ""), detail.value("ErrorMessage", ""));
   }
   return {};
 }
 
 Status GlueClient::AddPartitions(const GluePartitions& partitions, Json descriptor) const {
-  for (const auto some : partitions | std::views::chunk(kMostPartitionsAdded)) {
+  for (const auto some : partitions | std::views::chunk(kMostPartitionsWritten)) {
     Json inputs = Json::array();
     for (const auto& [values, folder] : some) {
       descriptor["Location"] = folder;
       inputs.push_back({{"Values", values}, {"StorageDescriptor", descriptor}});
     }
     TRY(CallBatch("BatchCreatePartition", {{"PartitionInputList", inputs}}, kEntityExists));
+  }
+  return {};
+}
+
+Status GlueClient::UpdatePartitions(const GluePartitions& partitions, Json descriptor) const {
+  for (const auto some : partitions | std::views::chunk(kMostPartitionsWritten)) {
+    Json entries = Json::array();
+    for (const auto& [values, folder] : some) {
+      descriptor["Location"] = folder;
+      const Json input = {{"Values", values}, {"StorageDescriptor", descriptor}};
+      entries.push_back({{"PartitionValueList", values}, {"PartitionInput", input}});
+    }
+    TRY(CallBatch("BatchUpdatePartition", {{"Entries", entries}}, kEntityNotFound));
   }
   return {};
 }

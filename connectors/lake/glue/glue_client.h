@@ -32,6 +32,8 @@ class GlueClient {
   Result<GluePartitions> GetPartitions() const;
   /// Each gets the `StorageDescriptor` with its own folder. One that exists is left as it is.
   Status AddPartitions(const GluePartitions& partitions, Json descriptor) const;
+  /// The same for those that exist.
+  Status UpdatePartitions(const GluePartitions& partitions, Json descriptor) const;
   /// A missing one is no error.
   Status DeletePartitions(const GluePartitions& partitions) const;
 

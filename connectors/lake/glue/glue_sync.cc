@@ -20,6 +20,16 @@ GluePartitions PartitionsOnlyIn(const GluePartitions& these, const GluePartition
   return difference;
 }
 
+// Where the table's view in that format may be.
+std::vector<std::string> FoldersOfView(const SyncOptions& table, TableFormat format) {
+  std::vector<std::string> folders = {table.path};
+  if (format == table.format) return folders;
+  if (!table.data_path.empty()) folders.push_back(table.data_path);
+  if (format == TableFormat::kHudi)
+    folders.push_back(fmt::format("{}/{}", table.path, kMirrorFolder));
+  return folders;
+}
+
 class GlueSync : public SyncTarget {
  public:
   GlueSync(Storage& storage, SyncOptions options, const GlueEntry& entry)
@@ -72,15 +82,9 @@ class GlueSync : public SyncTarget {
   // Leaves `view_` null if there is no table in that format. One that is removed may come back in
   // another folder.
   Status RefreshView() {
-    std::vector<std::string> folders = {options_.path};
-    if (format_ != options_.format) {
-      if (!options_.data_path.empty()) folders.push_back(options_.data_path);
-      if (format_ == TableFormat::kHudi)
-        folders.push_back(fmt::format("{}/{}", options_.path, kMirrorFolder));
-    }
     std::unique_ptr<Table> view = std::move(view_);
     if (view) TRY(view->Reader().Refresh());
-    for (const std::string& folder : folders) {
+    for (const std::string& folder : FoldersOfView(options_, format_)) {
       if (view && view->State().layout) break;
       view = std::make_unique<Table>(format_, TableContext{.storage = storage_,
                                                            .path = folder,
@@ -112,6 +116,10 @@ class GlueSync : public SyncTarget {
     // Partitions cannot outlive their keys.
     if (before["PartitionKeys"] != after["PartitionKeys"])
       TRY(glue_.DeletePartitions(std::exchange(partitions_, {})));
+    // Each partition has its own copy of the columns. The table comes last, so that a failure
+    // shows.
+    if (before["StorageDescriptor"] != after["StorageDescriptor"])
+      TRY(glue_.UpdatePartitions(partitions_, after["StorageDescriptor"]));
     return before == after ? Status() : glue_.UpdateTable(after, *listed);
   }
 
@@ -140,10 +148,16 @@ std::unique_ptr<SyncTarget> MakeGlueSync(Storage& storage, const SyncOptions& ta
   return std::make_unique<GlueSync>(storage, table, entry);
 }
 
-Status TryGlue(const GlueEntry& entry) {
+Status TryGlue(const SyncOptions& table, const GlueEntry& entry) {
   const GlueClient glue(entry);
-  return CatchJsonErrors("the answer for " + glue.Describe(),
-                         [&] { return glue.GetTable().transform([](const auto&) {}); });
+  return CatchJsonErrors("the answer for " + glue.Describe(), [&]() -> Status {
+    const std::optional<Json> listed = TRY(glue.GetTable());
+    if (!listed) return {};
+    for (const std::string& folder : FoldersOfView(table, entry.format)) {
+      if (CheckGlueLists(*listed, entry.format, folder)) return {};
+    }
+    return At(glue.Describe(), CheckGlueLists(*listed, entry.format, table.path));
+  });
 }
 
 }  // namespace tailrace::lake

@@ -17,7 +17,7 @@ std::string TargetNameOf(const GlueEntry& entry);
 std::unique_ptr<SyncTarget> MakeGlueSync(Storage& storage, const SyncOptions& table,
                                          const GlueEntry& entry);
 
-/// Whether Glue answers a request for that table. Changes nothing.
-Status TryGlue(const GlueEntry& entry);
+/// Whether Glue answers, and has no other table by that name. Changes nothing.
+Status TryGlue(const SyncOptions& table, const GlueEntry& entry);
 
 }  // namespace tailrace::lake

@@ -56,11 +56,13 @@ std::optional<LentCredentials> CredentialsFor(const std::string& prefix, const J
     lent.expires_at = ExpiryAt(settings, "gcs.oauth2.token-expires-at");
     lent.endpoint = TextAt(settings, "gcs.service.host");
   } else {
-    // An account goes by its host, or by its name alone.
+    // An account goes by either of its hosts, or by its name alone.
     const std::string_view bucket = ObjectPath(prefix).bucket;
     const std::string host(bucket.substr(bucket.find('@') + 1));
     const std::string name = host.substr(0, host.find('.'));
-    for (const std::string& account : {name, host}) {
+    std::string blob_host = host;
+    if (host.starts_with(name + ".dfs.")) blob_host.replace(name.size(), 4, ".blob");
+    for (const std::string& account : {name, blob_host, host}) {
       if (std::string token = TextAt(settings, "adls.sas-token." + account); !token.empty())
         lent.token = std::move(token);
       lent.expires_at =

@@ -26,7 +26,8 @@ FailedAttempt Judge(const Azure::Core::RequestFailedException& refusal, bool has
   } else if (status == 404 || code == "InvalidBlockList") {
     // A commit of the blob, by this writer or another, discards its other blocks.
     kind = ErrorKind::kNotFound;
-    remedy = "Correct the path";
+    remedy =
+        code == "BlobNotFound" ? "Correct the path" : "Correct the path, or AZURE_STORAGE_ENDPOINT";
   } else if (status == 412 || code == "BlobAlreadyExists") {
     kind = ErrorKind::kAlreadyExists;
     remedy = "Another writer has been there";

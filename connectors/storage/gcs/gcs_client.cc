@@ -83,7 +83,7 @@ FailedAttempt Judge(std::string_view verb, const std::string& path, const cloud:
   if (code == StatusCode::kNotFound &&
       (verb == "list" || verb == "write" || status.message().contains("bucket does not exist"))) {
     kind = ErrorKind::kInvalid;
-    remedy = "Create the bucket, or correct the path";
+    remedy = "Create the bucket, or correct the path or GOOGLE_STORAGE_ENDPOINT";
   } else if (code == StatusCode::kNotFound) {
     kind = ErrorKind::kNotFound;
     remedy = "Correct the path";

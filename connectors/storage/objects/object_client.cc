@@ -34,7 +34,11 @@ Status ObjectClient::AcceptOwnWrite(Status written, const std::string& path,
 
 std::string FirstVariable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+    const char* set = std::getenv(name);
+    std::string value = set == nullptr ? "" : set;
+    // A value that comes from a file often has that file's last line end.
+    value.erase(value.find_last_not_of(" \t\r\n") + 1);
+    if (!value.empty()) return value;
   }
   return {};
 }

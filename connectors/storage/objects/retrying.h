@@ -13,6 +13,7 @@ namespace tailrace {
 
 /// Retries must end well within the 80 seconds that an orderly stop may take.
 constexpr Micros kLongestRetrying = 45 * kSecond;
+constexpr Micros kQuietRetrying = kSecond;
 constexpr Micros kFirstBackoff = 20 * kMillisecond;
 constexpr Micros kLongestBackoff = 4 * kSecond;
 
@@ -55,6 +56,7 @@ template <class Function>
 auto Retrying(const std::string& path, Function attempt)
     -> Result<typename decltype(attempt(nullptr))::value_type> {
   const Micros deadline = SteadyNow() + kLongestRetrying;
+  Micros warn_at = SteadyNow() + kQuietRetrying;
   bool may_have_been_applied = false;
   bool was_denied = false;
   Outage outage("object store");
@@ -68,8 +70,10 @@ auto Retrying(const std::string& path, Function attempt)
         error.kind = ErrorKind::kOutcomeUnknown;
       return std::unexpected(std::move(error));
     }
-    if (backoff > kSecond && backoff < 2 * kSecond)
+    if (SteadyNow() >= warn_at) {
       outage.Warn(fmt::format("{}. Still trying", error.message));
+      warn_at = kNever;
+    }
     // The pause has jitter, so that throttled writers do not all retry together.
     Sleep((backoff + static_cast<Micros>(RandomBits() % backoff)) / 2);
   }
