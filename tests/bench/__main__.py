@@ -28,6 +28,7 @@ from tests.bench.tools import BUILD
 from tests.bench.versus import ingest, keyed, nexmark, state_latency, windows
 from tests.bench.versus import parts as versus
 from tests.bench.versus.narrowing import ENGINES, WORKLOADS, Narrowing
+from tools.release import BENCH_PARTS, MISSED_TARGET
 
 PARTS: dict[str, Callable[[Path], bool]] = {
     "files": versus.files,
@@ -62,6 +63,7 @@ NARROWABLE_PARTS: dict[str, Callable[[Narrowing, Path], bool]] = {
 
 def chosen_parts() -> dict[str, Callable[[Path], bool]]:
     names = [*PARTS, *NARROWABLE_PARTS]
+    assert sorted(names) == sorted(BENCH_PARTS), "`./dev release` must run each part"
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", choices=names, help="all of them by default")
     narrowable = ", ".join(NARROWABLE_PARTS)
@@ -86,7 +88,7 @@ def main() -> int:
         # Beside the build, since the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(dir=BUILD, prefix="bench-") as scratch:
             all_met &= part(Path(scratch))
-    return 0 if all_met else 1
+    return 0 if all_met else MISSED_TARGET
 
 
 sys.exit(main())

@@ -8,7 +8,8 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-from tests.bench.tools import TAILRACE, judge, run_process
+from tests.bench.tools import TAILRACE, run_process
+from tests.bench.versus.report import Target, publish, table
 
 ROWS, KEYS, RUNS = 400_000, 1000, 3
 QUEUE = 50_000
@@ -67,10 +68,10 @@ def cpu_seconds(work: Path, rows: Path, workload: str) -> float:
 
 def measure(work: Path) -> bool:
     inputs = [write_rows(work / f"{keys}.jsonl", keys) for keys in (1, KEYS)]
-    all_met = True
+    lines, targets = [], []
     for workload in WORKLOADS:
         runs = [[cpu_seconds(work, rows, workload) for rows in inputs] for _ in range(RUNS)]
         one, many = (statistics.median(times) for times in zip(*runs, strict=True))
-        print(f"{workload}: {one:.2f} CPU s on one key, {many:.2f} on {KEYS:,}")
-        all_met &= judge(f"{workload}, one key over many", one / many, most=4)
-    return all_met
+        lines.append([workload, f"{one:.2f}", f"{many:.2f}"])
+        targets.append(Target(f"{workload}, one key over many", one / many, most=4))
+    return publish("hot-key", [table(["Workload", "One key", f"{KEYS:,} keys"], lines)], targets)

@@ -12,7 +12,8 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.bench.tools import TAILRACE, daemon, judge, run_process
+from tests.bench.tools import TAILRACE, daemon, run_process
+from tests.bench.versus.report import Target, publish, table
 
 MIB = 1 << 20
 MEMORY = 256 * MIB
@@ -43,9 +44,16 @@ sinks:
 
 @dataclass(frozen=True)
 class Measured:
+    keys: int
     peak_bytes: int
+    checkpoint_bytes: int
     recovery_seconds: float
     copy_seconds: float
+
+    def cells(self) -> list[str]:
+        sizes = (f"{size / MIB:,.0f}" for size in (self.peak_bytes, self.checkpoint_bytes))
+        times = (f"{seconds:.2f}" for seconds in (self.recovery_seconds, self.copy_seconds))
+        return [f"{self.keys:,}", *sizes, *times]
 
 
 def write_keys(work: Path, keys: list[int]) -> None:
@@ -106,39 +114,26 @@ def measure_one(work: Path, key_count: int) -> Measured:
     rng = random.Random(1)
     counts: Counter[int] = Counter()
     keys = rng.sample(range(key_count), key_count) + rng.choices(range(key_count), k=key_count // 4)
-    started = time.perf_counter()
     peak = process_and_kill(work, keys, counts)
-    took = time.perf_counter() - started
 
     pairs = [(time_recovery(work), time_copy(work)) for _ in range(REPEATS)]
     recovery, copy = (statistics.median(times) for times in zip(*pairs, strict=True))
     stored = sum(file.stat().st_size for file in (work / "checkpoint").rglob("*") if file.is_file())
     process_and_kill(work, rng.choices(range(key_count), k=20_000), counts)
-    print(
-        f"{key_count:>9,} keys of {VALUE_BYTES} bytes: {len(keys):,} rows in {took:.0f} s,"
-        f" peak {peak / MIB:.0f} MiB resident; checkpoint {stored / MIB:,.0f} MiB,"
-        f" recovered in {recovery:.2f} s, copied in {copy:.2f} s",
-        flush=True,
-    )
     shutil.rmtree(work)
-    return Measured(peak, recovery, copy)
+    return Measured(key_count, peak, stored, recovery, copy)
 
 
 def measure(work: Path) -> bool:
     small, large = measure_one(work / "small", KEYS // 10), measure_one(work / "large", KEYS)
-    return all(
-        [
-            judge("Peak resident memory over `memory`", large.peak_bytes / MEMORY, most=1.5),
-            judge(
-                "Recovery of ten times the keys",
-                large.recovery_seconds / small.recovery_seconds,
-                most=12,
-            ),
-            judge(
-                "Recovery over copying, large", large.recovery_seconds / large.copy_seconds, most=3
-            ),
-            judge(
-                "Recovery over copying, small", small.recovery_seconds / small.copy_seconds, most=3
-            ),
-        ]
-    )
+    growth = large.recovery_seconds / small.recovery_seconds
+    targets = [
+        Target("Peak over `memory`", large.peak_bytes / MEMORY, most=1.5),
+        Target("Recovery of ten times the keys", growth, most=12),
+        *(
+            Target(f"Recovery over copy, {name}", run.recovery_seconds / run.copy_seconds, most=3)
+            for name, run in (("smaller", small), ("larger", large))
+        ),
+    ]
+    heads = ["Keys", "Peak MiB", "Checkpoint, MiB", "Recovery, s", "Copy, s"]
+    return publish("state", [table(heads, [small.cells(), large.cells()])], targets)

@@ -7,10 +7,11 @@ import statistics
 import time
 from pathlib import Path
 
-from tests.bench.tools import TAILRACE, daemon, judge
+from tests.bench.tools import TAILRACE, daemon
 from tests.bench.versus.engines import Job, operator_of, source_of
 from tests.bench.versus.inputs import MILLION, Rows, as_files
 from tests.bench.versus.parts import PAYMENTS
+from tests.bench.versus.report import Target, publish, table
 from tests.bench.versus.windows import DELIVERIES
 from tests.compatibility.release import RELEASES
 from tests.upgrade.release_build import build_release
@@ -59,18 +60,17 @@ def measure(work: Path) -> bool:
     home = Path(os.environ["TAILRACE_DEV_HOME"])
     build = build_release(RELEASES[-1], home)
     programs = (TAILRACE, build / "bin/tailrace")
-    all_met = True
+    lines, targets = [], []
     for name, (handler, rows) in WORKLOADS.items():
         job = Job(handler, source=str(as_files(rows, work)))
         runs = [
             [recover(work / "run", job, p, seconds) for p in programs] for seconds in RUN_SECONDS
         ]
-        for way, how in enumerate(("with the local state", "without it")):
+        for way, how in enumerate(("kept", "deleted")):
             ours, theirs = ([run[program][way] for run in runs] for program in (0, 1))
-            print(
-                f"{name}, {how}: {statistics.median(ours):.2f} s (at most {max(ours):.2f}),"
-                f" and the release {statistics.median(theirs):.2f} s (at most {max(theirs):.2f})"
-            )
+            times = (f"{statistics.median(t):.2f} ({max(t):.2f})" for t in (ours, theirs))
+            lines.append([name, how.capitalize(), *times])
             ratio = statistics.median(ours) / statistics.median(theirs)
-            all_met &= judge(f"{name}, {how}, over the release", ratio, most=1)
-    return all_met
+            targets.append(Target(f"{name}, local state {how}, over the release", ratio, most=1))
+    heads = ["Workload", "Local state", "Tailrace, s", "The release, s"]
+    return publish("recovery", [table(heads, lines)], targets)

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 from deltalake import DeltaTable
 from pyiceberg.table import StaticTable
 
-from tests.bench.tools import TAILRACE, judge, run_process
+from tests.bench.tools import TAILRACE, run_process
+from tests.bench.versus import report
 
 # Commits, and the files that the table has before them.
 SMALL, LARGE = (200, 5_000), (2_000, 50_000)
@@ -66,8 +67,10 @@ def seconds_for(table: Path, commits: int, files: int) -> dict[str, float]:
 
 def measure(work: Path) -> bool:
     small, large = seconds_for(work / "small", *SMALL), seconds_for(work / "large", *LARGE)
-    met = []
-    for target in TARGETS:
-        print(f"To {target}: {small[target]:.2f} s for {SMALL}, {large[target]:.2f} s for {LARGE}")
-        met.append(judge(f"Ten times of each, to {target}", large[target] / small[target], most=15))
-    return all(met)
+    heads = [f"{commits:,} commits on {files:,} files, s" for commits, files in (SMALL, LARGE)]
+    lines = ([name.capitalize(), f"{small[name]:.2f}", f"{large[name]:.2f}"] for name in TARGETS)
+    ratios = [
+        report.Target(f"Ten times both, to {name.capitalize()}", large[name] / small[name], most=15)
+        for name in TARGETS
+    ]
+    return report.publish("backlog", [report.table(["To", *heads], lines)], ratios)

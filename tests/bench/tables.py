@@ -17,7 +17,9 @@ from deltalake.transaction import AddAction
 from pyiceberg.catalog.sql import SqlCatalog
 
 from examples.demo.readers import READERS
-from tests.bench.tools import TAILRACE, daemon, free_port, judge, kafka_topic, run_process
+from tests.bench.tools import TAILRACE, daemon, free_port, kafka_topic, run_process
+from tests.bench.versus import report
+from tests.bench.versus.report import Target
 
 COMMITS = 5000
 WINDOW = 100
@@ -83,7 +85,7 @@ def read_metrics(port: int) -> Callable[[str], float]:
 
 
 def commit_often(work: Path, brokers: str, producer: Producer, retention: str) -> dict[int, Sample]:
-    """Samples by the commit that they were taken at. Checks the rows, and judges the files."""
+    """Samples by the commit that they were taken at. Checks the rows."""
     work.mkdir()
     port = free_port()
     (work / "pipeline.yaml").write_text(
@@ -116,34 +118,29 @@ def cost_between(before: Sample, after: Sample) -> float:
     return (after.busy_seconds - before.busy_seconds) / (after.commits - before.commits)
 
 
-def measure_upkeep(work: Path, brokers: str, producer: Producer, retention: str) -> list[bool]:
-    samples = commit_often(work, brokers, producer, retention)
+def judge_upkeep(
+    table: Path, samples: dict[int, Sample], retention: str
+) -> tuple[list[str], list[Target]]:
     early = cost_between(samples[100 - WINDOW // 2], samples[100 + WINDOW // 2])
     late = cost_between(samples[COMMITS - WINDOW], samples[COMMITS])
     sizes = {
         name: (samples[1000].metadata_bytes[name], size)
         for name, size in samples[COMMITS].metadata_bytes.items()
     }
-    print(
-        f"retention {retention}: a commit in three formats took {early * 1e3:.1f} ms,"
-        f" then {late * 1e3:.1f} ms; metadata at 1,000"
-        f" and {COMMITS:,} commits: "
-        + ", ".join(f"{name} {then >> 10}, {now >> 10} KiB" for name, (then, now) in sizes.items())
-    )
-    files = DeltaTable(work / "table").file_uris()
+    cells = [retention, f"{early * 1e3:.1f} to {late * 1e3:.1f}"]
+    cells += [f"{then >> 10:,} to {now >> 10:,}" for then, now in sizes.values()]
+    files = DeltaTable(table).file_uris()
     # A file's name tells how often its rows have been rewritten.
     rewrites = max(int(file.split("_")[-2][0]) for file in files)
     if retention == "7d":
         del sizes["hudi"], sizes["delta"]  # Both keep each commit for the retention.
-    return [
-        judge("Live files", len(files), most=50),
-        judge("Most rewrites of a row", rewrites, most=5),
-        judge("Cost of the last commits over the hundredth", late / early, most=2),
-        judge(
-            f"Growth of metadata ({', '.join(sizes)})",
-            max(now / then for then, now in sizes.values()),
-            most=1.5,
-        ),
+    growth = max(now / then for then, now in sizes.values())
+    formats = ", ".join(map(str.capitalize, sizes))
+    return cells, [
+        Target(f"{retention}: live files", len(files), most=50),
+        Target(f"{retention}: most rewrites of a row", rewrites, most=5),
+        Target(f"{retention}: late cost over early", late / early, most=2),
+        Target(f"{retention}: growth of metadata ({formats})", growth, most=1.5),
     ]
 
 
@@ -190,17 +187,25 @@ def measure_sync(work: Path) -> bool:
     if any(len(read(work / "table")) != SYNC_ROUNDS for read in READERS.values()):
         sys.exit("the synced rows are wrong")
     ours, process, theirs = (statistics.median(column) for column in zip(*times, strict=True))
-    print(
-        f"One commit to Delta and Iceberg: {ours * 1e3:.1f} ms"
-        f" ({process * 1e3:.0f} ms as a process);"
-        f" deltalake and PyIceberg {theirs * 1e3:.1f} ms"
-    )
-    return judge("Sync over the two libraries", ours / theirs, most=0.5)
+    ways = {
+        "Tailrace, the two targets' times added up": ours,
+        "The whole `tailrace sync` process, with its start": process,
+        "deltalake and PyIceberg": theirs,
+    }
+    lines = ([name, f"{seconds * 1e3:.1f}"] for name, seconds in ways.items())
+    ratio = Target("Tailrace over the two libraries", ours / theirs, most=0.5)
+    return report.publish("sync", [report.table(["Median", "ms"], lines)], [ratio])
 
 
 def measure(work: Path) -> bool:
-    met = [measure_sync(work / "sync")]
+    is_sync_met = measure_sync(work / "sync")
+    lines, targets = [], []
     with kafka_topic("rows") as (brokers, producer):
         for retention in ("7d", "5s"):
-            met += measure_upkeep(work / retention, brokers, producer, retention)
-    return all(met)
+            samples = commit_often(work / retention, brokers, producer, retention)
+            cells, more = judge_upkeep(work / retention / "table", samples, retention)
+            lines.append(cells)
+            targets += more
+    sizes = [f"{name.capitalize()}'s metadata, KiB" for name in METADATA]
+    figures = report.table(["`retention`", "Cost of a commit, ms", *sizes], lines)
+    return report.publish("tables", [figures], targets) and is_sync_met

@@ -9,9 +9,11 @@ import statistics
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
 
-from tests.bench.tools import BUILD, TAILRACE, judge, run_process
+from tests.bench.tools import BUILD, TAILRACE, run_process
+from tests.bench.versus.report import Target, publish, table
 
 ROWS = 4_000_000
 KEYS = 100_000
@@ -48,20 +50,20 @@ class Run:
     commits: int = 0
 
 
-def write_rows(folder: Path, rows: int, keys: int) -> Totals:
+def write_rows(folder: Path, page: str) -> Totals:
     rng = random.Random(1)
     totals: Totals = {}
     folder.mkdir()
     for part in range(FILES):
         with (folder / f"part-{part}.jsonl").open("w") as out:
-            for number in range(part, rows, FILES):
-                user, amount = f"user-{rng.randrange(keys):06}", rng.randrange(1, 10_000)
+            for number in range(part, ROWS, FILES):
+                user, amount = f"user-{rng.randrange(KEYS):06}", rng.randrange(1, 10_000)
                 count, total = totals.get(user, (0, 0))
                 totals[user] = (count + 1, total + amount)
                 out.write(
                     f'{{"id":{number},"user":"{user}","amount":{amount},'
                     f'"time":{1_700_000_000_000 + number},"country":"DE","device":"android",'
-                    f'"page":"/cart/checkout","ok":true}}\n'
+                    f'"page":"{page}","ok":true}}\n'
                 )
     return totals
 
@@ -97,36 +99,33 @@ def measure_baseline(work: Path, rows: Path, expected: Totals) -> Run:
     return Run(float(seconds), done.cpu_seconds)
 
 
-def report(name: str, runs: list[Run], rows: int) -> float:
-    rates = sorted(rows / run.seconds / 1e6 for run in runs)
-    median = statistics.median(rates)
-    cpu = statistics.median(run.cpu_seconds for run in runs) / rows * 1e6
-    print(
-        f"{name:<22} {median:5.2f} M rows/s ({rates[0]:.2f} to {rates[-1]:.2f}),"
-        f" {cpu:.2f} CPU seconds a million rows"
-    )
-    return median
+def cells(name: str, runs: list[Run]) -> list[str]:
+    rates = sorted(ROWS / run.seconds / 1e6 for run in runs)
+    cpu = statistics.median(run.cpu_seconds for run in runs) / ROWS * 1e6
+    rate = f"{statistics.median(rates):.2f} ({rates[0]:.2f} to {rates[-1]:.2f})"
+    return [name, rate, f"{cpu:.2f}"]
 
 
 def measure(scratch: Path) -> bool:
-    ours: list[Run] = []
-    theirs: list[Run] = []
-    rows = scratch / "rows"
-    expected = write_rows(rows, ROWS, KEYS)
+    plain, escaped = scratch / "plain", scratch / "escaped"
+    expected = write_rows(plain, "/cart/checkout")
+    write_rows(escaped, r"/cart\/checkout")
     os.sync()
-    size = sum(file.stat().st_size for file in rows.iterdir()) / ROWS
-    print(f"{ROWS:,} JSON rows of {size:.0f} bytes, {len(expected):,} keys", flush=True)
+    ways = {
+        "Baseline": (measure_baseline, plain),
+        "Tailrace": (measure_tailrace, plain),
+        "Tailrace, with an escape in each row": (measure_tailrace, escaped),
+    }
+    runs: dict[str, list[Run]] = {name: [] for name in ways}
     for _ in range(REPEATS):
-        with tempfile.TemporaryDirectory(dir=scratch) as work:
-            theirs.append(measure_baseline(Path(work), rows, expected))
-            ours.append(measure_tailrace(Path(work), rows, expected))
-
-    baseline = report("RocksDB get and put", theirs, ROWS)
-    ratio = report("Tailrace", ours, ROWS) / baseline
-    commits = min(run.commits for run in ours)
-    return all(
-        [
-            judge("Ratio of medians", ratio, least=6),
-            judge("Fewest commits in a run", commits, least=10),
-        ]
-    )
+        for name, (run, rows) in ways.items():
+            with tempfile.TemporaryDirectory(dir=scratch) as work:
+                runs[name].append(run(Path(work), rows, expected))
+    theirs, ours, slow = (statistics.median(r.seconds for r in runs[name]) for name in ways)
+    heads = ["", "M rows/s", "CPU s a million"]
+    targets = [
+        Target("Tailrace over the baseline", theirs / ours, least=6),
+        Target("The fast path over simdjson", slow / ours, least=1),
+        Target("Fewest commits in a run", min(run.commits for run in runs["Tailrace"]), least=10),
+    ]
+    return publish("throughput", [table(heads, starmap(cells, runs.items()))], targets)

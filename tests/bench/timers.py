@@ -8,7 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from tests.bench.tools import TAILRACE, daemon, judge, kafka_topic, run_process
+from tests.bench.tools import TAILRACE, daemon, kafka_topic, run_process
+from tests.bench.versus.report import Target, publish, table
 
 WAITING = 1_000_000
 FIRING = 100_000
@@ -65,8 +66,6 @@ def measure(work: Path) -> bool:
     if min(late_ms) < 0:
         sys.exit("a timer fired early")
     cuts = statistics.quantiles(late_ms, n=1000)
-    print(f"{FIRING:,} timers fired over {SECONDS} s, while {WAITING:,} waited")
-    print(
-        f"Late by: median {cuts[499]:.2f} ms, p99.9 {cuts[998]:.2f} ms, most {max(late_ms):.2f} ms"
-    )
-    return judge("Late by, p99, in ms", cuts[989], most=5)
+    late = ["ms", *(f"{ms:.2f}" for ms in (cuts[499], cuts[989], cuts[998], max(late_ms)))]
+    figures = table(["Late by", "Median", "p99", "p99.9", "Most"], [late])
+    return publish("timers", [figures], [Target("Late by, at p99, ms", cuts[989], most=5)])

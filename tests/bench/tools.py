@@ -82,10 +82,3 @@ def kafka_topic(name: str) -> Iterator[tuple[str, Producer]]:
             yield address, producer
         finally:
             broker.terminate()
-
-
-def judge(what: str, value: float, *, least: float = 0, most: float | None = None) -> bool:
-    met = value >= least and (most is None or value <= most)
-    target = f"at least {least:g}" if most is None else f"at most {most:g}"
-    print(f"{what}: {value:.3g} ({target}: {'met' if met else 'MISSED'})", flush=True)
-    return met

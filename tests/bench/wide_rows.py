@@ -7,7 +7,8 @@ from pathlib import Path
 
 from deltalake import DeltaTable
 
-from tests.bench.tools import TAILRACE, judge, run_process
+from tests.bench.tools import TAILRACE, run_process
+from tests.bench.versus import report
 
 ROWS, RUNS = 400, 3
 NARROW, WIDE = 500, 5_000
@@ -38,5 +39,6 @@ def measure(work: Path) -> bool:
         statistics.median(seconds_for(work / f"{columns}-{run}", columns) for run in range(RUNS))
         for columns in (NARROW, WIDE)
     )
-    print(f"{ROWS} rows: {narrow:.2f} s for {NARROW:,} columns, {wide:.2f} s for {WIDE:,}")
-    return judge("Ten times the columns", wide / narrow, most=12)
+    lines = [[f"{NARROW:,}", f"{narrow:.2f}"], [f"{WIDE:,}", f"{wide:.2f}"]]
+    growth = report.Target("Ten times the columns", wide / narrow, most=12)
+    return report.publish("columns", [report.table(["Columns", "Seconds"], lines)], [growth])

@@ -2,6 +2,7 @@
 
 import re
 import statistics
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import matplotlib
 from hdrh.histogram import HdrHistogram
 from matplotlib.figure import Figure
 
-from tests.bench.tools import ROOT, judge
+from tests.bench.tools import ROOT
 from tests.bench.versus.engines import OURS, PEERS, QUIX
 from tests.bench.versus.inputs import MILLION
 from tests.bench.versus.rates import Line
@@ -27,18 +28,19 @@ class Target:
     least: float = 0
     most: float | None = None
 
-    def judge(self) -> bool:
-        return judge(self.name, self.value, least=self.least, most=self.most)
+    @property
+    def is_met(self) -> bool:
+        return self.value >= self.least and (self.most is None or self.value <= self.most)
 
     def cells(self) -> list[str]:
-        is_met = self.value >= self.least and (self.most is None or self.value <= self.most)
         wanted = f"at least {self.least:g}" if self.most is None else f"at most {self.most:g}"
-        return [self.name, f"{self.value:.3g}", wanted + ("" if is_met else ": **missed**")]
+        return [self.name, f"{self.value:.3g}", wanted + ("" if self.is_met else ": **missed**")]
 
 
 def judge_all(targets: list[Target]) -> bool:
-    verdicts = [target.judge() for target in targets]
-    return all(verdicts)
+    for target in targets:
+        print("{}: {} ({})".format(*target.cells()), flush=True)
+    return all(target.is_met for target in targets)
 
 
 def table(heads: list[str], rows: Iterable[list[str]]) -> str:
@@ -123,5 +125,8 @@ def publish(part: str, blocks: list[str], targets: list[Target]) -> bool:
     blocks = [*blocks, table(["Ratio", "Measured", "Target"], map(Target.cells, targets))]
     start, end = f"<!-- {part}: written by ./dev bench -->", "<!-- end -->"
     section = "\n\n".join([start, *blocks, end])
-    DOC.write_text(re.sub(f"{start}.*?{end}", lambda _: section, DOC.read_text(), flags=re.S))
+    page, places = re.subn(f"{start}.*?{end}", lambda _: section, DOC.read_text(), flags=re.S)
+    if places != 1:
+        sys.exit(f"{DOC} needs one place for these figures:\n{section}")
+    DOC.write_text(page)
     return judge_all(targets)
