@@ -1,5 +1,6 @@
 #include "engine/flow/batch_control.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "common/base/invariant.h"
@@ -16,7 +17,7 @@ std::vector<std::string_view> FrozenBatch::WrittenBack() const {
 
 BatchControl::BatchControl(size_t workers, size_t stages_per_worker, Waker& commit_thread,
                            ResolveBoundary resolve)
-    : stage_count_(workers * stages_per_worker),
+    : stage_count_(workers * std::max<size_t>(stages_per_worker, 1)),
       commit_thread_(commit_thread),
       resolve_(std::move(resolve)),
       wakers_(workers) {}

@@ -125,7 +125,8 @@ class BatchControl {
  public:
   using ResolveBoundary = std::function<void(Boundary&)>;
 
-  /// `resolve` runs on the last worker to reach a barrier.
+  /// `resolve` runs on the last worker to reach a barrier. A worker that has no stage must report
+  /// itself, or the barrier would be over before it was resolved.
   BatchControl(size_t workers, size_t stages_per_worker, Waker& commit_thread,
                ResolveBoundary resolve);
 

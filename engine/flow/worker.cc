@@ -60,6 +60,7 @@ Result<bool> Worker::PassBarrier() {
   if (control_.Resolved() < arrived_at_) return false;
   sources_done_ |= control_.CurrentBoundary().order.last;
   for (const auto& stage : sources_) TRY(stage->PassBarrier());
+  if (sources_.empty()) control_.Report({});
   ++passed_;
   return true;
 }
