@@ -8,9 +8,11 @@ from collections import Counter, defaultdict
 
 from confluent_kafka import Consumer, TopicPartition
 
+from tests.support.paths import SLOWDOWN
+
 COLUMNS = ("key", "amount", "count", "sum")
 KEYS = 300
-ROWS_A_TICK = 8
+ROWS_A_TICK = 8 // SLOWDOWN
 
 
 class Background:

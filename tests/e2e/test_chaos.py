@@ -21,6 +21,8 @@ def test_broken_commit_order_is_caught(tmp_path, broker):
     world = World(tmp_path, broker, 1, "delta", BUILD / "bin/misordered")
     try:
         world.await_flow(may_stop=False)
+        # A kill here could already lose a table's commit, which the next start would report.
+        world.daemon.stop()
         reach(world, "records-sent")
         world.await_flow(may_stop=True)
         with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):

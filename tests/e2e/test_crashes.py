@@ -10,6 +10,7 @@ import pytest
 from tests.support.crash_points import DELETE_POINTS, TASK_POINTS, UPKEEP_POINTS
 from tests.support.harness import FORMATS, TAILRACE, as_totals, running_totals, table, totals
 from tests.support.load import Load
+from tests.support.paths import SLOWDOWN
 
 CRASH_POINTS = subprocess.check_output([TAILRACE, "crash-points"], text=True).split()
 PUBLISHING_POINTS = CRASH_POINTS[CRASH_POINTS.index("plans-fenced") :]
@@ -114,7 +115,7 @@ def test_fifty_kills_at_random_moments_under_load(project, broker):
     project.config["memory"] = "16MiB"
     rng = random.Random(2)
     kills_with_rows_read = 0
-    with Load(topic, rows_a_tick=60, keys=20_000) as load:
+    with Load(topic, rows_a_tick=60 // SLOWDOWN, keys=20_000) as load:
         while kills_with_rows_read < 50:
             project.config["workers"] = rng.randint(1, 3)
             daemon = project.start()

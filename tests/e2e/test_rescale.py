@@ -21,6 +21,7 @@ from tests.support.harness import (
     totals,
 )
 from tests.support.orders import Orders
+from tests.support.paths import SLOWDOWN
 
 ROWS = [{"key": f"k{i % 60}", "amount": i} for i in range(240)]
 
@@ -186,12 +187,11 @@ def test_a_key_with_state_in_two_shards_is_refused(project, topic):
 
 
 def test_lists_maps_timers_and_expiries_move(project, topic):
-    project.with_scripts(params={"ttl": "8s"})
+    project.with_scripts(params={"ttl": f"{8 * SLOWDOWN}s"})
     del project.source["partitioned_by"]
+    steps = f"append 1 append 2 put a 1 put b 2 timer x {6000 * SLOWDOWN}"
     for key in range(40):
-        topic.send(
-            scripts(f"set {key} append 1 append 2 put a 1 put b 2 timer x 6000", key=f"k{key}")
-        )
+        topic.send(scripts(f"set {key} {steps}", key=f"k{key}"))
     project.run()
 
     def state():

@@ -5,7 +5,7 @@ import os
 import signal
 import subprocess
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
@@ -221,10 +221,14 @@ class Topic:
     def bounds(self):
         """Each partition's first offset and its end."""
         consumer = Consumer(self.broker.settings | {"group.id": "reader"})
-        found = [
-            consumer.get_watermark_offsets(TopicPartition(self.name, partition), 30)
-            for partition in range(self.partitions)
-        ]
+
+        def ask():
+            partitions = (TopicPartition(self.name, number) for number in range(self.partitions))
+            # A new partition has a leader before that broker knows of it.
+            with suppress(KafkaException):
+                return [consumer.get_watermark_offsets(one, 30) for one in partitions]
+
+        found = wait_until(ask, "the partitions' leaders")
         consumer.close()
         return found
 
