@@ -74,3 +74,11 @@ tailrace_library(connectors
     Azure::azure-identity Azure::azure-storage-blobs google-cloud-cpp::storage
     aws-cpp-sdk-core aws-cpp-sdk-s3 ICU::uc protobuf::libprotobuf Snappy::snappy ZLIB::ZLIB
     ${ICONV_LIBRARY} ${RDKAFKA_LIBRARY})
+
+# With its null checks, GCC cannot compile Abseil's hash tables. They must also keep the layout that
+# they have in the libraries, which are not sanitized.
+if(TAILRACE_SANITIZE)
+  file(GLOB uses_abseil protobuf/*.cc storage/gcs/*.cc)
+  set_source_files_properties(${uses_abseil} PROPERTIES COMPILE_OPTIONS
+    "-fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute;-DNDEBUG_SANITIZER")
+endif()
