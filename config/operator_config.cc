@@ -23,7 +23,8 @@ Result<CodeSpec> ParseCode(const Section& section) {
   const auto [kind, value] = TRY(section.OneOf({"library", "python"}));
   const bool is_python = kind == "python";
   std::string library = TRY(is_python ? value.Path() : ParseLibrary(value));
-  return CodeSpec{std::move(library), is_python, TRY(TRY(section.Require("name")).Text())};
+  std::string name = TRY(TRY(section.Require("name")).Text());
+  return CodeSpec{std::move(library), is_python, std::move(name)};
 }
 
 Status ParseFunctions(const Node& node, OperatorSpec& spec) {

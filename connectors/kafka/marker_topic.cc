@@ -93,8 +93,9 @@ Result<std::optional<Marker>> MarkerTopic::ReadLast(ReadLimit limit) {
 
 Result<std::vector<Marker>> MarkerTopic::ReadOthers() {
   if (!TRY(Exists())) return {};
-  const TopicStates topics = {{name_, {.partitions = TRY(AwaitOwnTopic(*admin_, name_))}}};
-  if (topics.at(name_).partitions == 1) return {};
+  const auto partitions = TRY(AwaitOwnTopic(*admin_, name_));
+  if (partitions == 1) return {};
+  const TopicStates topics = {{name_, {.partitions = partitions}}};
   const KafkaOffsets firsts =
       TRY(admin_->QueryAllOffsets(OffsetQueryFor(topics, {}, RD_KAFKA_OFFSET_BEGINNING)));
   std::vector<Marker> markers;

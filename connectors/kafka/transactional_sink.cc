@@ -114,7 +114,8 @@ class TransactionalSink : public Destination {
                   [&](SinkRow row, ByteBuffer& out) { encoder_.Append(row, out); });
     // If a row was too large, someone may raise the topic's limit before the next attempt.
     if (!file) limits_read_at_ = kNoTime;
-    return Delivery{marker, {TRY(std::move(file))}};
+    DeliveryFile staged = TRY(std::move(file));
+    return Delivery{marker, {std::move(staged)}};
   }
 
   Status Apply(const Delivery& delivery, const Staging& staging) override {

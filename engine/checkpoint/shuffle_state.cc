@@ -24,7 +24,8 @@ Result<ShufflesAtPoint> ReadPoint(const CheckpointLog& log, const std::string& p
     const Commit commit =
         pin.empty() ? TRY(shard.ReadHead(known.empty() ? kNoBatch : known[i])).value_or(Commit())
                     : TRY(FindBatch(shard, pin));
-    return OfShard{commit.batch, TRY(shard.ReadProgress(commit)).shuffles};
+    Progress progress = TRY(shard.ReadProgress(commit));
+    return OfShard{commit.batch, std::move(progress.shuffles)};
   });
   ShufflesAtPoint point;
   while (point.batches.size() < count) {

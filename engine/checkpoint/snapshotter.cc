@@ -37,8 +37,9 @@ Result<TakenSnapshot> WriteSnapshot(const CheckpointLog& log, const Store& store
   const SnapshotManifest manifest{
       TRY(UploadSnapshot(store, held, storage, log.Root(),
                          log.AttemptPath("snapshot-files", batch) + "-", previous.files))};
-  TakenSnapshot taken{{batch, TRY(CreateRecord(storage, log.Root(),
-                                               log.AttemptPath("snapshots", batch), manifest))}};
+  auto record =
+      TRY(CreateRecord(storage, log.Root(), log.AttemptPath("snapshots", batch), manifest));
+  TakenSnapshot taken{{batch, std::move(record)}};
   CrashPoint("snapshot-written");
   for (const auto& [name, file] : manifest.files) {
     taken.bytes += file.size;

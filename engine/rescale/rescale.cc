@@ -24,7 +24,8 @@ constexpr size_t kMostMovingThreads = 8;
 
 Result<BatchMetadata> ReadMetadataAt(const CheckpointLog& log, const CommitRecord& commit) {
   Progress progress = TRY(log.ReadProgress(commit));
-  return BatchMetadata{std::move(progress), TRY(log.ReadTopology(commit))};
+  auto topology = TRY(log.ReadTopology(commit));
+  return BatchMetadata{std::move(progress), std::move(topology)};
 }
 
 // Calls `work` for each index, on a few threads.

@@ -22,6 +22,10 @@ PyStatus Initialize(const std::filesystem::path& home) {
   PyPreConfig early;
   PyPreConfig_InitIsolatedConfig(&early);
   early.utf8_mode = 1;
+#ifdef __SANITIZE_ADDRESS__
+  // The sanitizer cannot see into Python's own arenas.
+  early.allocator = PYMEM_ALLOCATOR_MALLOC;
+#endif
   PyStatus status = Py_PreInitialize(&early);
   if (PyStatus_Exception(status)) return status;
 

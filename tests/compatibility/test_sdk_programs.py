@@ -10,7 +10,7 @@ from tests.compatibility.programs import (
     run_python_driver,
 )
 from tests.compatibility.release import RELEASES
-from tests.compatibility.stand_in import misspelling, stand_in
+from tests.compatibility.stand_in import DAEMON, misspelling, stand_in
 from tests.support.paths import BUILD
 
 FIRST = RELEASES[0]
@@ -79,5 +79,7 @@ def test_a_renamed_python_method_is_noticed(tmp_path, compiled):
 
 @pytest.mark.parametrize("run", [run_cpp_driver, run_python_driver])
 def test_a_renamed_step_is_noticed(tmp_path, compiled, run):
+    # The whole text alone, since a symbol of the standard library has that word in it too.
+    broken = stand_in(tmp_path / "build", {DAEMON: {"advance\0": "advancQ\0"}})
     with pytest.raises(AssertionError, match="unknown key 'advance'"):
-        run(misspelling(tmp_path / "build", "advance"), compiled(FIRST))
+        run(broken, compiled(FIRST))

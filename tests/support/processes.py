@@ -9,11 +9,11 @@ import time
 import urllib.error
 import urllib.request
 
-from tests.support.paths import TAILRACE
+from tests.support.paths import SLOWDOWN, TAILRACE
 
 
 def wait_until(condition, what, timeout=30):
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + timeout * SLOWDOWN
     while not (result := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(0.02)
@@ -130,7 +130,7 @@ class Daemon:
             self.await_metric("checkpoint_timestamp_seconds", time.time())
 
     def wait(self, code=0, timeout=60):
-        self.process.wait(timeout)
+        self.process.wait(timeout * SLOWDOWN)
         assert self.process.returncode == code, self.log
         return Outcome(code, self.stdout.read_text(), self.log)
 

@@ -313,8 +313,8 @@ class KeyedSink : public SharedDestination {
     std::vector<KeyedFile> files;
     for (const auto& [path, file] : table_.State().files) {
       const bool is_in_hudi = hudi != nullptr && hudi->files.contains(path);
-      files.push_back(
-          {&file, TRY(rows_.RowsOf(path)), is_in_hudi ? hudi->files.at(path).hudi_logs : 0});
+      const auto rows = TRY(rows_.RowsOf(path));
+      files.push_back({&file, rows, is_in_hudi ? hudi->files.at(path).hudi_logs : 0});
     }
     return files;
   }
