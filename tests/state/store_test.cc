@@ -155,7 +155,7 @@ TEST_CASE("A snapshot shares files with its store only if that is never used aga
     CHECK(name.ends_with(".sst"));
     ++shared;
   }
-  CHECK(shared == (held.is_last_use ? 1 : 0));
+  CHECK(shared == (held.is_last_use ? 1U : 0U));
   std::filesystem::create_directory(folder / "restored");
   SharedWorkProgress bytes;
   Must(DownloadSnapshot(files, storage, folder / "base", folder / "restored", bytes));

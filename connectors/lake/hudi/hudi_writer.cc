@@ -214,7 +214,7 @@ class HudiWriter : public TableWriter {
     const Bitmap positions = deleted.Positions() - file.deleted.Positions();
     if (positions.isEmpty()) return {};
     const std::string partition = PartitionOf(file.path);
-    const auto ids = TRY(reader_.IdsOf(file.path));
+    const auto* ids = TRY(reader_.IdsOf(file.path));
     const std::string log = EncodeDeleteLog({instant, ids->At(positions)}, partition);
     std::string path;
     Status created;
