@@ -51,11 +51,13 @@ SUITES = {
     "test": Suite("test"),
     "operations": Suite("operations"),
 }
-# The benchmark writes these, which must not undo the other suites' results.
-WRITTEN_BY_SUITES = (":!docs/performance.md", ":!docs/charts")
+# Committed, so that a release can go on from another machine.
+RESULTS = Path("tests/release.json")
+LOGS = Path("build/release")
+# A release writes these, which must not undo the suites' results.
+WRITTEN_BY_SUITES = (":!docs/performance.md", ":!docs/charts", f":!{RESULTS}")
 # What a suite uses of these shows in its imports. Any other folder of tests/ counts for all.
 SEPARATE_FOLDERS = {"operations", "tools"} | {s.folder for s in SUITES.values() if s.folder}
-RESULTS = Path("build/release")
 
 
 def imported_folders(first: str) -> set[str]:
@@ -81,32 +83,34 @@ def digest_of_inputs(suite: Suite) -> str:
     return digest.hexdigest()[:12]
 
 
-def result_file(name: str) -> Path:
-    return RESULTS / f"{name}-{digest_of_inputs(SUITES[name])}.json"
+def read_results() -> dict[str, dict[str, str]]:
+    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
 
 
 def read_result(name: str) -> tuple[str, str]:
     """The outcome on today's code, and its minutes."""
-    if not (saved := result_file(name)).exists():
+    result = read_results().get(name)
+    if not result or result["code"] != digest_of_inputs(SUITES[name]):
         return "not run", ""
-    result = json.loads(saved.read_text())
-    return result["outcome"], f"{result['seconds'] / 60:.0f}"
+    return result["outcome"], result["minutes"]
 
 
 def run(name: str) -> None:
-    arguments, saved = SUITES[name].arguments, result_file(name)
-    print(f"==> ./dev {arguments}, into {saved.with_suffix('.log')}", file=sys.stderr)
-    started = time.monotonic()
-    with saved.with_suffix(".log").open("w") as log:
-        done = subprocess.run(["./dev", *arguments.split()], stdout=log, stderr=log, check=False)
-    if result_file(name) != saved:
+    suite, log_file = SUITES[name], LOGS / f"{name}.log"
+    code, started = digest_of_inputs(suite), time.monotonic()
+    print(f"==> ./dev {suite.arguments}, into {log_file}", file=sys.stderr)
+    with log_file.open("w") as log:
+        status = subprocess.call(["./dev", *suite.arguments.split()], stdout=log, stderr=log)
+    if digest_of_inputs(suite) != code:
         sys.exit(f"the code changed while {name} ran. Run this again, to start over on it")
     # To pytest, that code means an error of its own.
-    is_known = done.returncode == 0 or SUITES[name].folder == "bench"
-    outcome = OUTCOMES.get(done.returncode, "FAILED") if is_known else "FAILED"
-    result = {"outcome": outcome, "seconds": time.monotonic() - started}
-    saved.with_suffix(".draft").write_text(json.dumps(result))
-    saved.with_suffix(".draft").rename(saved)
+    is_known = status == 0 or suite.folder == "bench"
+    outcome = OUTCOMES.get(status, "FAILED") if is_known else "FAILED"
+    minutes = f"{(time.monotonic() - started) / 60:.0f}"
+    results = read_results() | {name: {"code": code, "outcome": outcome, "minutes": minutes}}
+    draft = log_file.with_suffix(".draft")
+    draft.write_text(json.dumps(results, indent=2, sort_keys=True) + "\n")
+    draft.rename(RESULTS)
 
 
 def main() -> int:
@@ -114,7 +118,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", choices=list(SUITES), help="all of them by default")
     parser.add_argument("--show", action="store_true", help="only print the table")
     given = parser.parse_args()
-    RESULTS.mkdir(parents=True, exist_ok=True)
+    LOGS.mkdir(parents=True, exist_ok=True)
     wanted = given.suites or list(SUITES)
     for name in [] if given.show else wanted:
         if read_result(name)[0] not in OUTCOMES.values():

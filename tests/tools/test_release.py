@@ -1,5 +1,6 @@
 """`./dev release`, in a checkout whose suites only note that they ran."""
 
+import shutil
 import subprocess
 import sys
 
@@ -49,6 +50,14 @@ def test_it_goes_on_where_it_stopped(tmp_path, release):
     (tmp_path / "build/fail-cdc").unlink()
     done, ran = release()
     assert (done.returncode, ran) == (0, ["cdc"])
+
+
+def test_another_checkout_goes_on_from_the_committed_results(tmp_path, release):
+    (tmp_path / "build/fail-cdc").touch()
+    release()
+    shutil.rmtree(tmp_path / "build")
+    (tmp_path / "build").mkdir()
+    assert release()[1] == ["cdc"]
 
 
 def test_a_missed_target_is_shown_and_not_measured_again(tmp_path, release):
