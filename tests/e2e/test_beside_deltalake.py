@@ -1,6 +1,7 @@
 """A sink's Delta table, which deltalake uses too."""
 
 import json
+import os
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -52,6 +53,21 @@ def test_a_version_that_a_slow_engine_could_take_stays_for_the_retention(project
     assert len(list(path.glob("_delta_log/*.json"))) == head + 1
     assert len(list(path.glob("_delta_log/*.checkpoint.parquet"))) == 2
     assert DeltaTable(path, version=15).to_pyarrow_table(engine="datafusion").num_rows == 14
+
+
+def test_the_log_of_a_slow_table_goes_soon_after_the_retention(project, path):
+    write_to(project, path, "delta", targets=[], retention="1h", max_history=2)
+    heads = []
+    for first in range(0, 100, 20):
+        for file in path.glob("_delta_log/*"):
+            earlier = file.stat().st_mtime - 25 * 60
+            os.utime(file, (earlier, earlier))
+        commit_each(project, singles(first, first + 20))
+        heads.append(DeltaTable(path).version())
+    # The first two rounds are over an hour old. The second has the checkpoint that the rest needs.
+    oldest = int(min(path.glob("_delta_log/*.json")).stem)
+    assert heads[0] < oldest <= heads[1]
+    assert DeltaTable(path, version=heads[1]).to_pyarrow_table(engine="datafusion").num_rows == 40
 
 
 def test_the_tables_own_retention_holds(project, path):

@@ -13,8 +13,10 @@ namespace tailrace::lake {
 namespace {
 
 constexpr int64_t kCommitsBetweenCheckpoints = 10;
-// Beyond `max_history`, one checkpoint stays for this many commits.
+// Beyond `max_history`, one checkpoint stays for this many commits, or for this part of the
+// retention. The log can only be cut at one, so a gap between them is how long it outstays.
 constexpr int64_t kCommitsBetweenOldCheckpoints = 1000;
+constexpr int64_t kOldCheckpointsPerRetention = 10;
 
 std::vector<std::string> ActionsInForce(const DeltaSnapshot& log,
                                         const TombstoneRetention& retention) {
@@ -27,6 +29,12 @@ std::vector<std::string> ActionsInForce(const DeltaSnapshot& log,
     if (retention.Keeps(tombstone)) actions.push_back(tombstone.line);
   }
   return actions;
+}
+
+// A commit that is gone counts as older than any other.
+Result<Micros> TimeOrOldest(const DeltaReader& reader, int64_t version) {
+  const Result<Micros> time = reader.TimeOf(version);
+  return FailedWith(time, ErrorKind::kNotFound) ? kNoTime : time;
 }
 
 // Commits go by their age alone. Another engine commits by creating the version after the one that
@@ -45,8 +53,7 @@ Status CleanLog(const TableContext& context, const DeltaReader& reader,
   checkpoints.erase(checkpoints.lower_bound(head), checkpoints.end());
   int64_t floor = 0;
   for (const auto& [version, parts] : checkpoints) {
-    const Result<Micros> time = reader.TimeOf(version);
-    if (!FailedWith(time, ErrorKind::kNotFound) && TRY(time) > kept_since) break;
+    if (TRY(TimeOrOldest(reader, version)) > kept_since) break;
     floor = version;
   }
   std::vector<std::string> expired;
@@ -54,12 +61,14 @@ Status CleanLog(const TableContext& context, const DeltaReader& reader,
     if (DeltaVersionOf(WithoutChecksumAffixes(name)).value_or(floor) < floor)
       expired.push_back(name);
   }
+  const Micros gap = (SystemNow() - std::max<Micros>(kept_since, 0)) / kOldCheckpointsPerRetention;
   int64_t last_kept = floor;
   for (const auto& [version, parts] : checkpoints) {
     if (version <= floor) continue;
     if (version > head - context.settings.max_history || version == checkpoints.rbegin()->first)
       break;
-    if (version - last_kept >= kCommitsBetweenOldCheckpoints) {
+    if (version - last_kept >= kCommitsBetweenOldCheckpoints ||
+        TRY(TimeOrOldest(reader, version)) >= TRY(TimeOrOldest(reader, last_kept)) + gap) {
       last_kept = version;
     } else {
       expired.insert(expired.end(), parts.begin(), parts.end());
