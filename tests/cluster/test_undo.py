@@ -1,5 +1,6 @@
 """`tailrace rollback` and `tailrace erase` with the checkpoint and the tables on S3."""
 
+from tests.support.byte_search import places_of
 from tests.support.undo import (
     SECRET_KEY,
     SECRET_VALUE,
@@ -41,7 +42,8 @@ def test_erase_running_and_then_stopped(project, broker, bucket):
     assert "taken it over" not in daemon.log
 
     secrets.send(f"put {SECRET_VALUE} 1", [SECRET_KEY])
-    daemon.await_metric("source_records_total", 1)
+    # A stop begins no snapshot.
+    daemon.until(lambda: "snapshot-files" in places_of(SECRET_VALUE, project), "a snapshot")
     daemon.stop()
     secrets.assert_found()
     kill_at(project, "snapshot-rewritten", "erase", *secrets.FLAGS, "--take-over")
