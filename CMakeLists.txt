@@ -16,6 +16,11 @@ if(TAILRACE_SANITIZE)
   # With its checks in the code, GCC warns of paths that cannot be taken.
   add_compile_options(-O1 -fsanitize=${TAILRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -w)
   add_link_options(-fsanitize=${TAILRACE_SANITIZE})
+  # Beside the address sanitizer, GCC's shared library ignores `log_path`. Its report from a daemon
+  # that a test expects to fail would go unseen.
+  if(TAILRACE_SANITIZE MATCHES undefined AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+    add_link_options(-static-libubsan LINKER:--exclude-libs,libubsan.a)
+  endif()
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
 endif()
 # Copying two fields as one vector just after each was written stalls the processor, on every row.

@@ -34,7 +34,7 @@ std::vector<std::string> ActionsInForce(const DeltaSnapshot& log,
 // A commit that is gone counts as older than any other.
 Result<Micros> TimeOrOldest(const DeltaReader& reader, int64_t version) {
   const Result<Micros> time = reader.TimeOf(version);
-  return FailedWith(time, ErrorKind::kNotFound) ? kNoTime : time;
+  return FailedWith(time, ErrorKind::kNotFound) ? Micros{0} : time;
 }
 
 // Commits go by their age alone. Another engine commits by creating the version after the one that
@@ -68,7 +68,7 @@ Status CleanLog(const TableContext& context, const DeltaReader& reader,
     if (version > head - context.settings.max_history || version == checkpoints.rbegin()->first)
       break;
     if (version - last_kept >= kCommitsBetweenOldCheckpoints ||
-        TRY(TimeOrOldest(reader, version)) >= TRY(TimeOrOldest(reader, last_kept)) + gap) {
+        TRY(TimeOrOldest(reader, version)) - TRY(TimeOrOldest(reader, last_kept)) >= gap) {
       last_kept = version;
     } else {
       expired.insert(expired.end(), parts.begin(), parts.end());
