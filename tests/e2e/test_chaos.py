@@ -1,5 +1,7 @@
 """A short run of the fault campaign, and the proof that it can fail."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.chaos.campaign import run_round, schedule
@@ -17,18 +19,25 @@ def test_each_kind_of_fault_once(tmp_path, own_broker):
     assert rows > 1000
 
 
-def test_broken_commit_order_is_caught(tmp_path, broker):
-    world = World(tmp_path, broker, 1, "delta", BUILD / "bin/misordered")
-    try:
-        world.await_flow(may_stop=False)
-        # A kill here could already lose a table's commit, which the next start would report.
-        world.daemon.stop()
-        reach(world, "records-sent")
-        world.await_flow(may_stop=True)
-        with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):
-            world.verify()
-    finally:
-        world.close()
+def test_broken_commit_order_is_caught(tmp_path_factory, broker):
+    for _ in range(3):
+        folder = tmp_path_factory.mktemp("misordered")
+        with closing(World(folder, broker, 1, "delta", BUILD / "bin/misordered")) as world:
+            world.await_flow(may_stop=False)
+            # A kill here could already lose a table's commit, which the next start would report.
+            world.daemon.stop()
+            reach(world, "records-sent")
+            try:
+                world.await_flow(may_stop=True)
+            except AssertionError:
+                # So can this kill. The daemon then refuses to start, and the check gets no turn.
+                if "has gone back to an earlier commit" in world.daemon.log:
+                    continue
+                raise
+            with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):
+                world.verify()
+            return
+    pytest.fail("each kill lost a table's commit too")
 
 
 def test_compaction_goes_on_after_the_clock_went_back(tmp_path, broker):

@@ -135,6 +135,8 @@ def test_it_says_what_stays_and_sends_no_row_that_still_waited(project, broker):
     kafka = {"brokers": broker.address, "topic": copy.name, "delivery": "exactly-once"}
     project.config["sinks"]["copy"] = {"input": "op", "kafka": kafka}
     project.collect("op")
+    # One batch for each run, so that the kill after the first finds all rows committed.
+    project.config["batch_interval"] = "1h"
     # At the pin and after it, committed rows wait for every sink.
     project.run()
     deployment.send()
