@@ -109,7 +109,9 @@ def test_compose_file():
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         mounts = [mount for mount in service.get("volumes", []) if mount["type"] == "bind"]
         assert all(Path(mount["source"]).is_file() for mount in mounts)
-    assert "15 rules" in run("promtool", "check", "config", DEPLOY / "container/prometheus.yaml")
+    alerts = (DEPLOY / "monitoring/alerts.yaml").read_text().count("- alert:")
+    checked = run("promtool", "check", "config", DEPLOY / "container/prometheus.yaml")
+    assert f" {alerts} rules found" in checked
 
 
 def test_kubernetes_manifests_and_their_probes(project, broker):
