@@ -173,7 +173,9 @@ def measure_sync(work: Path) -> bool:
     known: set[Path] = set()
     times = []
     for commit in range(SYNC_ROUNDS):
-        (work / f"in/{commit}.jsonl").write_text(f'{{"id": {commit}, "text": "row"}}\n')
+        # Long enough for its file to pass half the target size, so that no merge adds another.
+        row = {"id": commit, "text": "row " * 15}
+        (work / f"in/{commit}.jsonl").write_text(json.dumps(row) + "\n")
         run_process([TAILRACE, "run", work / "pipeline.yaml", "--available-now"])
         (file,) = set(work.glob("table/*.parquet")) - known
         if not known:
