@@ -9,8 +9,10 @@ constexpr const char* kS3Form = "s3://BUCKET/PREFIX";
 constexpr const char* kGcsForm = "gs://BUCKET/PREFIX";
 constexpr const char* kAzureForm = "abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PREFIX";
 
-// An account has two hosts, for the same files.
+// An account has two hosts, for the same files. A host's case does not count.
 std::string WithDataLakeHost(std::string location) {
+  for (size_t i = location.find('@'); i < location.size() && location[i] != '/'; ++i)
+    location[i] = static_cast<char>(std::tolower(static_cast<unsigned char>(location[i])));
   constexpr std::string_view kBlob = ".blob.";
   const size_t at = location.find(kBlob);
   if (at < location.find('/', location.find('@'))) location.replace(at, kBlob.size(), ".dfs.");
@@ -58,8 +60,9 @@ Result<std::string> ResolveLocation(std::string_view text, const std::string& ba
   }
   if (location.contains("://")) {
     return Invalid(
-        "'{}' is not a local path, {}, {} or {}. Reach that store through its S3 interface, or "
-        "mount it",
+        "'{}' is not a local path, {}, {} or {}. Write it in one of those forms. For another "
+        "store, "
+        "use its S3 interface, or mount it",
         text, kS3Form, kGcsForm, kAzureForm);
   }
   location = (std::filesystem::path(base) / location).lexically_normal();

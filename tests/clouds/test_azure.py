@@ -87,11 +87,12 @@ def test_a_store_that_ignores_conditional_writes_is_refused(project, bucket):
 @pytest.mark.parametrize("own", ["delta", "iceberg"])
 def test_each_spelling_is_the_same_place(project, bucket, own):
     url = bucket.url("table")
-    for path in (url, url.replace("abfss:", "abfs:"), url.replace(".dfs.", ".blob.")):
+    others = [("abfss:", "abfs:"), (".dfs.", ".blob."), ("@tailrace.dfs.", "@TAILRACE.BLOB.")]
+    for path in (url, *(url.replace(*spelling) for spelling in others)):
         project.to(table=table(own, path))
         project.add_file([{"key": "a", "amount": 1}])
         project.run(AZURE_STORAGE_ACCOUNT_KEY=KEY + "\r\n")
-    assert [len(project.read(name)) for name in FORMATS] == [3, 3, 3]
+    assert [len(project.read(name)) for name in FORMATS] == [4, 4, 4]
 
 
 def test_wrong_credentials_are_named_and_not_shown(project, bucket):
@@ -99,12 +100,15 @@ def test_wrong_credentials_are_named_and_not_shown(project, bucket):
     refused = project.run(code=1, AZURE_STORAGE_ACCOUNT_KEY=secret)
     assert ("Check the Azure credentials" in refused.error, secret in refused.log) == (True, False)
     assert "checkpoint can be written" in project.check("--connect").stdout
+    malformed = project.run(code=1, AZURE_STORAGE_ACCOUNT_KEY="not a key!")
+    assert "AZURE_STORAGE_ACCOUNT_KEY is not Base64" in malformed.error
 
 
 @pytest.mark.parametrize(
     ("url", "remedy"),
     [
         ("abfss://absent@tailrace.dfs.core.windows.net/c", "Create the container"),
+        ("wasbs://lake@tailrace.blob.core.windows.net/c", "Write it in one of those forms"),
         ("abfss://container/c", "names no account"),
         ("abfs:/lake@tailrace.dfs.core.windows.net/c", "lacks a slash"),
         ("abfss://lake@tailrace.dfs.core.windows.net/c?sv=1&sig=x", "set AZURE_STORAGE_SAS_TOKEN"),

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <mutex>
+#include <stdexcept>
 
 #include <azure/identity/default_azure_credential.hpp>
 #include <fmt/format.h>
 
+#include "common/row/text_values.h"
 #include "connectors/storage/azure/transport.h"
 #include "connectors/storage/objects/object_client.h"
 
@@ -36,6 +38,7 @@ BlobContainerClient MakeContainer(std::string_view bucket, const Lease* lease) {
 
   if (lease != nullptr) return signed_with(lease->Credentials().token);
   if (const std::string key = SecretIn("AZURE_STORAGE_ACCOUNT_KEY"); !key.empty()) {
+    if (!ParseBase64(key)) throw std::invalid_argument("AZURE_STORAGE_ACCOUNT_KEY is not Base64");
     const std::string account = host.substr(0, host.find('.'));
     return BlobContainerClient(
         url, std::make_shared<Azure::Storage::StorageSharedKeyCredential>(account, key), options);
