@@ -1,13 +1,15 @@
 """A table as a source, and as the past of a topic."""
 
 import signal
+import time
 
 import pyarrow as pa
 import pytest
 from deltalake import DeltaTable, write_deltalake
+from pyiceberg.catalog.sql import SqlCatalog
 
 from tests.support.harness import FORMATS, Project, final_totals, table, totals
-from tests.support.lake import bag
+from tests.support.lake import bag, commit_to_delta, delta_actions, others
 
 ROWS = [{"key": f"k{i % 7}", "amount": i} for i in range(3000)]
 
@@ -66,13 +68,71 @@ def test_a_commit_that_changes_rows_stops_it_after_the_rows_before(project):
     write_deltalake(path, pa.Table.from_pylist(ROWS[4:5]), mode="append")
     assert "on_change: skip" in project.run(code=2).error
     assert project.collected("rows") == ROWS[2:4]
+    assert "on_change: skip" in project.check("--connect", code=2).stdout
     project.source["table"]["on_change"] = "skip"
-    project.run()
+    assert "passing over the commit 2 " in project.run().log
     assert project.collected("rows") == ROWS[2:5]
 
 
+def test_a_file_that_is_listed_again_with_new_statistics_is_read_once(project):
+    path = project.folder / "theirs"
+    write_deltalake(path, pa.Table.from_pylist(ROWS[:2]))
+    read_table(project, path, "delta")
+    project.run()
+    (add,) = delta_actions(path, 0, "add")
+    commit_to_delta(path, {"add": add | {"dataChange": False}})
+    write_deltalake(path, pa.Table.from_pylist(ROWS[2:4]), mode="append")
+    project.run()
+    assert project.collected("rows") == ROWS[:4]
+
+
+@pytest.mark.parametrize("start", ["earliest", "latest"])
+def test_it_may_start_before_the_tables_first_commit(project, start):
+    path, rows = project.folder / "theirs", pa.Table.from_pylist(ROWS[:4])
+    catalog = SqlCatalog("test", uri="sqlite:///:memory:")
+    catalog.create_namespace("db")
+    theirs = catalog.create_table("db.t", rows.schema, f"file://{path}")
+    read_table(project, path, "iceberg", start=start)
+    project.run()
+    for half in (rows[:2], rows[2:]):
+        theirs.append(half)
+        project.run()
+    assert project.collected("rows") == ROWS[:4]
+
+
+@pytest.mark.parametrize("own", FORMATS)
+def test_a_syncs_target_is_refused_for_the_tables_own_format(project, writer, own):
+    writer.to(table=table(own))
+    writer.add_file(ROWS[:2])
+    writer.run()
+    read_table(project, writer.folder / "table", own)
+    for target in others(own):
+        project.source["table"]["format"] = target
+        assert f"synced from, with `format: {own}`" in project.run(code=2).error
+    project.source["table"]["format"] = own
+    project.run()
+    assert bag(project.collected("rows")) == bag(ROWS[:2])
+
+
+@pytest.mark.parametrize("own", FORMATS)
+def test_it_may_fall_behind_after_a_quiet_spell_longer_than_retention(project, writer, own):
+    writer.to(table=table(own, targets=[], retention="20s"))
+    writer.add_file(ROWS[:1])
+    writer.run()
+    read_table(project, writer.folder / "table", own)
+    project.run()
+    time.sleep(20)
+    writing = writer.start()
+    for commit in range(1, 13):
+        writer.add_file([ROWS[commit]])
+        writing.await_metric("sink_commits_total", commit)
+    writing.stop()
+    project.run()
+    assert bag(project.collected("rows")) == bag(ROWS[:13])
+
+
 def test_a_keyed_tables_deleted_rows_are_not_read(project, writer):
-    writer.to(table=table(primary_key="key"))
+    writer.to(table=table("iceberg", primary_key="key"))
     for rows in (ROWS[:7], ROWS[7:10]):
         writer.add_file(rows)
         writer.run()

@@ -82,7 +82,8 @@ Result<DataFile> DeltaReader::FileOf(const Json& add) const {
 }
 
 Result<TableCommit> DeltaReader::FilesOf(DeltaActions& actions) const {
-  TableCommit commit{.is_rewrite = !actions["remove"].empty()};
+  // To give a live file new statistics or row ids, Delta adds it again and removes nothing.
+  TableCommit commit{.is_rewrite = !actions["remove"].empty() || !actions["add"].empty()};
   for (const Json& remove : actions["remove"]) {
     commit.removed.push_back(PathOf(remove));
     commit.is_rewrite &= !remove.value("dataChange", true);
@@ -251,16 +252,16 @@ Result<TableCommit> DeltaReader::ReadCommit(int64_t version) const {
                 version);
   }
   TRY(read);
-  const auto has_vector = [](const Json& action) { return action.contains("deletionVector"); };
-  if (std::ranges::any_of(actions["add"], has_vector) ||
-      std::ranges::any_of(actions["remove"], has_vector))
-    return Fail(ErrorKind::kNotFound, "the source's version {} had deletion vectors", version);
   for (const Json& add : actions["add"]) {
     if (state_.layout && !IsPartitionedAs(add, *state_.layout))
       return Fail(ErrorKind::kNotFound, "the source's version {} had other partitions", version);
   }
   TableCommit commit = TRY(FilesOf(actions));
   commit.id = std::to_string(version);
+  const auto has_vector = [](const Json& action) { return action.contains("deletionVector"); };
+  if (std::ranges::any_of(actions["add"], has_vector) ||
+      std::ranges::any_of(actions["remove"], has_vector))
+    commit.unread_deletes = UnreadDeletes::kOwn;
   // Apache XTable finds a version by its file's time.
   commit.time = TRY(TimeOf(version));
   for (const Json& metadata : actions["metaData"]) commit.properties = ConfigurationOf(metadata);

@@ -284,4 +284,16 @@ Result<std::vector<TableCommit>> HudiReader::CommitsAfter(const std::string& id)
   return commits;
 }
 
+Result<std::optional<TableCommit>> HudiReader::CommitBegunAt(Micros time) {
+  for (const auto& [start, instant] : timeline_) {
+    if (instant.IsCommit() && ParseInstant(start) == time)
+      return TRY(Translate(start, TRY(Read(start))));
+  }
+  for (const std::string& path : std::views::keys(state_.files)) {
+    if (const std::string start = InstantOf(path); ParseInstant(start) == time)
+      return Fail(ErrorKind::kNotFound, "the source's instant {} has been archived", start);
+  }
+  return std::nullopt;
+}
+
 }  // namespace tailrace::lake

@@ -19,6 +19,7 @@ class HudiReader : public TableReader {
   Status Refresh() override;
   const TableState& State() const override { return state_; }
   Result<std::vector<TableCommit>> CommitsAfter(const std::string& id) override;
+  Result<std::optional<TableCommit>> CommitBegunAt(Micros time) override;
   Result<const KeptHistory*> Kept() override;
 
   const HudiConfig& Config() const { return config_; }

@@ -114,6 +114,9 @@ class HudiWriter : public TableWriter {
       if (start >= expired || instant.completed.empty() || !instant.savepoint_files.empty() ||
           !TRY(ClearReplacedFiles(instant, check_owner)))
         break;
+      // The last expired instant stays. After a quiet spell, a follower that is only seconds behind
+      // must go on from there.
+      if (reader_.Timeline().upper_bound(start)->first >= expired) break;
       TRY(Delete(instant.pending_files, check_owner));
       TRY(Delete({instant.completed}, check_owner));
       CrashPoint("hudi-instant-archived");

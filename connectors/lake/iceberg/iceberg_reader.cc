@@ -283,7 +283,10 @@ Result<TableCommit> IcebergReader::CommitOf(const Json& snapshot) const {
   commit.is_rewrite = commit.properties["operation"] == "replace";
   for (const ManifestRef& manifest : TRY(ManifestsOf(snapshot))) {
     if (manifest.holds_deletes && (manifest.LiveFiles() > 0 || manifest.snapshot_id == id)) {
-      return Fail(ErrorKind::kNotFound, "the source's snapshot {} had delete files", id);
+      // An append may merge the manifests of earlier deletes.
+      const bool is_own = manifest.snapshot_id == id && commit.properties["operation"] != "append";
+      commit.unread_deletes =
+          std::max(commit.unread_deletes, is_own ? UnreadDeletes::kOwn : UnreadDeletes::kEarlier);
     }
     if (manifest.snapshot_id != id || manifest.holds_deletes) continue;
     for (const Json& entry :

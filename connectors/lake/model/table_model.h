@@ -93,6 +93,15 @@ struct DataFile {
   int hudi_logs = 0;
 };
 
+/// Deletion vectors and delete files, of which a reader's TableCommit gives no details.
+enum class UnreadDeletes : uint8_t {
+  kNone,
+  /// The table has some, from other commits.
+  kEarlier,
+  /// The commit writes or drops some.
+  kOwn,
+};
+
 struct TableCommit {
   /// Delta's version, Iceberg's snapshot id or Hudi's instant. A writer ignores it and the time.
   std::string id;
@@ -114,6 +123,7 @@ struct TableCommit {
   bool has_null_type = false;
   /// Whether the writer is given another commit at once, which may tell readers of both.
   bool is_followed = false;
+  UnreadDeletes unread_deletes = UnreadDeletes::kNone;
 
   bool ChangesFiles() const { return !added.empty() || !removed.empty() || !masked.empty(); }
   /// Whether it gives any file deleted rows.
@@ -158,6 +168,9 @@ class TableReader {
   /// The commits after `id` up to the last Refresh, oldest first.
   /// Errors: kNotFound says why the table's history cannot be replayed from there.
   virtual Result<std::vector<TableCommit>> CommitsAfter(const std::string& id) = 0;
+  /// What has become of a commit that is no longer in TableState::pending. Empty if it was aborted.
+  /// Errors: kNotFound if it has completed, and has left the table's history.
+  virtual Result<std::optional<TableCommit>> CommitBegunAt(Micros /*time*/) { return std::nullopt; }
   /// As of the last Refresh. The result is valid until the next call.
   virtual Result<const KeptHistory*> Kept() = 0;
 };

@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 #include <optional>
+#include <set>
 
 #include "connectors/lake/table.h"
 
@@ -22,6 +23,8 @@ class TableFeed {
 
   /// Errors: kInvalid if there is no such table.
   Status Refresh();
+  /// After a Refresh. Errors: kInvalid if the table's commits do not tell what is appended.
+  Status CheckCanBeFollowed() const;
   /// As of the last Refresh or Poll, for the thread that calls those.
   const TableState& State() const { return table_.State(); }
 
@@ -40,7 +43,11 @@ class TableFeed {
   TableLayout Layout() const;
 
  private:
+  void GoToHead(bool takes_files);
   Result<bool> ChangesRows(const TableCommit& commit) const;
+  Result<std::vector<DataFile>> AppendedBy(const TableCommit& commit) const;
+  Status TakeOvertakenCommits();
+  Status TakeNewCommits();
 
   TableSourceOptions options_;
   Storage& storage_;
@@ -51,6 +58,9 @@ class TableFeed {
   std::string table_id_;
   /// The last one whose files have been listed.
   std::string commit_;
+  /// The commits that were under way when it last looked. One of Hudi's may complete after a later
+  /// one has.
+  std::set<Micros> pending_;
   std::deque<Entry> unread_;
 };
 

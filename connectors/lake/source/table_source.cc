@@ -26,12 +26,16 @@ class TableSource : public Source {
     return fmt::format("table {}, row {}", options_.path, position);
   }
 
-  Status Connect() override { return feed_.Refresh(); }
+  Status Connect() override {
+    TRY(feed_.Refresh());
+    return feed_.CheckCanBeFollowed();
+  }
 
   Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
     is_bounded_ = start.bounded;
     if (!TRY(reader_.Restore(start.partitions))) feed_.Begin();
     TRY(Poll());
+    if (!feed_.First()) TRY(end_);
     std::vector<std::unique_ptr<SourceReader>> readers;
     readers.reserve(start.readers);
     for (size_t i = 0; i < start.readers; ++i)

@@ -43,4 +43,10 @@ Result<std::string> LastSyncedCommit(const Table& target, TableFormat format) {
   return sync_metadata["sourceIdentifier"].get<std::string>();
 }
 
+std::string SyncedFrom(const TableState& table) {
+  Json sync_metadata = Json::parse(table.Property(kSyncProperty), nullptr, false);
+  if (!sync_metadata.is_object() || !sync_metadata["sourceTableFormat"].is_string()) return "";
+  return boost::to_lower_copy(sync_metadata["sourceTableFormat"].get<std::string>());
+}
+
 }  // namespace tailrace::lake

@@ -16,5 +16,7 @@ std::string EncodeSyncMetadata(TableFormat format, const TableState& source,
 /// The last commit of a source in `format` that the target has.
 /// Errors: kNotFound says why that is not known; kInvalid for a later version of the metadata.
 Result<std::string> LastSyncedCommit(const Table& target, TableFormat format);
+/// The format that a target is synced from, as a pipeline spells it. Empty for any other table.
+std::string SyncedFrom(const TableState& table);
 
 }  // namespace tailrace::lake

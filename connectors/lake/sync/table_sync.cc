@@ -316,6 +316,10 @@ Status TableSync::HandBack(const OwnerCheck& check_owner, SyncReport& report) {
 Status TableSync::Replay(TargetFiles& files, const OwnerCheck& check_owner, SyncReport& report) {
   std::vector<TableCommit> commits =
       TRY(source_.Reader().CommitsAfter(TRY(LastSyncedCommit(*target_, source_.Format()))));
+  for (const TableCommit& commit : commits) {
+    if (commit.unread_deletes != UnreadDeletes::kNone)
+      return Fail(ErrorKind::kNotFound, "the source had deleted rows at its commit {}", commit.id);
+  }
   lag_ = commits.size();
   steps_.done = 0;
   steps_.total = std::ssize(commits) + 1;
