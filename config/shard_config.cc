@@ -29,7 +29,13 @@ Status CheckCanBeSharded(const PipelineConfig& config) {
   for (size_t i = 0; i < spec.sources.size(); ++i) {
     if (spec.sources[i].is_read_whole) continue;
     const auto* kafka = std::get_if<KafkaSourceOptions>(&config.sources[i].connector);
-    if (kafka == nullptr || config.sources[i].backfill) {
+    if (config.sources[i].backfill) {
+      return Invalid(
+          "{}: shards cannot share a backfill. Run it to its end without `shards`. Then remove "
+          "`backfill`, and run `tailrace rescale`",
+          spec.sources[i].location);
+    }
+    if (kafka == nullptr) {
       return Invalid(
           "{}: shards share Kafka's partitions, and files have none, nor do tables. Load them into "
           "a topic",

@@ -29,6 +29,14 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture
+def writer(tmp_path):
+    """A second pipeline, whose output the first one reads."""
+    made = Project(tmp_path / "writer")
+    yield made
+    made.close()
+
+
+@pytest.fixture
 def project(tmp_path):
     made = Project(tmp_path)
     yield made

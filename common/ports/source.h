@@ -111,6 +111,10 @@ class SourceReader {
   virtual Result<ReadOutcome> Read(RecordConsumer& consumer) = 0;
 };
 
+/// The partition that a source has while its backfill is unfinished. Checkpoints store the name,
+/// and no Kafka partition has it.
+constexpr const char* kTablePartition = "table";
+
 struct SourceStart {
   /// From the last committed batch.
   std::vector<PartitionProgress> partitions;
@@ -120,6 +124,8 @@ struct SourceStart {
   size_t memory_bytes = 0;
   /// Wakes the worker of a reader. Any thread may call it.
   std::function<void(size_t reader)> wake;
+  /// It has run before, though `partitions` is empty. So any that it finds are new.
+  bool had_no_partitions = false;
 };
 
 /// How producers choose a key's partition.

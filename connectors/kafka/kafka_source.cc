@@ -125,6 +125,12 @@ class KafkaSource : public Source {
 
   Result<std::vector<std::unique_ptr<SourceReader>>> Start(SourceStart start) override {
     start_ = std::move(start);
+    if (std::ranges::contains(start_.partitions, kTablePartition, &PartitionProgress::name)) {
+      return Invalid(
+          "its backfill has not ended, and the table's other rows would be lost. Put `backfill` "
+          "back, and run the pipeline until the log says that it has ended");
+    }
+    if (start_.had_no_partitions) options_.start = {};
     inboxes_.resize(start_.readers);
     const TopicBounds bounds = TRY(FindBounds());
     TRY(changes_.CheckPartitionCounts(bounds.topics));

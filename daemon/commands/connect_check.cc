@@ -146,9 +146,10 @@ class ConnectCheck {
   Status TryStartingPoints(const Recovery& recovery) const {
     for (size_t i = 0; i < spec_.sources.size(); ++i) {
       const std::string& name = spec_.sources[i].name;
+      const SourceProgress& stored = recovery.wanted.progress.sources.at(name);
       TRY(At("source " + name,
-             parts_.sources[i]->Start({recovery.wanted.progress.sources.at(name).partitions, 1,
-                                       true, kTrialMemoryBytes, [](size_t) {}})));
+             parts_.sources[i]->Start({stored.partitions, 1, true, kTrialMemoryBytes, [](size_t) {},
+                                       stored.had_no_partitions})));
     }
     for (const auto& [op, source] : parts_.initial_states) {
       if (recovery.wanted.new_operators.contains(op))

@@ -110,8 +110,8 @@ class Reconciler {
       }
       const SourceProgress& progress = stored_.progress.sources[name];
       const bool is_same = found->second.identity == source.identity;
-      const size_t kept = is_same ? 0 : count_still_read(name, progress);
-      const bool loses_offsets = !is_same && (kept == 0 || kept < progress.partitions.size());
+      const auto [kept, stored] = is_same ? StillRead() : TRY(count_still_read(name, progress));
+      const bool loses_offsets = !is_same && (kept == 0 || kept < stored);
       if (loses_offsets && !spec_.dropped.contains(name)) {
         return Invalid(
             "it has the offsets of source {0} in {1}, but the pipeline now reads {2}. Put that "

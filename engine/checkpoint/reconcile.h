@@ -35,8 +35,12 @@ struct Reconciled : BatchMetadata {
 };
 
 /// How many of its stored partitions a source of the pipeline still reads.
+struct StillRead {
+  size_t kept = 0;
+  size_t stored = 0;
+};
 using CountStillRead =
-    std::function<size_t(const std::string& source, const SourceProgress& stored)>;
+    std::function<Result<StillRead>(const std::string& source, const SourceProgress& stored)>;
 
 /// Gives what `renamed_from` names its new name.
 void ApplyRenames(const PipelineSpec& spec, BatchMetadata& stored);

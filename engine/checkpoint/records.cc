@@ -113,6 +113,7 @@ inline constexpr auto kStoredFields<SourceProgress> = std::tuple{
     Required("partitions", &SourceProgress::partitions),
     Required("time", &SourceProgress::time),
     Optional("earlier_shards", &SourceProgress::earlier_shards),
+    Optional("had_no_partitions", &SourceProgress::had_no_partitions),
 };
 
 template <>

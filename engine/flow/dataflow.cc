@@ -184,6 +184,7 @@ Status Dataflow::AddSourceStages(size_t source, const DataflowStart& start) {
       .bounded = start.bounded,
       .memory_bytes = MemoryPlan(parts_.graph.spec->memory_bytes).sources / parts_.sources.size(),
       .wake = [control = control_](size_t reader) { control->WakerOf(reader).Wake(); },
+      .had_no_partitions = progress.had_no_partitions,
   }));
   SourceCounters& counters = node.shuffle
                                  ? source_counters_.emplace_back(parts_.metrics.GetCounter(

@@ -71,6 +71,7 @@ void SourceTimes::Resolve(std::span<const std::vector<Partition*>> partitions, M
     for (const Partition* partition : partitions[source]) {
       progress.partitions.push_back(static_cast<const PartitionProgress&>(*partition));
     }
+    progress.had_no_partitions = progress.partitions.empty() && graph_.spec->shard.index > 0;
     offers.push_back(CollectOffers(source, partitions[source], now, boundary));
     Micros& offered = source_offered.emplace_back(CombineOffers(offers.back().all));
     // Under this rule, rows before the shard's own offer are late anyway. To say so at once spares

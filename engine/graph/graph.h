@@ -110,6 +110,8 @@ struct SinkNode {
   size_t rejected = 0;
   /// How many sinks' `.rejected` a row can pass through on its way here.
   size_t depth = 0;
+  /// Set if it is known that no row passes a shuffle on its way here.
+  bool bypasses_shuffles = false;
 };
 
 /// Takes one input's rows to the shards that have their keys. The engine runs its two ends as an

@@ -1,6 +1,7 @@
 #include "engine/graph/shuffles.h"
 
 #include <algorithm>
+#include <map>
 #include <ranges>
 
 #include "common/base/hash.h"
@@ -69,9 +70,21 @@ Feeders FeedersOf(size_t op, const Graph& graph, const std::vector<std::set<size
   return feeders;
 }
 
+void MarkBypassingSinks(const std::vector<std::set<size_t>>& by_stream, Graph& graph) {
+  const auto is_shuffle = [&](size_t source) { return graph.sources[source].shuffle.has_value(); };
+  std::map<size_t, bool> bypasses;
+  for (const auto [stream, sources] : std::views::zip(graph.streams, by_stream)) {
+    // The sources of a sink's rejected rows are not known here.
+    const bool is_direct = !sources.empty() && std::ranges::none_of(sources, is_shuffle);
+    for (const size_t sink : stream.sinks)
+      bypasses.try_emplace(sink, true).first->second &= is_direct;
+  }
+  for (const auto& [sink, value] : bypasses) graph.sinks[sink].bypasses_shuffles = value;
+}
+
 // An input has loaded only once its rows have come through their shuffles. Until then the other
-// inputs' rows wait in theirs.
-void OrderLoading(Graph& graph) {
+// inputs' rows wait in theirs. Returns the sources that each stream's rows come from in the shard.
+std::vector<std::set<size_t>> OrderLoading(Graph& graph) {
   std::vector<std::set<size_t>> by_stream(graph.streams.size());
   for (size_t source = 0; source < graph.sources.size(); ++source) {
     const SourceNode& node = graph.sources[source];
@@ -89,6 +102,7 @@ void OrderLoading(Graph& graph) {
     for (const size_t shuffle : stream.shuffles)
       graph.shuffles[shuffle].follows.insert(sources.begin(), sources.end());
   }
+  return by_stream;
 }
 
 }  // namespace
@@ -102,7 +116,7 @@ std::string ShuffleNameOf(const OperatorNode& node, size_t input) {
 
 void AddShuffles(std::span<const InputRef> readers, Graph& graph) {
   for (const InputRef reader : readers) AddShuffle(reader, graph);
-  OrderLoading(graph);
+  MarkBypassingSinks(OrderLoading(graph), graph);
 }
 
 ShuffledKeys::ShuffledKeys(const KeyCodec& key, const Partitioning& partitioning, int shards)

@@ -32,6 +32,7 @@ PlanRunner::PlanRunner(const Parts& parts)
       shared_(dynamic_cast<SharedDestination*>(&destination_)),
       graph_(parts.graph),
       sink_(parts.sink.spec->name),
+      bypasses_shuffles_(parts.sink.bypasses_shuffles),
       columns_(ToString(parts.sink.staged)),
       performer_(parts),
       dealer_(log_, sink_, destination_.Interval(), performer_),
@@ -278,6 +279,14 @@ Result<Delivery> PlanRunner::MarkersAfter(const std::vector<QueuedOutput>& outpu
   return after;
 }
 
+// A shuffle in a marker shows that rows before the other offsets may still be on their way. Of a
+// source that all shards read, only shard 0 delivers rows.
+bool PlanRunner::CountsInMarker(const std::string& source, Shard shard) const {
+  if (IsShuffle(source)) return !bypasses_shuffles_;
+  const auto spec = std::ranges::find(graph_.spec->sources, source, &SourceSpec::name);
+  return shard.index == 0 || spec == graph_.spec->sources.end() || !spec->is_read_whole;
+}
+
 Result<Marker> PlanRunner::MarkerAt(const CheckpointLog& log, const BatchOutput& output) const {
   Marker marker{graph_.spec->name,    sink_,        log.Id(),
                 log.GetShard().index, output.batch, output.commit};
@@ -285,7 +294,11 @@ Result<Marker> PlanRunner::MarkerAt(const CheckpointLog& log, const BatchOutput&
   const auto entry = TRY(ReadRecord<OffsetsEntry>(log.GetStorage(), log.Root(), *output.offsets));
   marker.offsets = entry.inherited_offsets;
   for (const auto& [source, progress] : entry.sources) {
+    if (!CountsInMarker(source, log.GetShard())) continue;
     auto& offsets = marker.offsets[source];
+    // Until a backfill has ended, the rows before its topics' offsets are not all there.
+    if (std::ranges::contains(progress.partitions, kTablePartition, &PartitionProgress::name))
+      continue;
     const auto earlier = resumed_.marker.offsets.find(source);
     for (const PartitionProgress& partition : progress.partitions) {
       if (partition.log.empty()) continue;

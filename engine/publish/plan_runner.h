@@ -86,6 +86,7 @@ class PlanRunner {
   Status BeginDraft();
   std::string NextAttempt();
   Status PlaceByTasks(const Delivery& delivery);
+  bool CountsInMarker(const std::string& source, Shard shard) const;
   Result<Marker> MarkerAt(const CheckpointLog& log, const BatchOutput& output) const;
   Result<Delivery> MarkersAfter(const std::vector<QueuedOutput>& outputs) const;
   Status Execute(const Plan& plan);
@@ -101,6 +102,7 @@ class PlanRunner {
   SharedDestination* shared_;
   const Graph& graph_;
   std::string sink_;
+  bool bypasses_shuffles_;
   std::string columns_;
   TaskPerformer performer_;
   TaskDealer dealer_;

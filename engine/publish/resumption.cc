@@ -43,9 +43,9 @@ Result<std::vector<std::string>> ResumeSinks(const Graph& graph,
       if (found->second.empty()) {
         return Invalid(
             "sink {}: its marker does not say how far the source {} was read, as that is not "
-            "Kafka. "
-            "Restore the checkpoint, or take away the files that were read and use "
-            "`on_other_checkpoint: append`",
+            "Kafka, or its backfill had not ended. Restore the checkpoint, or write somewhere new. "
+            "For files, you may also take away those that were read, and use `on_other_checkpoint: "
+            "append`",
             name, found->first);
       }
       KeepEarliest(found->second, starts.insert(*found).first->second);

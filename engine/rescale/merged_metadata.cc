@@ -80,6 +80,8 @@ void DealSource(std::span<const BatchMetadata> old, const SourceSpec& source,
         shards[once].progress.inherited_offsets[source.name][partition.log] = partition.offset;
     }
   }
+  for (BatchMetadata& shard : shards)
+    shard.progress.sources[source.name].had_no_partitions = !HasPartitions(shard, source.name);
 }
 
 // A stored value names its schema by its place among the earlier ones.

@@ -206,6 +206,19 @@ Status CheckDestinations(const PipelineParts& parts, const CheckpointLog& log,
   return {};
 }
 
+// A shard that had no partitions cannot tell which topics are gone, so it goes by shard 0's.
+Result<StillRead> CountStillReadBy(const PipelineParts& parts, const CheckpointLog& log,
+                                   const std::string& name, SourceProgress stored) {
+  if (stored.had_no_partitions) {
+    const CheckpointLog first = log.Sibling(0);
+    stored = TRY(ReadMetadata(first, TRY(first.ReadHead()))).progress.sources[name];
+  }
+  const std::vector<SourceSpec>& sources = parts.graph.spec->sources;
+  const auto index = std::ranges::find(sources, name, &SourceSpec::name) - sources.begin();
+  return StillRead{parts.sources[index]->CountStillRead(stored.partitions),
+                   stored.partitions.size()};
+}
+
 }  // namespace
 
 Result<Recovery> PlanRecovery(const PipelineParts& parts, const RunOptions& options,
@@ -218,8 +231,7 @@ Result<Recovery> PlanRecovery(const PipelineParts& parts, const RunOptions& opti
   const std::set<std::string> waiting =
       TRY(SinksWithRowsWaiting(log, head, recovery.stored.topology));
   const auto count_still_read = [&](const std::string& name, const SourceProgress& stored) {
-    const auto source = std::ranges::find(graph.spec->sources, name, &SourceSpec::name);
-    return parts.sources[source - graph.spec->sources.begin()]->CountStillRead(stored.partitions);
+    return CountStillReadBy(parts, log, name, stored);
   };
   recovery.wanted =
       TRY(At(fmt::format("the checkpoint {} does not fit",

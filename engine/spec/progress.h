@@ -32,6 +32,8 @@ struct SourceProgress {
   TimeBounds time;
   /// Those that `time` has yet to pass.
   std::vector<EarlierShards> earlier_shards;
+  /// It has started, and none of its partitions fell to this shard.
+  bool had_no_partitions = false;
 
   bool operator==(const SourceProgress&) const = default;
 };

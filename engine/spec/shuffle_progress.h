@@ -10,15 +10,11 @@
 #include <string_view>
 #include <vector>
 
+#include "common/ports/marker.h"
 #include "engine/spec/operator_time.h"
 
 namespace tailrace {
 
-/// Ends the name of a shuffle, which is also that of its sink and its source. No name that a user
-/// gives has a dot.
-constexpr std::string_view kShuffleEnding = ".shuffle";
-
-inline bool IsShuffle(std::string_view name) { return name.ends_with(kShuffleEnding); }
 inline std::string OperatorOfShuffle(const std::string& name) {
   return name.substr(0, name.find('.'));
 }

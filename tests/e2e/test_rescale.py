@@ -361,3 +361,34 @@ def test_resume_is_refused_behind_a_shuffle(project, topic):
     project.config["shards"] = 1
     assert "have come through a shuffle" in project.run(code=2).error
     assert as_totals(project.read("delta")) == running_totals(ROWS)
+
+
+@pytest.mark.parametrize("shards_at_first", [2, 4])
+def test_an_idle_shard_reads_a_new_partition_from_its_start(project, broker, shards_at_first):
+    made = broker.new_topic(2)
+    project.read_from(made, start="latest")
+    project.to(table=table(targets=[]))
+    project.config |= {"name": made.name, "shards": shards_at_first}
+    made.send(ROWS[:40])
+    project.run()
+    if shards_at_first == 2:
+        project.rescale(4)
+    made.add_partitions(4)
+    made.send(ROWS[40:])
+    project.run()
+    assert sorted(row["amount"] for row in project.read("delta")) == list(range(40, 240))
+
+
+def test_a_topic_may_be_added_while_a_shard_is_idle(project, broker):
+    first, second = broker.new_topic(1), broker.new_topic(3)
+    project.read_from(first, start="latest")
+    project.to(table=table(targets=[]))
+    project.config |= {"name": first.name, "shards": 3}
+    project.run()
+    second.send(ROWS)
+    project.source["kafka"]["topic"] = second.name
+    assert "dropped: [rows]" in project.run(code=2).error
+    assert project.read("delta") == []
+    project.source["kafka"]["topic"] = [first.name, second.name]
+    project.run()
+    assert sorted(row["amount"] for row in project.read("delta")) == list(range(240))

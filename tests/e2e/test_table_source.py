@@ -1,4 +1,4 @@
-"""A table as a source, and as the past of a topic."""
+"""A table as a source."""
 
 import signal
 import time
@@ -8,17 +8,10 @@ import pytest
 from deltalake import DeltaTable, write_deltalake
 from pyiceberg.catalog.sql import SqlCatalog
 
-from tests.support.harness import FORMATS, Project, final_totals, table, totals
+from tests.support.harness import FORMATS, table
 from tests.support.lake import bag, commit_to_delta, delta_actions, others
 
 ROWS = [{"key": f"k{i % 7}", "amount": i} for i in range(3000)]
-
-
-@pytest.fixture
-def writer(tmp_path):
-    made = Project(tmp_path / "writer")
-    yield made
-    made.close()
 
 
 def read_table(project, path, own, **options):
@@ -142,33 +135,6 @@ def test_a_keyed_tables_deleted_rows_are_not_read(project, writer):
     assert bag(project.collected("rows")) == bag(ROWS[3:10])
 
 
-@pytest.mark.parametrize("own", FORMATS)
-def test_a_backfill_goes_on_from_kafka_without_a_gap_or_a_repeat(project, writer, broker, own):
-    topic = broker.new_topic(3)
-    topic.send(ROWS[:2000])
-    writer.read_from(topic)
-    writer.to(table=table(own))
-    writer.run()
-    topic.send(ROWS[2000:])
-    project.read_from(topic)
-    project.source["backfill"] = {"path": str(writer.folder / "table"), "format": own}
-    project.through(totals())
-    project.run(code=-signal.SIGKILL, TAILRACE_CRASH_AT="offsets-written:2")
-    writer.run()
-    project.run()
-    writer.delete("table")
-    topic.send(ROWS[:5])
-    assert len(project.run().rows) == 5
-    assert project.totals_in_state() == final_totals(ROWS + ROWS[:5])
-
-
-def test_a_backfill_needs_a_marker_of_its_topic(project, broker):
-    write_deltalake(project.folder / "theirs", pa.Table.from_pylist(ROWS[:2]))
-    project.read_from(broker.new_topic())
-    project.source["backfill"] = {"path": "theirs", "format": "delta"}
-    assert "no marker" in project.run(code=2).error
-
-
 def test_a_table_that_was_created_anew_is_not_taken_for_the_old_one(project):
     path = project.folder / "theirs"
     write_deltalake(path, pa.Table.from_pylist(ROWS[:1]))
@@ -179,3 +145,26 @@ def test_a_table_that_was_created_anew_is_not_taken_for_the_old_one(project):
         write_deltalake(path, pa.Table.from_pylist([row]), mode="append")
     assert "created anew" in project.run(code=2).error
     assert project.collected("rows") == ROWS[:1]
+
+
+@pytest.mark.parametrize("own", ["delta", "iceberg"])
+def test_skip_passes_over_a_keyed_tables_updates(project, writer, own):
+    writer.to(table=table(own, primary_key="key"))
+    read_table(project, writer.folder / "table", own, on_change="skip")
+    for rows in (ROWS[:5], ROWS[7:8], ROWS[5:7]):
+        writer.add_file(rows)
+        writer.run()
+        project.run()
+    assert bag(project.collected("rows")) == bag(ROWS[:7])
+
+
+@pytest.mark.parametrize("own", FORMATS)
+def test_it_may_start_before_its_writer_has_rows(project, writer, own):
+    writer.to(table=table(own))
+    writer.run()
+    read_table(project, writer.folder / "table", own)
+    reading = project.start().await_ready()
+    writer.add_file(ROWS[:3])
+    writer.run()
+    reading.until(lambda: len(project.collected("rows")) >= 3, "the rows")
+    assert bag(project.collected("rows")) == bag(ROWS[:3])

@@ -1,5 +1,6 @@
 #include <atomic>
 #include <ranges>
+#include <set>
 
 #include "common/base/log.h"
 #include "common/row/portable_name.h"
@@ -27,8 +28,8 @@ class BackfillSource : public Source {
     return topics_->CountStillRead(stored);
   }
   std::string Describe(const Partition& partition, int64_t position) const override {
-    return partition.name == FeedReader::kName ? fmt::format("table {}, row {}", path_, position)
-                                               : topics_->Describe(partition, position);
+    return partition.name == kTablePartition ? fmt::format("table {}, row {}", path_, position)
+                                             : topics_->Describe(partition, position);
   }
   Status Connect() override { return topics_->Connect(); }
   Status CheckRights() override { return topics_->CheckRights(); }
@@ -50,7 +51,10 @@ class BackfillSource : public Source {
   // The topics begin at a barrier, so that no record overtakes a row of the table.
   std::vector<Partition*> Partitions() override {
     std::vector<Partition*> partitions = topics_->Partitions();
-    is_backfilling_ = is_backfilling_ && feed_.First();
+    if (is_backfilling_ && !feed_.First()) {
+      is_backfilling_ = false;
+      log::Info("the backfill from {} has ended", path_);
+    }
     if (is_backfilling_) partitions.push_back(&reader_.SavedPartition());
     return partitions;
   }
@@ -95,25 +99,49 @@ class BackfillSource : public Source {
 
   static std::vector<PartitionProgress> WithoutTable(std::vector<PartitionProgress> partitions) {
     std::erase_if(partitions,
-                  [](const auto& partition) { return partition.name == FeedReader::kName; });
+                  [](const auto& partition) { return partition.name == kTablePartition; });
     return partitions;
+  }
+
+  // The markers of the one sink that has written the table from this source's topics.
+  Result<std::vector<Marker>> MarkersOfWriter() const {
+    const auto sink_of = [](const Marker& marker) { return marker.pipeline + "." + marker.sink; };
+    std::vector<Marker> markers = TRY(ReadMarkers(feed_.State(), path_));
+    std::set<std::string> writers;
+    for (const Marker& marker : markers) {
+      const auto logs = std::views::values(marker.offsets) | std::views::join | std::views::keys;
+      if (std::ranges::any_of(logs, is_read_)) writers.insert(sink_of(marker));
+    }
+    if (writers.size() > 1) {
+      return Invalid(
+          "backfill: the sinks {} and {} have both written {} from this source's topics. Use a "
+          "table that one sink has written",
+          *writers.begin(), *writers.rbegin(), path_);
+    }
+    std::erase_if(markers,
+                  [&](const Marker& marker) { return !writers.contains(sink_of(marker)); });
+    return markers;
   }
 
   Result<std::vector<PartitionProgress>> MarkedOffsets() const {
     std::map<std::string, int64_t> offsets;
-    for (const Marker& marker : TRY(ReadMarkers(feed_.State(), path_))) {
-      for (const auto& [log, offset] : std::views::values(marker.offsets) | std::views::join) {
-        if (!is_read_(log) || offsets.emplace(log, offset).first->second == offset) continue;
+    for (const Marker& marker : TRY(MarkersOfWriter())) {
+      if (std::ranges::any_of(std::views::keys(marker.offsets), IsShuffle)) {
         return Invalid(
-            "backfill: the markers of {} give two offsets for {}. Use a table that one sink has "
-            "written",
-            path_, log);
+            "backfill: the rows of {} came through a shuffle, so its offsets do not say which it "
+            "has. Use a table that has no key, and whose sink reads the topic's source itself",
+            path_);
+      }
+      // A marker from before a rescale shares logs with later ones, but never has a later offset.
+      for (const auto& [log, offset] : std::views::values(marker.offsets) | std::views::join) {
+        if (is_read_(log)) offsets[log] = std::max(offsets[log], offset);
       }
     }
     if (offsets.empty()) {
       return Invalid(
           "backfill: no marker of {} has offsets of this source's topics, so there is no telling "
-          "where to go on. Name a table that Tailrace has written from them, in its own `format`",
+          "where to go on. Name a table that Tailrace has written from them, in its own `format`. "
+          "If its writer has a backfill, let that end first",
           path_);
     }
     std::vector<PartitionProgress> partitions;

@@ -10,7 +10,7 @@
 namespace tailrace::lake {
 
 Result<bool> FeedReader::Restore(const std::vector<PartitionProgress>& stored) {
-  const auto own = std::ranges::find(stored, kName, &PartitionProgress::name);
+  const auto own = std::ranges::find(stored, kTablePartition, &PartitionProgress::name);
   if (own == stored.end()) return false;
   static_cast<PartitionProgress&>(partition_) = *own;
   rows_of_file_ = TRY(feed_.Restore(own->resume));

@@ -12,11 +12,8 @@ class FeedReader {
   /// All must outlive it.
   FeedReader(TableFeed& feed, Storage& storage, const DecodeOptions& decode)
       : feed_(feed), storage_(storage), decode_(decode) {
-    partition_.name = kName;
+    partition_.name = kTablePartition;
   }
-
-  /// No Kafka partition has this name.
-  static constexpr const char* kName = "table";
 
   /// Returns false, and does nothing, unless `stored` has its partition.
   Result<bool> Restore(const std::vector<PartitionProgress>& stored);

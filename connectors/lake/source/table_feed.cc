@@ -79,7 +79,8 @@ Result<std::vector<DataFile>> TableFeed::AppendedBy(const TableCommit& commit) c
   if (!options_.skips_changes) {
     return Invalid(
         "the commit {} of {} updates or deletes rows, and a source follows only appends. To pass "
-        "over such commits, with all that they add, set `table.on_change: skip`",
+        "over such commits, with all that they add, set `table.on_change: skip`. Rows that a later "
+        "commit adds again are then read again",
         commit.id, table_.Describe());
   }
   log::Info("passing over the commit {} of {}, which updates or deletes rows", commit.id,
