@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import random
+from email.utils import formatdate
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -176,6 +177,26 @@ def test_retries_end_and_nothing_is_lost(project, bucket):
     assert "cannot write " + bucket.url("checkpoint/shard-0/commits/") in daemon.wait(1, 120).error
     bucket.relay.meddle = lambda request: request.send()
     project.run()
+    project.assert_table_totals(ROWS)
+
+
+@pytest.mark.short
+def test_a_denial_without_a_cause_is_tried_again(project, bucket):
+    """After a clock jump, a HEAD looks so if another request has corrected the SDK's time first."""
+    denied = set()
+
+    def deny_each_once(request):
+        if request.method != "HEAD" or request.path in denied:
+            return request.send()
+        denied.add(request.path)
+        return 403, [("Date", formatdate(usegmt=True)), ("Content-Length", "0")], b""
+
+    bucket.relay.meddle = deny_each_once
+    project.through(totals(), table=table(path=bucket.url("table")))
+    project.add_file(ROWS)
+    assert ": 403 " not in project.run().log
+    assert any("/epochs/" in path for path in denied)
+    bucket.relay.meddle = lambda request: request.send()
     project.assert_table_totals(ROWS)
 
 

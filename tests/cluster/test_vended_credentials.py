@@ -7,6 +7,7 @@ import pytest
 import yaml
 from pyiceberg.catalog.rest import RestCatalog
 
+from tests.chaos.disk import Disk
 from tests.support.harness import table, totals, wait_until
 from tests.support.lake import bag
 from tests.support.lending_catalog import LendingCatalog
@@ -99,6 +100,15 @@ def test_revoked_ones_are_replaced(project, catalog):
     daemon.stop()
     assert catalog.refusals
     project.assert_table_totals(ROWS * 2)
+
+
+def test_a_wrong_clock_is_not_blamed_on_them(project, catalog):
+    disk = Disk(project.folder)
+    disk.control.clock_shift = -3600
+    project.through(totals(), table=named())
+    project.add_file(ROWS)
+    assert ": 403 " not in project.run(**disk.env).log
+    project.assert_table_totals(ROWS)
 
 
 def test_they_serve_until_they_expire_while_the_catalog_gives_no_more(project, catalog):

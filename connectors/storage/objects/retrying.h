@@ -34,16 +34,18 @@ constexpr std::string_view kLeaseRemedy =
 template <class T>
 using Attempt = std::expected<T, FailedAttempt>;
 
-/// Makes one attempt with the path's lease, which may be null. If the store denies that lease, the
-/// attempt may be repeated with a new one, unless `was_denied` says that this was tried.
+/// Makes one attempt with the path's lease, which may be null. A denied attempt may be repeated,
+/// with a new lease if it had one, unless `was_denied` says that this was tried. A denial may also
+/// be for a jump of the clock, since the AWS SDK flags only the first of the HEADs in flight then.
 template <class Function>
 auto AttemptWithLease(const std::string& path, Function& attempt, bool& was_denied)
     -> decltype(attempt(nullptr)) {
   const Result<std::shared_ptr<Lease>> lease = LeaseFor(path);
   if (!lease) return std::unexpected(FailedAttempt{lease.error()});
   auto outcome = attempt(lease->get());
-  if (!outcome && outcome.error().is_denied && *lease) {
-    (*lease)->NoteDenial();
+  // A denial that is flagged as retryable keeps its lease, whose client now knows the store's time.
+  if (!outcome && outcome.error().is_denied && !outcome.error().is_retryable) {
+    if (*lease) (*lease)->NoteDenial();
     outcome.error().is_retryable = !std::exchange(was_denied, true);
   }
   return outcome;
