@@ -19,25 +19,18 @@ def test_each_kind_of_fault_once(tmp_path, own_broker):
     assert rows > 1000
 
 
-def test_broken_commit_order_is_caught(tmp_path_factory, broker):
-    for _ in range(3):
-        folder = tmp_path_factory.mktemp("misordered")
-        with closing(World(folder, broker, 1, "delta", BUILD / "bin/misordered")) as world:
-            world.await_flow(may_stop=False)
-            # A kill here could already lose a table's commit, which the next start would report.
-            world.daemon.stop()
-            reach(world, "records-sent")
-            try:
-                world.await_flow(may_stop=True)
-            except AssertionError:
-                # So can this kill. The daemon then refuses to start, and the check gets no turn.
-                if "has gone back to an earlier commit" in world.daemon.log:
-                    continue
-                raise
-            with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):
-                world.verify()
-            return
-    pytest.fail("each kill lost a table's commit too")
+def test_broken_commit_order_is_caught(tmp_path, broker):
+    with closing(World(tmp_path, broker, 1, "delta", BUILD / "bin/misordered")) as world:
+        world.await_flow(may_stop=False)
+        # A kill could also lose a commit of the keyed table. The daemon would then refuse to
+        # start, and the check would get no turn.
+        world.daemon.stop()
+        del world.project.config["sinks"]["keyed"]
+        world.project.config["dropped"] = ["keyed"]
+        reach(world, "records-sent")
+        world.start().await_ready()
+        with pytest.raises(AssertionError, match=r"the topic lacks [1-9]\d* rows"):
+            world.verify()
 
 
 def test_compaction_goes_on_after_the_clock_went_back(tmp_path, broker):
