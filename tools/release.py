@@ -58,6 +58,8 @@ LOGS = Path("build/release")
 WRITTEN_BY_SUITES = (":!docs/performance.md", ":!docs/charts", f":!{RESULTS}")
 # What a suite uses of these shows in its imports. Any other folder of tests/ counts for all.
 SEPARATE_FOLDERS = {"operations", "tools"} | {s.folder for s in SUITES.values() if s.folder}
+# Only a sanitizer reads its suppressions, and this file gives a suite nothing but its arguments.
+UNREAD_WITHOUT_SANITIZER = (":!tests/*_suppressions.txt", ":!tools/release.py")
 
 
 def imported_folders(first: str) -> set[str]:
@@ -75,9 +77,11 @@ def digest_of_inputs(suite: Suite) -> str:
     if suite.folder:
         unused = SEPARATE_FOLDERS - imported_folders(suite.folder)
         ignored += [":!docs", ":!README.md", *(f":!tests/{folder}" for folder in unused)]
+        if not suite.arguments.startswith("sanitize"):
+            ignored += UNREAD_WITHOUT_SANITIZER
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
     names = subprocess.check_output([*command, "--", ".", *ignored], text=True)
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(suite.arguments.encode())
     for path in filter(Path.is_file, map(Path, sorted(names.split("\0")))):
         digest.update(bytes(path) + hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:12]

@@ -78,6 +78,7 @@ def test_a_missed_target_is_shown_and_not_measured_again(tmp_path, release):
         ("tests/support/new.py", EVERYTHING),
         ("tests/cdc/new.py", ["cdc", *READ_ALL_FILES]),
         ("tests/spark/new.py", ["cdc", "spark", *READ_ALL_FILES]),
+        ("tests/thread_suppressions.txt", ["sanitize thread", "sanitize address", *READ_ALL_FILES]),
         ("README.md", READ_ALL_FILES),
     ],
 )
